@@ -23,6 +23,7 @@ option(MPROFILER_FUZZ "With Clang and MPROFILER_SANITIZE: link the libFuzzer tar
 
 include(GNUInstallDirs)
 include(scripts/cmake/Parts.cmake)
+include(scripts/cmake/Components.cmake)
 
 # The build tree has the installed tree's shape, so that programs find their files the same way in both.
 set(MPROFILER_PRIVATE_DIR lib/mprofiler)

@@ -4,6 +4,11 @@
 function(mprofiler_configure target)
   cmake_parse_arguments(arg "NO_SANITIZERS" "" "" ${ARGN})
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  mprofiler_compile_options(${target} ${ARGN})
+endfunction()
+
+function(mprofiler_compile_options target)
+  cmake_parse_arguments(arg "NO_SANITIZERS" "" "" ${ARGN})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
                          $<$<BOOL:${MPROFILER_WERROR}>:-Werror>)
   # GCC 12 reports overlaps and overflows inside std::string and std::vector that cannot happen.
