@@ -1,8 +1,23 @@
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 
-mprofiler_add_part(logformat)
-target_compile_definitions(logformat PUBLIC MPROFILER_VERSION="${PROJECT_VERSION}"
+mprofiler_begin_part()
+
+mprofiler_add_component(support LIBRARIES fmt::fmt Threads::Threads Boost::program_options)
+target_compile_definitions(logformat_support PUBLIC MPROFILER_VERSION="${PROJECT_VERSION}"
                            MPROFILER_PRIVATE_DIR="${MPROFILER_PRIVATE_DIR}")
-target_include_directories(logformat SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(logformat PUBLIC fmt::fmt Threads::Threads
-                      PRIVATE Boost::program_options PkgConfig::zstd ZLIB::ZLIB)
+
+# The shim uses the next two components and must link no library. They therefore consist of headers, and take only
+# the headers of support/.
+add_library(logformat_support_headers INTERFACE)
+target_include_directories(logformat_support_headers INTERFACE ${PROJECT_BINARY_DIR}/headers/logformat_support)
+mprofiler_add_component(allocators LIBRARIES logformat_support_headers)
+mprofiler_add_component(ring DEPENDS logformat/allocators)
+
+mprofiler_add_component(log DEPENDS logformat/support logformat/ring LIBRARIES PkgConfig::zstd ZLIB::ZLIB)
+target_include_directories(logformat_log SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+
+mprofiler_add_part_tests()
+
+# For the parts that do not name their components yet.
+add_library(logformat INTERFACE)
+target_link_libraries(logformat INTERFACE logformat_log)

@@ -9,7 +9,8 @@
 
 #include <cstdint>
 
-#include "logformat/log/event.h"
+#include "logformat/allocators/call.h"
+#include "logformat/ring/event_kind.h"
 
 namespace mprofiler::ring {
 

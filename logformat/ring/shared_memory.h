@@ -9,10 +9,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "logformat/support/page_size.h"
+
 namespace mprofiler::ring {
 
 constexpr uint32_t kProtocolVersion = 1;
-constexpr size_t kPageSize = 4096;
 
 // The value is a Rendezvous, then kHiddenSuffix if the program did not ask for this variable to be passed on.
 constexpr char kSessionVariable[] = "MPROFILER_SESSION";

@@ -1,0 +1,32 @@
+// The kinds of event in a ring and in a trace. The numbers here are part of the file format.
+#pragma once
+
+#include <cstdint>
+
+namespace mprofiler::logformat {
+
+// A reader ignores kinds that it does not know. Fields that a kind does not name are 0.
+enum class EventKind : uint8_t {
+  allocate = 0,        // address, size, usable, stack, call, placement, alignment_log2
+  release = 1,         // address, call. A stack only for blocks that glibc had mapped
+  failed_realloc = 2,  // address: the block, which stays as it was
+  brk = 3,             // address: the new break; size: the old one; stack. Before the allocate, after the release
+  map = 4,             // address, size, stack, call; usable: 1 if it maps a file. Replaces what it overlaps
+  unmap = 5,           // address, size, call. May cover parts of several mappings, or none
+  pool_allocate = 6,   // address, size, stack; usable: the index of the pool's Label
+  pool_release = 7,    // address; usable: the index of the pool's Label
+  thread_start = 8,
+  thread_end = 9,  // the C library may still make a few calls on the thread
+  trim = 10,       // size: malloc_trim's pad; stack
+  mallopt = 11,    // address: the parameter; size: the value; both sign-extended. Only if it succeeded
+
+  // The tracer adds these. Their thread is the first of their process.
+  process_start = 64,
+  process_end = 65,
+  residency = 66,  // size: the index of the Residency record
+  mark = 67,       // size: the index of the Mark record
+};
+
+constexpr bool comes_from_target(EventKind kind) { return kind < EventKind::process_start; }
+
+}  // namespace mprofiler::logformat
