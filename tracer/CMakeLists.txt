@@ -1,14 +1,26 @@
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(remote_unwind REQUIRED IMPORTED_TARGET libunwind-generic)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
-mprofiler_add_part(tracer PRECOMPILE absl/container/flat_hash_map.h absl/container/flat_hash_set.h fmt/core.h
-                   condition_variable deque filesystem functional map set thread)
-mprofiler_add_registry(tracer KIND source TYPE SourceKind NAMESPACE mprofiler::tracer HEADER tracer/recording/source.h)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "_(test|main|fuzzer)\\.cpp$")
+set(part_precompiled absl/container/flat_hash_map.h absl/container/flat_hash_set.h fmt/core.h
+                     condition_variable deque filesystem functional map set thread)
+add_library(tracer STATIC)
+mprofiler_add_sources(tracer ${sources})
+mprofiler_configure(tracer)
+mprofiler_precompile(tracer ${part_precompiled})
+target_include_directories(tracer PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tracer PUBLIC logformat absl::flat_hash_map absl::flat_hash_set Boost::boost
-                      PRIVATE PkgConfig::dw ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
+                      PRIVATE PkgConfig::dw ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s PkgConfig::remote_unwind)
+include(sources/waits/bpf/Build.cmake)
+set(part tracer)
+set(part_components tracer)
+mprofiler_add_part_tests()
 
-add_executable(mprofiler cli/mprofiler_main.cpp)
+add_executable(mprofiler app/mprofiler_main.cpp)
 mprofiler_configure(mprofiler)
 target_link_libraries(mprofiler PRIVATE tracer)
 add_dependencies(mprofiler preload)
 install(TARGETS mprofiler)
+install(FILES sources/probes/mprofiler_probe.h TYPE INCLUDE)

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "tracer/recording/console.h"
+#include "tracer/os/console.h"
 
 namespace mprofiler::tracer {
 

@@ -1,7 +1,7 @@
 #include "tracer/recording/process_image.h"
 
 #include "logformat/support/text.h"
-#include "tracer/perf/process_tree.h"
+#include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
 namespace {

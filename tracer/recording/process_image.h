@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tracer/recording/event_sink.h"
-#include "tracer/residency/residency_sampler.h"
+#include "tracer/sources/residency/residency_sampler.h"
 #include "tracer/symbols/address_space.h"
 
 namespace mprofiler::tracer {

@@ -6,7 +6,7 @@
 #include <climits>
 #include <ctime>
 
-#include "tracer/recording/console.h"
+#include "tracer/os/console.h"
 
 namespace mprofiler::tracer {
 namespace {

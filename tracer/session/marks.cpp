@@ -7,8 +7,8 @@
 
 #include "logformat/ring/ring_records.h"
 #include "logformat/support/error.h"
-#include "tracer/perf/process_tree.h"
-#include "tracer/recording/proc_files.h"
+#include "tracer/os/proc_files.h"
+#include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "tracer/session/message_socket.h"
+#include "tracer/os/message_socket.h"
 
 namespace mprofiler::tracer {
 

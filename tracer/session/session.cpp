@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "logformat/support/units.h"
-#include "tracer/recording/console.h"
+#include "tracer/os/console.h"
 #include "tracer/session/marks.h"
 
 namespace mprofiler::tracer {
@@ -31,7 +31,7 @@ Session::Session(Recording& recording, Target& target, const InheritedState& inh
       sink_(recording),
       sources_(make_sources(arguments, recording)),
       processes_(sink_, loop_, sources_),
-      door_(loop_, recording, processes_),
+      shim_listener_(loop_, recording, processes_),
       signal_watch_(loop_, inherited.signals(), [this] { read_signals(); }),
       next_flush_(kFlushPeriod),
       next_progress_(2 * kProgressPeriod) {
@@ -134,7 +134,7 @@ Outcome Session::finish() {
   // What still runs gets the last sample that it would have had at its exit.
   if (end_reason_ != EndReason::target_ended) processes_.sample_all(logformat::Residency::Reason::exit);
   target_.stop_recording();
-  door_.close();
+  shim_listener_.close();
   processes_.end_all();
   const uint64_t end_time = recording_.now();
   for (const auto& source : sources_) source->finish();

@@ -2,9 +2,9 @@
 // compression, symbols, the doorbell and the sources have threads of their own.
 #pragma once
 
-#include "tracer/session/inherited_state.h"
-#include "tracer/session/shim_door.h"
-#include "tracer/session/target.h"
+#include "tracer/os/inherited_state.h"
+#include "tracer/targets/shim_listener.h"
+#include "tracer/targets/target.h"
 
 namespace mprofiler::tracer {
 
@@ -34,7 +34,7 @@ class Session {
   Recording& recording() { return recording_; }
   EventLoop& loop() { return loop_; }
   ProcessTable& processes() { return processes_; }
-  ShimDoor& door() { return door_; }
+  ShimListener& shim_listener() { return shim_listener_; }
   const InheritedState& inherited() const { return inherited_; }
   void stop(EndReason reason) { end_reason_ = end_reason_.value_or(reason); }
   // Handles what has happened, waiting at most that long for something to.
@@ -54,7 +54,7 @@ class Session {
   EventSink sink_;
   std::vector<std::unique_ptr<Source>> sources_;
   ProcessTable processes_;
-  ShimDoor door_;
+  ShimListener shim_listener_;
   EventLoop::Watch signal_watch_;
   std::vector<std::unique_ptr<MessageSocket>> mark_sockets_;
   std::vector<pid_t> roots_;

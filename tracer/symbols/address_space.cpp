@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "tracer/perf/process_tree.h"
+#include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
 namespace {

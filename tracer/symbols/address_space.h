@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "tracer/recording/proc_files.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/symbols/stack_interner.h"
 
 namespace mprofiler::tracer {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "logformat/log/records.h"
-#include "tracer/symbols/elf_file.h"
+#include "tracer/os/elf_file.h"
 
 namespace mprofiler::tracer {
 

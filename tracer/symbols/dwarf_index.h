@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "logformat/log/records.h"
-#include "tracer/symbols/elf_file.h"
+#include "tracer/os/elf_file.h"
 
 namespace mprofiler::tracer {
 

@@ -8,7 +8,7 @@
 
 #include "logformat/log/log_writer.h"
 #include "logformat/log/records.h"
-#include "tracer/symbols/elf_file.h"
+#include "tracer/os/elf_file.h"
 
 namespace mprofiler::tracer {
 

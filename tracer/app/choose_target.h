@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "logformat/support/command_line.h"
+#include "tracer/recording/settings.h"
+#include "tracer/targets/target.h"
+
+namespace mprofiler::tracer {
+
+void add_target_options(OptionTable& options);
+
+// The values of -p. Throws Error.
+std::vector<pid_t> given_pids(const Arguments& arguments);
+
+// Decides what to record and how to reach it, and changes nothing yet. Throws Error.
+std::unique_ptr<Target> choose_target(const Arguments& arguments, const Settings& settings);
+
+}  // namespace mprofiler::tracer

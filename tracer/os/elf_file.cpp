@@ -1,0 +1,90 @@
+#include "tracer/os/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <gelf.h>
+
+#include <cstring>
+
+namespace mprofiler::tracer {
+
+ElfFile::ElfFile(Descriptor file, Elf* elf) : file_(std::move(file)), elf_(elf, elf_end) {}
+
+std::optional<ElfFile> ElfFile::open(const Descriptor& file) {
+  [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
+  Descriptor own(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+  Elf* elf = own ? elf_begin(own.get(), ELF_C_READ, nullptr) : nullptr;
+  ElfFile opened(std::move(own), elf);
+  if (elf == nullptr || elf_kind(elf) != ELF_K_ELF) return std::nullopt;
+  return opened;
+}
+
+std::string ElfFile::build_id() const {
+  const void* bytes = nullptr;
+  const ssize_t size = dwelf_elf_gnu_build_id(get(), &bytes);
+  std::string hex;
+  for (ssize_t index = 0; index < size; ++index)
+    hex += fmt::format("{:02x}", static_cast<const uint8_t*>(bytes)[index]);
+  return hex;
+}
+
+std::vector<ElfFile::Segment> ElfFile::load_segments() const {
+  std::vector<Segment> segments;
+  GElf_Phdr header;
+  for (int index = 0; gelf_getphdr(get(), index, &header) != nullptr; ++index) {
+    if (header.p_type != PT_LOAD) continue;
+    segments.push_back({header.p_vaddr, header.p_memsz, header.p_offset, (header.p_flags & PF_X) != 0});
+  }
+  return segments;
+}
+
+std::vector<ElfFile::Symbol> ElfFile::functions() const {
+  return symbols([](int type) { return type == STT_FUNC || type == STT_GNU_IFUNC; });
+}
+
+std::vector<ElfFile::Symbol> ElfFile::variables() const {
+  return symbols([](int type) { return type == STT_OBJECT; });
+}
+
+std::vector<ElfFile::Symbol> ElfFile::symbols(bool (*is_wanted_type)(int)) const {
+  std::vector<Symbol> found;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* data = elf_getdata(section, nullptr);
+    GElf_Sym symbol;
+    for (int index = 1; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+      if (!is_wanted_type(GELF_ST_TYPE(symbol.st_info)) || symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
+        continue;
+      const char* name = elf_strptr(get(), header.sh_link, symbol.st_name);
+      if (name == nullptr) continue;
+      const int rank = (header.sh_type == SHT_DYNSYM ? 4 : 0) + (name[0] != '_' ? 2 : 0) +
+                       (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ? 1 : 0);
+      found.push_back({symbol.st_value, symbol.st_size, name, rank});
+    }
+  }
+  return found;
+}
+
+bool ElfFile::has_debug_info() const {
+  size_t names = 0;
+  if (elf_getshdrstrndx(get(), &names) != 0) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
+    const char* name = elf_strptr(get(), names, header.sh_name);
+    if (name != nullptr && (std::strcmp(name, ".debug_info") == 0 || std::strcmp(name, ".zdebug_info") == 0))
+      return true;
+  }
+  return false;
+}
+
+std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {
+  GElf_Word checksum = 0;
+  const char* name = dwelf_elf_gnu_debuglink(get(), &checksum);
+  return name == nullptr ? std::nullopt : std::optional(DebugLink{name, checksum});
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,36 @@
+#include "tracer/os/process_memory.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tracer/os/proc_files.h"
+
+namespace mprofiler::tracer {
+
+ProcessMemory::ProcessMemory(pid_t id) : file_(open(proc_path(id, "mem").c_str(), O_RDWR | O_CLOEXEC)) {}
+
+// An address that is only unmapped gives an error instead.
+bool ProcessMemory::is_gone() const {
+  char byte = 0;
+  return pread(file_.get(), &byte, 1, 0) == 0;
+}
+
+std::string ProcessMemory::read_bytes(uint64_t address, size_t size) const {
+  std::string bytes(size, '\0');
+  bytes.resize(std::max<ssize_t>(pread(file_.get(), bytes.data(), size, static_cast<off_t>(address)), 0));
+  return bytes;
+}
+
+std::string ProcessMemory::read_text(uint64_t address, size_t most) const {
+  const std::string bytes = read_bytes(address, most);
+  return bytes.substr(0, bytes.find('\0'));
+}
+
+bool ProcessMemory::write(uint64_t address, std::string_view bytes) const {
+  return pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) ==
+         static_cast<ssize_t>(bytes.size());
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,99 @@
+#include "tracer/os/process_tree.h"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "logformat/support/file.h"
+#include "tracer/os/proc_files.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+// In the kernel's order.
+std::vector<std::string> folder_entries(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
+std::vector<int> numbers_in_folder(const std::string& path) {
+  std::vector<int> numbers;
+  for (const std::string& name : folder_entries(path)) {
+    if (name.front() >= '0' && name.front() <= '9') numbers.push_back(std::atoi(name.c_str()));
+  }
+  return numbers;
+}
+
+// For a kernel without CONFIG_PROC_CHILDREN.
+std::multimap<pid_t, pid_t> children_by_parent() {
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t pid : all_process_ids()) children.emplace(parent_of(pid), pid);
+  return children;
+}
+
+}  // namespace
+
+std::vector<std::string> names_in_folder(const std::string& path) {
+  std::vector<std::string> names = folder_entries(path);
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<pid_t> all_process_ids() { return numbers_in_folder("/proc"); }
+
+std::vector<int> open_descriptors(pid_t pid) { return numbers_in_folder(proc_path(pid, "fd")); }
+
+std::vector<pid_t> thread_ids_of(pid_t pid) { return numbers_in_folder(proc_path(pid, "task")); }
+
+std::vector<pid_t> live_threads_of(pid_t pid) {
+  std::vector<pid_t> threads = thread_ids_of(pid);
+  std::erase_if(threads, [](pid_t thread) { return !is_alive(thread); });
+  return threads;
+}
+
+pid_t living_id_of(pid_t pid) {
+  if (state_of(pid) != 'Z') return pid;
+  const std::vector<pid_t> threads = thread_ids_of(pid);
+  const auto living = std::ranges::find_if(threads, is_alive);
+  return living != threads.end() ? *living : pid;
+}
+
+std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid) {
+  const std::string text = read_file(task_path(pid, tid, "children")).value_or("");
+  std::vector<pid_t> children;
+  char* end = nullptr;
+  for (const char* next = text.c_str(); const auto child = std::strtol(next, &end, 10); next = end) {
+    children.push_back(static_cast<pid_t>(child));
+  }
+  return children;
+}
+
+std::vector<pid_t> with_all_descendants(const std::vector<pid_t>& roots) {
+  static const bool lists_children = access("/proc/thread-self/children", R_OK) == 0;
+  const auto scanned = lists_children ? std::multimap<pid_t, pid_t>() : children_by_parent();
+  std::vector<pid_t> found, waiting(roots.rbegin(), roots.rend());
+  std::set<pid_t> seen{getpid()};
+  while (!waiting.empty()) {
+    const pid_t pid = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(pid).second) continue;
+    const std::vector<pid_t> threads = thread_ids_of(pid);
+    if (!threads.empty()) found.push_back(pid);
+    for (auto [child, end] = scanned.equal_range(pid); child != end; ++child) waiting.push_back(child->second);
+    if (!lists_children) continue;
+    for (const pid_t tid : threads) std::ranges::copy(children_of_thread(pid, tid), std::back_inserter(waiting));
+  }
+  return found;
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,42 @@
+// Turns perf samples into stacks of the trace. The user's part is unwound from DWARF, and by frame pointers through
+// code that has no unwind table. A stack that does not reach its thread's first function is marked as cut. For one
+// thread.
+#pragma once
+
+#include <unordered_map>
+
+#include "tracer/sources/perf/code_maps.h"
+#include "tracer/unwind/frame_rules.h"
+
+namespace mprofiler::tracer {
+
+class SampleStacks {
+ public:
+  // `running` are processes whose mappings no record will announce.
+  SampleStacks(Recording& recording, const std::vector<pid_t>& running);
+
+  // Give it every record of process_changes_event(), in order with the samples.
+  void follow(const PerfRecord& record);
+  logformat::StackId stack_of(const PerfRecord& sample);
+  // A stack of one made-up frame, such as "[lost samples]".
+  logformat::StackId labelled_stack(const std::string& label);
+
+ private:
+  struct Instruction {
+    logformat::FrameId frame{};
+    std::optional<FrameRule> rule;
+  };
+
+  const Instruction& instruction_at(const AddressSpace::LoadedFile& loaded, uint64_t address);
+  bool add_user_frames(const PerfRecord& sample);
+  std::optional<DwarfRegisters> guess_caller(pid_t pid, const DwarfRegisters& registers, const StackCopy& stack,
+                                             bool is_interrupted) const;
+
+  Recording& recording_;
+  CodeMaps maps_;
+  std::unordered_map<logformat::ModuleId, UnwindTable> tables_;
+  absl::flat_hash_map<std::pair<logformat::ModuleId, uint64_t>, Instruction> instructions_;
+  std::vector<logformat::FrameId> frames_;  // of the sample at hand, innermost first
+};
+
+}  // namespace mprofiler::tracer

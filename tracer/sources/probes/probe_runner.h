@@ -1,0 +1,43 @@
+// Runs one probe on a thread of its own: at once, at each multiple of the interval, on request, and a last time at the
+// end. Ticks that pass while it is busy are skipped. No call here waits for the probe for longer than it says, and a
+// probe that is still stuck at the end is left behind without access to the recording.
+#pragma once
+
+#include <chrono>
+#include <thread>
+
+#include "tracer/sources/probes/probe.h"
+
+namespace mprofiler::tracer {
+
+class Recording;
+
+// The first multiple of `interval` after `now` that keeps a probe which used `cpu_time` below a tenth of a CPU.
+uint64_t next_tick(uint64_t now, uint64_t interval, uint64_t cpu_time);
+
+class ProbeRunner {
+ public:
+  // A failure of a probe that `is_asked_for` is told to the user; any failure is kept in the trace.
+  ProbeRunner(Recording& recording, std::string name, std::unique_ptr<Probe> probe, bool is_asked_for);
+  ~ProbeRunner();
+
+  // While `pid` waits. False if the probe cannot do that; request_sample() is then the next best.
+  bool sample_at_once(pid_t pid);
+  void request_sample();
+  // Tells the user if the probe has been busy for far too long.
+  void report_stall();
+
+  // Asks for the last sample and the clean-up.
+  void request_end();
+  // Waits until the probe has had a moment since request_end().
+  void finish();
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+  std::chrono::steady_clock::time_point end_requested_;
+  std::thread thread_;
+};
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,169 @@
+#include "tracer/sources/rings/ring_collector.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace mprofiler::tracer {
+namespace {
+
+// Longer than this, the thread is probably suspended, and the others must not be made to wait for it.
+constexpr uint64_t kReallocPatience = 200'000'000;
+
+// The file is sparse, but its size counts against `ulimit -f`.
+uint64_t ring_file_size() {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (limit.rlim_cur < ring::ring_offset(1)) {
+    throw Error("the limit on file sizes leaves no room for shared memory; raise `ulimit -f`");
+  }
+  return std::min<uint64_t>(ring::ring_offset(ring::kMaxRings), limit.rlim_cur);
+}
+
+}  // namespace
+
+RingCollector::RingCollector(ProcessImage& image, bool estimates_live_bytes)
+    : file_("mprofiler-rings", ring_file_size()),
+      header_(file_.map(0, sizeof(ring::ProcessHeader))),
+      context_{image, *static_cast<ring::ProcessHeader*>(header_.get_address())} {
+  const Settings& settings = image.sink().recording().settings();
+  ring::ProcessHeader& header = context_.header;
+  header.id = index_of(image.id());
+  header.stack_limit = settings.stack_limit;
+  header.sample_bytes = settings.sample_bytes;
+  uint32_t rings = ring::kMaxRings;
+  while (ring::ring_offset(rings) > file_.size()) --rings;
+  header.ring_limit = rings;
+  context_.is_sampled = settings.sample_bytes != 0;
+  if (context_.is_sampled || estimates_live_bytes) context_.live.emplace(settings.sample_bytes);
+}
+
+RingCollector::~RingCollector() {
+  // The process may run on. Its threads look up, and stop writing.
+  context_.header.abandoned = 1;
+  ++context_.header.epoch;
+  for (RingReader& ring : rings_) ring.discard();
+  rings_.clear();
+  file_.discard_from(sizeof(ring::ProcessHeader));
+}
+
+void RingCollector::give_up(const std::string& reason) {
+  has_given_up_ = true;
+  context_.image.sink().recording().add_notice(
+      {fmt::format("the rest of process {} is not recorded: {}", context_.image.pid(), reason), 1});
+  context_.header.abandoned = 1;
+  ++context_.header.epoch;
+}
+
+std::optional<uint32_t> RingCollector::find_horizon() {
+  std::optional<uint32_t> horizon;
+  const auto look_at_rings = [&] {
+    for (const RingReader& ring : rings_) {
+      const auto order = ring.newest_unread_order();
+      if (order && (!horizon || comes_after(*order, *horizon))) horizon = order;
+    }
+  };
+  const auto map_new_rings = [&] {
+    const uint32_t count = std::min(context_.header.ring_count.load(), ring::kMaxRings);
+    for (uint32_t index = rings_.size(); index < count; ++index) {
+      if (ring::ring_offset(index + 1) > file_.size()) throw Error("it has overwritten the shim's memory");
+      rings_.emplace_back(file_.map(ring::ring_offset(index), sizeof(ring::RingHeader) + ring::ring_bytes(index)),
+                          context_);
+    }
+  };
+  if (has_given_up_) return horizon;
+  try {
+    map_new_rings();
+    look_at_rings();
+    // A ring that was added meanwhile may hold events from before the horizon.
+    map_new_rings();
+  } catch (const Error& error) {
+    give_up(error.what());
+  }
+  return horizon;
+}
+
+// False if it stopped short of the horizon.
+bool RingCollector::merge(std::optional<uint32_t> horizon, bool is_final) {
+  const auto is_later = [](const auto& a, const auto& b) { return comes_after(a.first, b.first); };
+  const auto enqueue = [&](RingReader& ring) {
+    const auto order = ring.next_order();
+    if (!order || !horizon || comes_after(*order, *horizon)) return;
+    heap_.emplace_back(*order, &ring);
+    std::push_heap(heap_.begin(), heap_.end(), is_later);
+  };
+  heap_.clear();
+  for (RingReader& ring : rings_) ring.refresh();
+  context_.now = context_.image.sink().recording().now();
+  for (RingReader& ring : rings_) enqueue(ring);
+
+  while (!heap_.empty()) {
+    std::pop_heap(heap_.begin(), heap_.end(), is_later);
+    const auto [order, ring] = heap_.back();
+    heap_.pop_back();
+    const bool is_overdue =
+        undecided_ && undecided_->first == order && context_.now - undecided_->second > kReallocPatience;
+    const uint64_t events_before = context_.events;
+    const uint32_t last = is_overdue ? order : heap_.empty() ? *horizon : heap_.front().first;
+    if (ring->read_events(last, is_final || is_overdue) == RingReader::Stop::undecided_call) {
+      const uint32_t stuck_at = ring->next_order().value_or(0);
+      if (!undecided_ || undecided_->first != stuck_at) undecided_ = {stuck_at, context_.now};
+      return false;
+    }
+    // Only a ring that is rewritten while it is read can fail to give the event that it showed.
+    if (context_.events == events_before) throw RingDamaged();
+    enqueue(*ring);
+  }
+  return true;
+}
+
+bool RingCollector::merge_guarded(std::optional<uint32_t> horizon, bool is_final) {
+  bool is_complete = true;
+  try {
+    if (!has_given_up_) is_complete = merge(horizon, is_final);
+  } catch (const RingDamaged&) {
+    give_up("it has overwritten the shim's memory");
+  }
+  for (RingReader& ring : rings_) has_given_up_ ? ring.discard() : ring.release_space();
+  return is_complete;
+}
+
+void RingCollector::drain() {
+  const uint64_t events_before = context_.events;
+  merge_guarded(find_horizon(), false);
+  // Makes each thread read the clock at its next call, in case that comes after a pause.
+  if (context_.events != events_before) ++context_.header.epoch;
+}
+
+void RingCollector::catch_up() {
+  const auto horizon = find_horizon();
+  const uint64_t deadline = monotonic_nanoseconds() + 2 * kReallocPatience;
+  while (!merge_guarded(horizon, monotonic_nanoseconds() > deadline)) usleep(50);
+  ++context_.header.epoch;
+}
+
+bool RingCollector::has_unread_events() { return find_horizon().has_value(); }
+
+void RingCollector::finish() {
+  merge_guarded(find_horizon(), true);
+  if (const uint64_t lost = std::min<uint64_t>(context_.header.lost_events, 1ULL << 48)) {
+    context_.image.sink().recording().add_notice(
+        {fmt::format("process {} could not record {} calls: it ran out of memory or threads for the shim",
+                     context_.image.pid(), lost),
+         lost});
+  }
+}
+
+void RingCollector::serve_requests(const std::function<void(const RingRequest&)>& serve) {
+  // By index: serving can add rings.
+  for (size_t index = 0; index < rings_.size(); ++index) {  // NOLINT(modernize-loop-convert)
+    if (!rings_[index].has_request()) continue;
+    const RingRequest request = rings_[index].take_request();
+    catch_up();
+    serve(request);
+    rings_[index].answer_request();
+  }
+}
+
+}  // namespace mprofiler::tracer

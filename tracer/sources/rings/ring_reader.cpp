@@ -1,0 +1,280 @@
+#include "tracer/sources/rings/ring_reader.h"
+
+#include <bit>
+#include <cstring>
+
+#include "tracer/sources/rings/futex.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+using logformat::Call;
+using logformat::Event;
+using logformat::EventKind;
+using ring::Type;
+
+// Sums of two such values stay below the log's limit.
+constexpr unsigned kAddressBits = 56;
+
+void expect_in_ring(bool condition) {
+  if (!condition) [[unlikely]] {
+    throw RingDamaged();
+  }
+}
+
+}  // namespace
+
+RingReader::RingReader(boost::interprocess::mapped_region memory, RingContext& context)
+    : memory_(std::move(memory)),
+      context_(context),
+      header_(*static_cast<ring::RingHeader*>(memory_.get_address())),
+      words_(reinterpret_cast<const uint64_t*>(&header_ + 1)),
+      mask_((memory_.get_size() - sizeof header_) / sizeof(uint64_t) - 1) {}
+
+std::optional<uint32_t> RingReader::newest_unread_order() const {
+  const uint64_t head = header_.head.load(std::memory_order_acquire);
+  const uint32_t order = ring::order_of(head);
+  return static_cast<uint32_t>(head) != position_ && order != read_order_ ? std::optional(order) : std::nullopt;
+}
+
+bool RingReader::refresh() {
+  // Pairs with the writer's release store: the words before the head are complete.
+  end_ = static_cast<uint32_t>(header_.head.load(std::memory_order_acquire));
+  expect_in_ring(available() <= mask_ + 1);
+  return available() != 0;
+}
+
+void RingReader::release_space() {
+  if (released_ == position_) return;
+  header_.tail.store(released_ = position_);
+  if (header_.writer_waits.load() != 0) {
+    header_.writer_waits = 0;
+    wake_waiters(header_.tail);
+  }
+}
+
+void RingReader::discard() {
+  const auto head = static_cast<uint32_t>(header_.head.load());
+  if (head == released_ && !request_) return;
+  position_ = end_ = head;
+  request_.reset();
+  release_space();
+  answer_request();
+}
+
+void RingReader::answer_request() {
+  ++header_.served;
+  wake_waiters(header_.served);
+}
+
+std::string RingReader::text(uint32_t offset, uint32_t length) const {
+  std::string bytes;
+  for (; offset < length; ++offset) {
+    const uint64_t letters = word(offset);
+    bytes.append(reinterpret_cast<const char*>(&letters), sizeof letters);
+  }
+  return bytes.substr(0, bytes.find('\0'));
+}
+
+inline logformat::StackId RingReader::stack_in(uint64_t slot) const {
+  expect_in_ring(slot < stacks_.size());
+  return stacks_[slot];
+}
+
+void RingReader::read_frames(uint32_t length) {
+  const uint64_t kept = word(1);
+  expect_in_ring(kept <= path_.size() && kept + length - 2 <= ring::kMaxFrames + 1);
+  path_.resize(kept);
+  for (uint32_t offset = 2; offset < length; ++offset) {
+    path_.push_back(context_.image.push_frame(path_.empty() ? logformat::StackId::none : path_.back(), word(offset)));
+  }
+}
+
+void RingReader::read_unordered(uint64_t first) {
+  const uint32_t length = ring::details_of(first);
+  const auto expect_words = [&](uint32_t least) {
+    expect_in_ring(length >= least && length <= ring::kMaxRecordWords && length <= available());
+  };
+  ProcessImage& image = context_.image;
+  Recording& recording = image.sink().recording();
+  const Type type = ring::type_of(first);
+  expect_words(1);
+  switch (type) {
+    case Type::time:
+      expect_words(2);
+      time_ = std::min(recording.time_of(word(1)), context_.now);
+      break;
+    case Type::call_failed:
+      if (has_assumed_success_) recording.add_notice({"a realloc failed after it had been recorded as done", 1});
+      break;
+    case Type::call_succeeded:
+      break;
+    case Type::thread:
+      expect_words(3);
+      if (thread_) image.forget_thread(*thread_);
+      thread_ = image.add_thread(word(1), word(2));
+      break;
+    case Type::thread_name:
+      if (thread_) image.name_thread(*thread_, text(1, length));
+      break;
+    case Type::frames:
+      expect_words(2);
+      read_frames(length);
+      break;
+    case Type::stack: {
+      expect_words(2);
+      const uint64_t slot = word(1);
+      expect_in_ring(slot != 0 && slot <= ring::kMaxStackSlots);
+      if (slot >= stacks_.size()) stacks_.resize(slot + 1);
+      stacks_[slot] = path_.empty() ? logformat::StackId::none : path_.back();
+      break;
+    }
+    case Type::pool:
+      pool_ = image.sink().label(text(1, length));
+      break;
+    case Type::counter:
+      expect_words(3);
+      recording.log().add(logformat::SeriesPoint{image.sink().counter_series(image.pid(), text(3, length)),
+                                                 std::min(recording.time_of(word(1)), context_.now),
+                                                 std::bit_cast<double>(word(2))});
+      break;
+    case Type::module:
+      expect_words(3);
+      expect_in_ring(modules_.size() < 1 << 16);
+      modules_.push_back({text(3, length), word(1), word(2)});
+      break;
+    case Type::sync:
+    case Type::mark:
+    case Type::exit:
+      request_ = {type, text(1, length), std::exchange(modules_, {})};
+      break;
+    default:
+      throw RingDamaged();
+  }
+  has_assumed_success_ = false;
+  position_ += length;
+}
+
+std::optional<uint32_t> RingReader::next_order() {
+  while (available() != 0) {
+    const uint64_t first = word(0);
+    if (ring::is_ordered(ring::type_of(first))) return ring::order_of(first);
+    read_unordered(first);
+  }
+  return std::nullopt;
+}
+
+// For the release at the start of a realloc or mremap, which is `length` words long.
+bool RingReader::is_decided(uint32_t length, bool assumes_success, bool& has_failed) {
+  const bool has_next = available() > length;
+  has_failed = has_next && ring::type_of(word(length)) == Type::call_failed;
+  has_assumed_success_ = !has_next && assumes_success;
+  return has_next || assumes_success;
+}
+
+// When sampling, the shim's filter also lets some releases through whose blocks were never recorded.
+void RingReader::add_tracked(const Event& event) {
+  if (event.kind == EventKind::allocate) context_.live->add(event.address, event.size);
+  if (event.kind == EventKind::failed_realloc && context_.is_sampled && !context_.live->has(event.address)) return;
+  if (event.kind == EventKind::release) {
+    const bool was_kept = context_.live->remove(event.address);
+    if (context_.is_sampled) {
+      if (!was_kept) return;
+      std::atomic<uint8_t>& slot = context_.header.sample_filter[ring::sample_filter_slot(event.address)];
+      uint8_t count = slot.load();
+      while (count != 0 && count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count - 1)) {
+      }
+    }
+  }
+  context_.image.sink().add(event);
+}
+
+bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
+  expect_in_ring(available() >= ring::kEventWords);
+  const uint32_t details = ring::details_of(first);
+  Event event{.time = time_,
+              .address = word(1),
+              .size = word(2),
+              .usable = word(3),
+              .stack = stack_in(word(4)),
+              .thread = *thread_,
+              .kind = static_cast<EventKind>(ring::rest_of(details) & 0xff),
+              .call = ring::call_of(details),
+              .placement = ring::placement_of(details),
+              .alignment_log2 = static_cast<uint8_t>(ring::rest_of(details) >> 8 & 63)};
+  expect_in_ring(event.kind <= EventKind::mallopt);
+  if (event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_release) {
+    expect_in_ring(pool_ != UINT32_MAX);
+    event.usable = pool_;
+    // The program may pass any handle as a block.
+    event.address %= 1ULL << kAddressBits;
+    event.size %= 1ULL << kAddressBits;
+  }
+  if (event.kind < EventKind::trim) expect_in_ring((event.address | event.size | event.usable) >> kAddressBits == 0);
+  if (event.kind == EventKind::allocate) {
+    expect_in_ring(event.usable >= event.size);
+    ++context_.allocations;
+  }
+  if (event.kind == EventKind::release)
+    event = {time_, event.address, 0, 0, event.stack, *thread_, event.kind, event.call};
+  if (event.kind == EventKind::unmap && event.call == Call::mremap) {
+    bool has_failed = false;
+    if (!is_decided(ring::kEventWords, assumes_success, has_failed)) return false;
+    if (has_failed) event.size = 0;
+  }
+  position_ += ring::kEventWords;
+
+  if (event.kind == EventKind::brk) {
+    context_.image.add_break(event);
+  } else {
+    context_.live ? add_tracked(event) : context_.image.sink().add(event);
+  }
+  if (event.kind == EventKind::thread_end) context_.image.forget_thread(event.thread);
+  return true;
+}
+
+RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_success) {
+  constexpr uint32_t kWordsBetweenReleases = 16384;
+  EventSink& sink = context_.image.sink();
+  while (available() != 0) {
+    const uint64_t first = word(0);
+    const Type type = ring::type_of(first);
+    if (!ring::is_ordered(type)) [[unlikely]] {
+      read_unordered(first);
+      if (position_ - released_ > kWordsBetweenReleases) release_space();
+      continue;
+    }
+    if (comes_after(ring::order_of(first), last_order)) break;
+    expect_in_ring(thread_.has_value());
+    __builtin_prefetch(&words_[(position_ + 128) & mask_]);
+
+    const uint32_t details = ring::details_of(first);
+    Event event{.time = time_, .address = word(1), .thread = *thread_, .call = ring::call_of(details)};
+    if (type == Type::allocate) {
+      expect_in_ring(available() >= ring::kAllocateWords && event.address >> kAddressBits == 0);
+      const uint64_t size_and_slot = word(2);
+      event.size = size_and_slot >> 32;
+      event.usable = event.size + ring::rest_of(details);
+      event.stack = stack_in(static_cast<uint32_t>(size_and_slot));
+      event.placement = ring::placement_of(details);
+      position_ += ring::kAllocateWords;
+      ++context_.allocations;
+    } else if (type == Type::release) {
+      expect_in_ring(available() >= ring::kReleaseWords);
+      bool has_failed = false;
+      if (event.call == Call::realloc && !is_decided(ring::kReleaseWords, assumes_success, has_failed)) {
+        return Stop::undecided_call;
+      }
+      event.kind = has_failed ? EventKind::failed_realloc : EventKind::release;
+      position_ += ring::kReleaseWords;
+    } else if (!read_rare_event(first, assumes_success)) {
+      return Stop::undecided_call;
+    }
+    if (type != Type::event) context_.live ? add_tracked(event) : sink.add(event);
+    read_order_ = ring::order_of(first);
+    ++context_.events;
+  }
+  return Stop::done;
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,99 @@
+// The tracer's end of one ring. The target can write anything into it at any time, so every word is read once and
+// every length and index is checked. A ring that makes no sense throws RingDamaged.
+#pragma once
+
+#include <functional>
+
+#include "logformat/ring/shared_memory.h"
+#include "tracer/recording/live_estimate.h"
+#include "tracer/recording/process_image.h"
+#include "tracer/sources/rings/shared_file.h"
+
+namespace mprofiler::tracer {
+
+struct RingDamaged {};
+
+struct AnnouncedModule {
+  std::string name;
+  uint64_t bias = 0, inside = 0;
+};
+
+struct RingRequest {
+  ring::Type type;
+  std::string text;
+  std::vector<AnnouncedModule> modules;
+};
+
+// What the rings of one process have in common.
+struct RingContext {
+  ProcessImage& image;
+  ring::ProcessHeader& header;
+  std::optional<LiveEstimate> live;
+  bool is_sampled = false;
+  uint64_t now = 0;  // of this round; no event is later
+  uint64_t events = 0;
+  uint64_t allocations = 0;
+};
+
+// Whether `order` comes after `other`. The counter wraps.
+constexpr bool comes_after(uint32_t order, uint32_t other) { return static_cast<int32_t>(order - other) > 0; }
+
+class RingReader {
+ public:
+  RingReader(boost::interprocess::mapped_region memory, RingContext& context);
+
+  // The order of the newest committed event, unless that has been read.
+  std::optional<uint32_t> newest_unread_order() const;
+  // Makes the records committed so far readable. False if there are none.
+  bool refresh();
+
+  // Reads up to the next event and gives its order.
+  std::optional<uint32_t> next_order();
+
+  enum class Stop { done, undecided_call };
+  // Adds the events up to `last_order` to the log. It stops before the release of a realloc that has not returned,
+  // unless it `assumes_success`.
+  Stop read_events(uint32_t last_order, bool assumes_success);
+
+  // Lets the writer reuse what was read.
+  void release_space();
+  // Drops all that is in the ring, and lets a waiting writer go on.
+  void discard();
+
+  bool has_request() const { return request_.has_value(); }
+  RingRequest take_request() { return *std::exchange(request_, std::nullopt); }
+  void answer_request();
+
+ private:
+  uint64_t word(uint32_t offset) const {
+    return __atomic_load_n(&words_[(position_ + offset) & mask_], __ATOMIC_RELAXED);
+  }
+  uint32_t available() const { return end_ - position_; }
+  std::string text(uint32_t offset, uint32_t length) const;
+  logformat::StackId stack_in(uint64_t slot) const;
+
+  void read_unordered(uint64_t first);
+  void read_frames(uint32_t length);
+  bool is_decided(uint32_t length, bool assumes_success, bool& has_failed);
+  bool read_rare_event(uint64_t first, bool assumes_success);
+  void add_tracked(const logformat::Event& event);
+
+  boost::interprocess::mapped_region memory_;
+  RingContext& context_;
+  ring::RingHeader& header_;
+  const uint64_t* words_;
+  uint32_t mask_;
+  uint32_t position_ = 0, end_ = 0, released_ = 0;
+  uint32_t read_order_ = 0;
+  bool has_assumed_success_ = false;
+
+  std::optional<logformat::ThreadId> thread_;
+  uint64_t time_ = 0;
+  uint32_t pool_ = UINT32_MAX;
+  std::vector<logformat::StackId> path_;                              // the stack being built, at each of its depths
+  std::vector<logformat::StackId> stacks_{logformat::StackId::none};  // by slot
+  std::vector<AnnouncedModule> modules_;
+  std::optional<RingRequest> request_;
+};
+
+}  // namespace mprofiler::tracer

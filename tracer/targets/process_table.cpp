@@ -1,0 +1,202 @@
+#include "tracer/targets/process_table.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+
+#include "tracer/os/process_tree.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+using Reason = logformat::Residency::Reason;
+
+template <size_t Size>
+std::string fixed_text(const char (&field)[Size]) {
+  return {field, strnlen(field, Size)};
+}
+
+// The loader names a library by its link, and modules go by the name of the file.
+std::string resolved_path(const std::string& path) {
+  char resolved[PATH_MAX];
+  return path.starts_with('/') && realpath(path.c_str(), resolved) != nullptr ? resolved : path;
+}
+
+// The processes that are being recorded need some too, for their modules and samples.
+void check_for_spare_descriptors() {
+  constexpr rlim_t kReserve = 32;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const Descriptor lowest_free(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (!lowest_free || lowest_free.get() + kReserve > limit.rlim_cur) {
+    throw Error("mprofiler is short of file descriptors; raise `ulimit -Hn`");
+  }
+}
+
+}  // namespace
+
+ProcessTable::Entry& ProcessTable::add_entry(logformat::Process record, uint64_t shim_address) {
+  constexpr uint64_t kFirstSampleDelay = 10'000'000;
+  const auto pid = static_cast<pid_t>(record.pid);
+  // What a parent did before it started this one comes first in the log.
+  if (entries_.size() <= 16) drain();
+  end(pid);
+  Entry& entry = entries_[pid];
+  entry.image.emplace(sink_, std::move(record), shim_address);
+  entry.next_sample = recording_.now() + std::min(kFirstSampleDelay, recording_.settings().interval);
+  heap_starts_.push_back(entry.image->record().heap_start);
+  return entry;
+}
+
+const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hello) {
+  using Origin = logformat::Process::Origin;
+  check_for_spare_descriptors();
+  logformat::Process record{.pid = static_cast<uint32_t>(pid),
+                            .allocator = fixed_text(hello.allocator),
+                            .allocator_path = resolved_path(fixed_text(hello.path)),
+                            .libc_version = fixed_text(hello.libc_version),
+                            .initial_break = hello.program_break % (1ULL << 56)};
+  if (hello.greeting == ring::Greeting::attach) record.origin = Origin::attach;
+  if (hello.greeting == ring::Greeting::fork && hello.parent < heap_starts_.size()) {
+    record.origin = Origin::fork;
+    record.parent = static_cast<logformat::ProcessId>(hello.parent);
+    // Sampling drops some of the events that the position counts.
+    record.fork_position = recording_.settings().sample_bytes == 0 ? hello.fork_position : 0;
+    record.heap_start = heap_starts_[hello.parent];
+    // Replay must have reached the fork when the child starts.
+    for (auto& [other, entry] : entries_) {
+      if (entry.image->id() == record.parent && entry.rings) entry.rings->catch_up();
+    }
+  }
+
+  Entry& entry = add_entry(std::move(record), hello.shim_address);
+  entry.defines_malloc = hello.defines_malloc != 0;
+  try {
+    entry.exit_file = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    if (!entry.exit_file) throw_errno("cannot watch it");
+    entry.exit_watch.emplace(loop_, entry.exit_file, [this, pid] { end(pid); });
+    entry.rings.emplace(*entry.image, estimates_live_bytes_);
+  } catch (const Error&) {
+    end(pid);
+    throw;
+  }
+  recorded_pids_.insert(pid);
+  for (const auto& source : sources_) source->process_started(pid);
+  return entry.rings->memory();
+}
+
+ProcessImage& ProcessTable::add_without_rings(logformat::Process record) {
+  ProcessImage& image = *add_entry(std::move(record), 0).image;
+  recorded_pids_.insert(image.pid());
+  return image;
+}
+
+void ProcessTable::end(pid_t pid) {
+  const auto found = entries_.find(pid);
+  if (found == entries_.end()) return;
+  Entry& entry = found->second;
+  if (entry.rings) {
+    entry.rings->finish();
+    if (entry.defines_malloc && entry.rings->allocations() == 0) {
+      recording_.add_notice(
+          {.text = entry.image->record().executable +
+                   " has a malloc of its own, which preloading cannot reach; its heap is not recorded" +
+                   kLaunchItDirectly,
+           .incomplete = true});
+    }
+  }
+  entry.image->add_end();
+  entries_.erase(found);
+}
+
+void ProcessTable::end_all() {
+  while (!entries_.empty()) end(entries_.begin()->first);
+}
+
+uint64_t ProcessTable::drain() {
+  const uint64_t before = recording_.log().event_count();
+  for (auto& item : entries_) {
+    Entry& entry = item.second;
+    if (!entry.rings) continue;
+    entry.rings->drain();
+    entry.rings->serve_requests([&](const RingRequest& request) { serve(entry, request); });
+  }
+  return recording_.log().event_count() - before;
+}
+
+void ProcessTable::serve(Entry& entry, const RingRequest& request) {
+  ProcessImage& image = *entry.image;
+  if (!request.modules.empty()) {
+    const std::vector<MapsLine> maps = read_maps(living_id_of(image.pid()));
+    for (const AnnouncedModule& module : request.modules) {
+      const std::string& name = module.name.empty() ? image.record().executable : module.name;
+      image.modules().add_loaded(maps, name, module.bias, module.inside);
+    }
+  }
+  if (request.type == ring::Type::mark) set_mark(image.pid(), request.text);
+  if (request.type == ring::Type::exit) sample(image.pid(), Reason::exit);
+}
+
+void ProcessTable::sample(Entry& entry, Reason reason) {
+  if (!recording_.settings().traces_allocations || !recording_.settings().saves) return;
+  if (entry.rings) entry.rings->catch_up();
+  // From before the scan, so that one during which pages came or went is repeated.
+  const uint64_t rss_anon = entry.image->rss_anon().value_or(0);
+  auto sample = entry.image->take_sample(reason);
+  if (!sample) return;
+  // Without rings, whoever catches the calls holds the process at marks and at exit.
+  sample->still = entry.rings ? !entry.rings->has_unread_events() : reason != Reason::periodic;
+  entry.image->add_sample(*sample);
+  entry.events_at_sample = entry.rings ? entry.rings->events() : UINT64_MAX;
+  entry.rss_at_sample = rss_anon;
+}
+
+void ProcessTable::sample(pid_t pid, Reason reason) {
+  if (const auto found = entries_.find(pid); found != entries_.end()) sample(found->second, reason);
+  for (const auto& source : sources_) source->sample_now(pid);
+}
+
+void ProcessTable::sample_all(Reason reason) {
+  for (auto& [pid, entry] : entries_) sample(entry, reason);
+}
+
+void ProcessTable::set_mark(pid_t pid, const std::string& name) {
+  sample(pid, Reason::mark);
+  entries_.at(pid).image->add_mark(name);
+}
+
+void ProcessTable::sample_periodically() {
+  constexpr uint64_t kIdlePerBusy = 19;
+  const uint64_t start = recording_.now();
+  if (start < sampling_resumes_ || entries_.empty()) return;
+  Entry& entry = std::min_element(entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
+                   return a.second.next_sample < b.second.next_sample;
+                 })->second;
+  if (entry.next_sample > start) return;
+  const uint64_t interval = recording_.settings().interval;
+  entry.next_sample = (start / interval + 1) * interval;
+
+  const bool is_unchanged =
+      entry.rings && entry.rings->events() == entry.events_at_sample && entry.image->rss_anon() == entry.rss_at_sample;
+  if (entry.rings) entry.rings->catch_up();
+  const uint64_t work_start = recording_.now();
+  if (!is_unchanged) sample(entry, Reason::periodic);
+  const uint64_t end = recording_.now();
+  sampling_resumes_ = end + (end - work_start) * kIdlePerBusy;
+}
+
+ProcessTable::Usage ProcessTable::usage() const {
+  Usage usage;
+  for (const auto& [pid, entry] : entries_) {
+    usage.live_bytes += entry.rings ? entry.rings->live_bytes() : 0;
+    usage.rss_anon += entry.image->rss_anon().value_or(0);
+  }
+  return usage;
+}
+
+}  // namespace mprofiler::tracer

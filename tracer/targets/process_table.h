@@ -1,0 +1,76 @@
+// The program images that are being recorded now. For the session's thread.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "tracer/os/event_loop.h"
+#include "tracer/sources/rings/ring_collector.h"
+#include "tracer/sources/source.h"
+
+namespace mprofiler::tracer {
+
+// Ends the notice on a child that only the ptrace back end could record.
+constexpr const char* kLaunchItDirectly = "; to record it, make it mprofiler's own command, or attach to it";
+
+class ProcessTable {
+ public:
+  ProcessTable(EventSink& sink, EventLoop& loop, const std::vector<std::unique_ptr<Source>>& sources)
+      : sink_(sink), recording_(sink.recording()), loop_(loop), sources_(sources) {}
+
+  // An image whose shim has greeted; returns the memory to send it. It ends any earlier image of that pid, and ends
+  // by itself when the process does. Throws Error.
+  const Descriptor& add_preloaded(pid_t pid, const ring::Hello& hello);
+  // An image whose events the caller adds, and which the caller ends. Throws Error.
+  ProcessImage& add_without_rings(logformat::Process record);
+  void end(pid_t pid);
+  void end_all();
+
+  bool has(pid_t pid) const { return entries_.contains(pid); }
+  bool has_recorded(pid_t pid) const { return recorded_pids_.contains(pid); }
+  size_t size() const { return entries_.size(); }
+
+  // One round over all rings. Returns how many events it took in.
+  uint64_t drain();
+
+  // Takes the periodic samples that are due, within 5% of a core.
+  void sample_periodically();
+  void sample(pid_t pid, logformat::Residency::Reason reason);
+  void sample_all(logformat::Residency::Reason reason);
+  void set_mark(pid_t pid, const std::string& name);
+
+  struct Usage {
+    uint64_t live_bytes = 0, rss_anon = 0;
+  };
+  // Live bytes are estimated, and only after estimate_live_bytes().
+  Usage usage() const;
+  void estimate_live_bytes() { estimates_live_bytes_ = true; }
+
+ private:
+  struct Entry {
+    std::optional<ProcessImage> image;
+    std::optional<RingCollector> rings;
+    Descriptor exit_file;
+    std::optional<EventLoop::Watch> exit_watch;
+    bool defines_malloc = false;
+    uint64_t next_sample = 0;
+    uint64_t events_at_sample = UINT64_MAX, rss_at_sample = 0;
+  };
+
+  Entry& add_entry(logformat::Process record, uint64_t shim_address);
+  void serve(Entry& entry, const RingRequest& request);
+  void sample(Entry& entry, logformat::Residency::Reason reason);
+
+  EventSink& sink_;
+  Recording& recording_;
+  EventLoop& loop_;
+  const std::vector<std::unique_ptr<Source>>& sources_;
+  std::map<pid_t, Entry> entries_;
+  std::set<pid_t> recorded_pids_;
+  std::vector<uint64_t> heap_starts_;  // by ProcessId, for children that may not be asked
+  uint64_t sampling_resumes_ = 0;
+  bool estimates_live_bytes_ = false;
+};
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,180 @@
+#include "tracer/targets/ptrace/hook_set.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <map>
+
+#include "logformat/support/error.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+// The note that mprofiler.h puts into a program, and its functions in the order of mprofiler_api.
+constexpr char kApiNoteName[] = "mprofiler";
+constexpr uint32_t kApiNoteType = 1;
+constexpr WrappedFunction kProgramApi[] = {{"mprofiler_mark", WrappedFunction::Shape::marks},
+                                           {"mprofiler_counter", WrappedFunction::Shape::counts},
+                                           {"mprofiler_pool_alloc", WrappedFunction::Shape::pool_allocates},
+                                           {"mprofiler_pool_free", WrappedFunction::Shape::pool_releases}};
+
+// Below the module, since the heap grows from above a program.
+uint64_t map_near(BorrowedThread& thread, const std::vector<MapsLine>& maps, const MappedModule& module,
+                  uint64_t bytes) {
+  constexpr uint64_t kReach = 1 << 30;
+  uint64_t end = module.extent.start;
+  for (auto line = maps.rbegin();; ++line) {
+    const bool is_lowest = line == maps.rend();
+    if (!is_lowest && line->start >= end) continue;
+    if (module.extent.start - end > kReach || end < bytes) break;
+    if (is_lowest || line->end + bytes <= end) {
+      const long start = thread.system_call(SYS_mmap, {end - bytes, bytes, PROT_READ | PROT_EXEC,
+                                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~0ULL, 0});
+      if (start > 0) return start;
+    }
+    if (is_lowest) break;
+    end = line->start;
+  }
+  throw Error("no code can be mapped near its allocator");
+}
+
+TrampolinePlan plan_wrapper(const ProcessMemory& memory, const WrappedFunction& function, const AddressSpan& span) {
+  using enum WrappedFunction::Shape;
+  constexpr size_t kLargestFunction = 1 << 20, kBeyond = 16;
+  TrampolinePlan plan{.function = span.start, .size = std::min<size_t>(span.end - span.start, kLargestFunction)};
+  plan.code = memory.read_bytes(span.start, plan.size + kBeyond);
+  // A tracer that was killed has left its jump there.
+  if (const auto address = find_backup(span.start, plan.code)) {
+    const std::string backup = memory.read_bytes(*address, kBackupBytes);
+    if (const auto original = read_backup(backup)) plan.code.replace(0, original->size(), *original);
+  }
+  plan.reports_before =
+      function.shape == releases || function.shape == reallocates || function.shape == resizes_in_place;
+  plan.reports_after = function.shape != releases;
+  return plan;
+}
+
+bool returns_block(WrappedFunction::Shape shape) {
+  using enum WrappedFunction::Shape;
+  return shape == allocates || shape == allocates_or_throws || shape == reallocates;
+}
+
+// The address of the module's mprofiler_api_pointer, or 0.
+uint64_t find_api_pointer(const ProcessMemory& memory, const MappedModule& module) {
+  for (const AddressSpan& notes : module.notes) {
+    for (uint64_t next = notes.start; next + sizeof(Elf64_Nhdr) <= notes.end;) {
+      const auto note = memory.read<Elf64_Nhdr>(next);
+      if (!note) break;
+      const uint64_t name = next + sizeof *note, content = name + (note->n_namesz + 3ULL) / 4 * 4;
+      if (note->n_type == kApiNoteType && memory.read_text(name, sizeof kApiNoteName) == kApiNoteName) {
+        return content + memory.read<int32_t>(content).value_or(0);
+      }
+      next = content + (note->n_descsz + 3ULL) / 4 * 4;
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+void HookSet::add_points(const WrappedFunction& function, const Trampoline& trampoline, Point traits) {
+  traits.function = &function;
+  for (const auto& [address, phase] :
+       {std::pair(trampoline.before, Point::Phase::before), std::pair(trampoline.inside, Point::Phase::inside),
+        std::pair(trampoline.after, Point::Phase::after)}) {
+    traits.phase = phase;
+    if (address != 0) points_[address] = traits;
+  }
+  moved_.insert(trampoline.moved.begin(), trampoline.moved.end());
+}
+
+std::string HookSet::plan_program_api(uint64_t address, uint64_t pointer, std::vector<Patch>& patches) {
+  std::string code, table;
+  for (const WrappedFunction& function : kProgramApi) {
+    const Trampoline trampoline =
+        build_trampoline({.reports_before = true}, address + code.size()).value_or(Trampoline());
+    add_points(function, trampoline, {});
+    code += trampoline.code;
+    table += bytes_of(trampoline.entry);
+  }
+  code.resize(code.size() / 8 * 8 + 8);
+  patches.push_back({pointer, std::string(8, '\0'), std::string(bytes_of(address + code.size()))});
+  return code + table;
+}
+
+std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& memory, const MappedModules& modules,
+                                          const MappedModule& module, const ModuleAllocator& allocator) {
+  const uint64_t bytes = (allocator.functions.size() + std::size(kProgramApi)) * kTrampolineBytes / 4096 * 4096 + 4096;
+  uint64_t start = 0;
+  {
+    BorrowedThread thread(tracee, memory, modules, 0, idle_for(10'000'000'000));
+    // Read now, since the borrowed thread has mapped a stack.
+    start = map_near(thread, read_maps(tracee.tid()), module, bytes);
+  }
+
+  std::string code;
+  std::vector<Patch> patches;
+  std::vector<std::string> left_out;
+  std::map<std::string_view, uint64_t> originals;
+  for (const auto& [function, span] : allocator.functions) {
+    const std::string_view name = function->name;
+    TrampolinePlan plan = plan_wrapper(memory, *function, span);
+    if (returns_block(function->shape)) plan.usable_size = allocator.usable_size;
+    const bool can_throw = function->shape == WrappedFunction::Shape::allocates_or_throws;
+    if (can_throw) {
+      plan.swaps_arguments = function->arguments == "SA";
+      plan.substitute = originals[plan.swaps_arguments ? "memalign" : "malloc"];
+    }
+    const auto trampoline =
+        can_throw && plan.substitute == 0 ? std::nullopt : build_trampoline(plan, start + code.size());
+    if (!trampoline) {
+      if (name == "malloc" || name == "free") throw Error(fmt::format("the start of its {} cannot be patched", name));
+      // One that is too short for a jump does nothing, or jumps to a neighbour.
+      if (plan.size >= kEntryJumpBytes) left_out.emplace_back(name);
+      continue;
+    }
+    add_points(*function, *trampoline,
+               {.has_chunk_header = allocator.name == "glibc", .reports_usable_size = plan.usable_size != 0});
+    originals[name] = trampoline->original;
+    code += trampoline->code;
+    patches.push_back({span.start, plan.code.substr(0, kEntryJumpBytes), trampoline->entry_jump});
+  }
+  if (const uint64_t pointer = module.is_program ? find_api_pointer(memory, module) : 0) {
+    code += plan_program_api(start + code.size(), pointer, patches);
+  }
+
+  if (!memory.write(start, code)) throw_errno("its code cannot be written to");
+  for (Patch& patch : patches) {
+    if (memory.write(patch.address, patch.replacement)) patches_.push_back(std::move(patch));
+  }
+  return left_out;
+}
+
+void HookSet::move_aside(Tracee tracee) const {
+  auto registers = tracee.registers();
+  const auto moved = registers ? moved_.find(registers->pc()) : moved_.end();
+  if (moved == moved_.end()) return;
+  registers->set_pc(moved->second);
+  tracee.set_registers(*registers);
+}
+
+void HookSet::remove(const ProcessMemory& memory) {
+  for (const Patch& patch : std::exchange(patches_, {})) {
+    if (memory.read_bytes(patch.address, patch.replacement.size()) == patch.replacement) {
+      memory.write(patch.address, patch.original);
+    }
+  }
+}
+
+void HookSet::forget_module(const AddressSpan& extent) {
+  std::erase_if(patches_, [&](const Patch& patch) { return extent.contains(patch.address); });
+}
+
+const HookSet::Point* HookSet::point_at(uint64_t address) const {
+  const auto found = points_.find(address);
+  return found != points_.end() ? &found->second : nullptr;
+}
+
+}  // namespace mprofiler::tracer

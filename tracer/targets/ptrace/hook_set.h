@@ -1,0 +1,50 @@
+// The trampolines in one address space. A forked child starts with a copy.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "tracer/arch/x86_64/trampoline.h"
+#include "tracer/targets/ptrace/allocator_functions.h"
+#include "tracer/targets/ptrace/borrowed_thread.h"
+
+namespace mprofiler::tracer {
+
+class HookSet {
+ public:
+  // A place in a trampoline at which a thread, or one of its frames, can be found.
+  struct Point {
+    enum class Phase : uint8_t { before, inside, after };
+    const WrappedFunction* function;
+    Phase phase;
+    bool has_chunk_header, reports_usable_size;
+  };
+
+  // Wraps the functions of `allocator`, and in the program also connects mprofiler.h. `tracee` is borrowed, and no
+  // other thread may be running in the module. Returns the names of the functions that it had to leave out.
+  // Throws Error, having wrapped nothing.
+  std::vector<std::string> install(Tracee tracee, const ProcessMemory& memory, const MappedModules& modules,
+                                   const MappedModule& module, const ModuleAllocator& allocator);
+  // Takes a stopped thread out of the bytes that install() has overwritten.
+  void move_aside(Tracee tracee) const;
+
+  // No thread may be running. The trampolines stay, since calls may be under way in them.
+  void remove(const ProcessMemory& memory);
+  void forget_module(const AddressSpan& extent);
+
+  const Point* point_at(uint64_t address) const;
+
+ private:
+  struct Patch {
+    uint64_t address;
+    std::string original, replacement;
+  };
+
+  void add_points(const WrappedFunction& function, const Trampoline& trampoline, Point traits);
+  std::string plan_program_api(uint64_t address, uint64_t pointer, std::vector<Patch>& patches);
+
+  absl::flat_hash_map<uint64_t, Point> points_;
+  absl::flat_hash_map<uint64_t, uint64_t> moved_;
+  std::vector<Patch> patches_;
+};
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,14 @@
+// Gives a program that has just been exec'd under ptrace to the shim, which records it far faster.
+#pragma once
+
+#include <string>
+
+#include "tracer/targets/ptrace/tracee.h"
+
+namespace mprofiler::tracer {
+
+// Adds the shim's two variables to the environment of a thread that has yet to run its first instruction. The shim
+// takes them out again. False if the stack cannot be read or written.
+bool add_shim_to_environment(Tracee tracee, const std::string& shim_path, const std::string& rendezvous);
+
+}  // namespace mprofiler::tracer

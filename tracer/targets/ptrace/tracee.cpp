@@ -1,0 +1,99 @@
+#include "tracer/targets/ptrace/tracee.h"
+
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tracer/recording/recording.h"
+
+namespace mprofiler::tracer {
+
+Stop::Stop(int status) {
+  const int event = status >> 16;
+  if (!WIFSTOPPED(status)) {
+    kind = Kind::ended;
+  } else if (WSTOPSIG(status) == (SIGTRAP | 0x80)) {
+    kind = Kind::system_call;
+  } else if (event == PTRACE_EVENT_STOP) {
+    kind = WSTOPSIG(status) == SIGTRAP ? Kind::interrupt : Kind::job_control;
+  } else if (event != 0) {
+    kind = event == PTRACE_EVENT_EXEC ? Kind::exec : Kind::new_task;
+  } else {
+    kind = Kind::signal;
+    signal = WSTOPSIG(status);
+  }
+}
+
+Idle idle_for(uint64_t nanoseconds) {
+  return [deadline = monotonic_nanoseconds() + nanoseconds] {
+    usleep(20);
+    return monotonic_nanoseconds() < deadline;
+  };
+}
+
+bool Tracee::seize(Follows follows) const {
+  long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
+  if (follows == Follows::new_tasks) options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+  return ptrace(PTRACE_SEIZE, tid_, nullptr, options) == 0;
+}
+
+void Tracee::interrupt() const { ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr); }
+
+std::optional<Stop> Tracee::wait(const Idle& idle) const {
+  do {
+    // The end of a child of ours is left for whoever wants its exit status.
+    siginfo_t news{};
+    if (waitid(P_PID, tid_, &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) return Stop(0);
+    if (news.si_pid != 0 && news.si_code != CLD_TRAPPED) return Stop(0);
+    int status = 0;
+    if (news.si_pid != 0 && waitpid(tid_, &status, WNOHANG | __WALL) == tid_) return Stop(status);
+  } while (idle());
+  return std::nullopt;
+}
+
+void Tracee::run_to_system_call(int signal) const { ptrace(PTRACE_SYSCALL, tid_, nullptr, long{signal}); }
+
+void Tracee::run(int signal) const { ptrace(PTRACE_CONT, tid_, nullptr, long{signal}); }
+
+void Tracee::stay_stopped() const { ptrace(PTRACE_LISTEN, tid_, nullptr, nullptr); }
+
+void Tracee::detach(int signal) const { ptrace(PTRACE_DETACH, tid_, nullptr, long{signal}); }
+
+std::optional<Registers> Tracee::registers() const {
+  Registers registers;
+  return ptrace(PTRACE_GETREGS, tid_, nullptr, &registers.raw) == 0 ? std::optional(registers) : std::nullopt;
+}
+
+bool Tracee::set_registers(const Registers& registers) const {
+  return ptrace(PTRACE_SETREGS, tid_, nullptr, &registers.raw) == 0;
+}
+
+std::optional<uint64_t> Tracee::signal_mask() const {
+  uint64_t mask = 0;
+  return ptrace(PTRACE_GETSIGMASK, tid_, sizeof mask, &mask) == 0 ? std::optional(mask) : std::nullopt;
+}
+
+void Tracee::set_signal_mask(uint64_t mask) const { ptrace(PTRACE_SETSIGMASK, tid_, sizeof mask, &mask); }
+
+pid_t Tracee::event_message() const {
+  unsigned long message = 0;
+  ptrace(PTRACE_GETEVENTMSG, tid_, nullptr, &message);
+  return static_cast<pid_t>(message);
+}
+
+double Tracee::first_floating_argument() const {
+  FloatingRegisters registers;
+  ptrace(PTRACE_GETFPREGS, tid_, nullptr, &registers.raw);
+  return registers.first_argument();
+}
+
+bool Tracee::is_entering_system_call() const {
+  constexpr pid_t kEntryMessage = 1;
+  return event_message() == kEntryMessage;
+}
+
+void Tracee::restart_interrupted_call() const {
+  if (auto current = registers(); current && current->restart_if_interrupted()) set_registers(*current);
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,109 @@
+#include "tracer/targets/shim_listener.h"
+
+#include <fmt/core.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+
+#include <cstring>
+
+#include "logformat/ring/preload_obstacle.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+ring::Rendezvous make_rendezvous() {
+  ring::Rendezvous rendezvous{};
+  auto* const bytes = reinterpret_cast<unsigned char*>(&rendezvous);
+  if (getrandom(bytes, sizeof rendezvous, 0) != sizeof rendezvous) throw_errno("cannot get random bytes");
+  for (size_t index = 0; index < sizeof rendezvous; ++index) bytes[index] = "0123456789abcdef"[bytes[index] % 16];
+  return rendezvous;
+}
+
+// In constant time.
+bool knows_secret(const ring::Hello& hello, const ring::Rendezvous& rendezvous) {
+  int difference = 0;
+  for (size_t index = 0; index < sizeof hello.shim_secret; ++index) {
+    difference |= hello.shim_secret[index] ^ rendezvous.shim_secret[index];
+  }
+  return difference == 0;
+}
+
+void send_with_files(const Descriptor& connection, iovec bytes, const std::array<int, 2>& files) {
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof files)] = {};
+  msghdr message{.msg_iov = &bytes, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  header->cmsg_len = CMSG_LEN(sizeof files);
+  std::memcpy(CMSG_DATA(header), files.data(), sizeof files);
+  sendmsg(connection.get(), &message, MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+ShimListener::ShimListener(EventLoop& loop, Recording& recording, ProcessTable& processes)
+    : loop_(loop),
+      recording_(recording),
+      processes_(processes),
+      rendezvous_(make_rendezvous()),
+      doorbell_watch_(loop, page_.doorbell(), [this] {
+        eventfd_t rings = 0;
+        eventfd_read(page_.doorbell().get(), &rings);
+      }) {
+  add_socket(Descriptor(socket(AF_UNIX, kListenerType, 0)));
+}
+
+void ShimListener::add_socket(Descriptor unbound) {
+  sockets_.emplace_back(
+      loop_, std::string(rendezvous_.socket_name, sizeof rendezvous_.socket_name),
+      [this](const Descriptor& connection, std::string_view message) { greet(connection, message); },
+      std::move(unbound));
+}
+
+void ShimListener::greet(const Descriptor& connection, std::string_view message) {
+  ring::Hello hello{};
+  std::memcpy(&hello, message.data(), std::min(message.size(), sizeof hello));
+  if (!knows_secret(hello, rendezvous_)) return;
+  const pid_t pid = peer_of(connection).pid;
+  try {
+    if (message.size() != sizeof hello || hello.version != ring::kProtocolVersion) {
+      throw Error("it holds the shim of another mprofiler release");
+    }
+    if (hello.greeting == ring::Greeting::unreachable) {
+      // Every exec greets, to find out whether it still can.
+      const auto obstacle = static_cast<ring::Obstacle>(hello.obstacle);
+      if (obstacle == ring::Obstacle::none) return;
+      std::string program(hello.path, strnlen(hello.path, sizeof hello.path));
+      if (obstacle == ring::Obstacle::cannot_share_memory) {
+        // Otherwise we turned it away ourselves, and have said why.
+        if (!processes_.has_recorded(pid)) return;
+        program = describe_process(pid);
+      }
+      recording_.add_notice({.text = fmt::format("{} is not recorded: it {}{}", program.empty() ? "a program" : program,
+                                                 ring::describe(obstacle),
+                                                 obstacle == ring::Obstacle::static_program ? kLaunchItDirectly : ""),
+                             .incomplete = true});
+    } else if (!is_closed_) {
+      const Descriptor& memory = processes_.add_preloaded(pid, hello);
+      send_with_files(connection, {rendezvous_.tracer_secret, sizeof rendezvous_.tracer_secret},
+                      {memory.get(), page_.memory().get()});
+    }
+  } catch (const Error& error) {
+    recording_.add_notice(
+        {.text = fmt::format("process {} is not recorded: {}", pid, error.what()), .incomplete = true});
+  }
+}
+
+void ShimListener::close() {
+  if (std::exchange(is_closed_, true)) return;
+  if (const uint32_t lost = page_.lost_children()) {
+    recording_.add_notice(
+        {.text = fmt::format("{} child processes could not reach the tracer, and are not recorded", lost),
+         .incomplete = true});
+  }
+  page_.stop_targets();
+  for (MessageSocket& socket : sockets_) socket.poll();
+  sockets_.clear();
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,40 @@
+// Where shims greet the tracer and get their shared memory. Only a process that was given the secret gets in.
+#pragma once
+
+#include "tracer/os/message_socket.h"
+#include "tracer/sources/rings/session_page.h"
+#include "tracer/targets/process_table.h"
+
+namespace mprofiler::tracer {
+
+// See installed_file().
+constexpr const char* kShimFileName = "libmprofiler_preload.so";
+
+class ShimListener {
+ public:
+  // Throws Error.
+  ShimListener(EventLoop& loop, Recording& recording, ProcessTable& processes);
+
+  // The value of ring::kSessionVariable.
+  std::string rendezvous() const { return {reinterpret_cast<const char*>(&rendezvous_), sizeof rendezvous_}; }
+
+  // Also listens on `unbound`, a socket of kListenerType in another network namespace. Throws Error.
+  void add_socket(Descriptor unbound);
+
+  // Tells all shims to stop, and reports those that never got in.
+  void close();
+
+ private:
+  void greet(const Descriptor& connection, std::string_view message);
+
+  EventLoop& loop_;
+  Recording& recording_;
+  ProcessTable& processes_;
+  ring::Rendezvous rendezvous_;
+  SessionPage page_;
+  EventLoop::Watch doorbell_watch_;
+  std::list<MessageSocket> sockets_;
+  bool is_closed_ = false;
+};
+
+}  // namespace mprofiler::tracer
