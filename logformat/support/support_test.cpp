@@ -33,7 +33,14 @@ TEST(Text, LeavesNothingThatATerminalActsOn) {
   EXPECT_EQ(printable("naïve 名前"), "naïve 名前");
   EXPECT_EQ(printable("a\x1b[2J\n\xc2\x9b"), R"(a\x1b[2J\x0a\xc2\x9b)");
   EXPECT_EQ(printable("\xff\xe2\x82"), R"(\xff\xe2\x82)");
+  EXPECT_EQ(printable("\xc0\xaf\xed\xa0\x80\xf4\x90\x80\x80"), R"(\xc0\xaf\xed\xa0\x80\xf4\x90\x80\x80)");
   EXPECT_EQ(quote_command({"sh", "-c", "it's", ""}), R"(sh -c 'it'\''s' '')");
+}
+
+TEST(Text, ConvertsOnlyWhatIsValidInItsEncoding) {
+  EXPECT_EQ(to_utf8("\xff\xfe\xac\x20", "UTF-16"), "€");
+  EXPECT_EQ(to_utf8("\x80", "WINDOWS-1252"), "€");
+  EXPECT_EQ(to_utf8("\x80", "UTF-8"), std::nullopt);
 }
 
 OptionTable sample_options() {

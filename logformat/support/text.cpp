@@ -1,29 +1,27 @@
 #include "logformat/support/text.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <cctype>
 
 namespace mprofiler {
 namespace {
 
+// Control characters, those that reorder or break a line, and the two that XML cannot hold.
+bool is_unprintable(char32_t code) {
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+}
+
 // The length of the printable UTF-8 character that `text` starts with, or 0.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t code = lead & (0xff >> (length + 1));
-  for (const unsigned char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  const char32_t least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  const bool moves_text = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  const bool is_illegal_in_xml = code == 0xfffe || code == 0xffff;
-  return code < least || code > 0x10ffff || is_surrogate || moves_text || is_illegal_in_xml ? 0 : length;
+  namespace utf = boost::locale::utf;
+  auto end = text.begin();
+  const utf::code_point code = utf::utf_traits<char>::decode(end, text.end());
+  return utf::is_valid_codepoint(code) && !is_unprintable(code) ? end - text.begin() : 0;
 }
 
 }  // namespace
@@ -33,6 +31,19 @@ std::string_view trim(std::string_view text) {
   const size_t first = text.find_first_not_of(kBlanks);
   if (first == std::string_view::npos) return text.substr(text.size());
   return text.substr(first, text.find_last_not_of(kBlanks) - first + 1);
+}
+
+std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding) {
+  constexpr size_t kMostUtf8BytesPerByte = 3;
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (converter == reinterpret_cast<iconv_t>(-1)) return std::nullopt;
+  std::string text(bytes.size() * kMostUtf8BytesPerByte, '\0');
+  char *in = const_cast<char*>(bytes.data()), *out = text.data();
+  size_t in_left = bytes.size(), out_left = text.size();
+  const bool is_valid = iconv(converter, &in, &in_left, &out, &out_left) != static_cast<size_t>(-1);
+  iconv_close(converter);
+  text.resize(text.size() - out_left);
+  return is_valid ? std::optional(std::move(text)) : std::nullopt;
 }
 
 std::string printable(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,9 @@
 namespace mprofiler {
 
 std::string_view trim(std::string_view text);
+
+// Nothing if `bytes` are not valid in `encoding`, which is a name that iconv knows, such as "UTF-16".
+std::optional<std::string> to_utf8(std::string_view bytes, const char* encoding);
 
 // Valid UTF-8 on one line that no terminal acts on: control characters and stray bytes become \xNN.
 // Applying it twice changes nothing more.
