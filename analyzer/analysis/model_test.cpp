@@ -5,7 +5,7 @@
 #include "analyzer/analysis/history.h"
 #include "analyzer/analysis/summary.h"
 #include "analyzer/analysis/usage.h"
-#include "analyzer/output/text.h"
+#include "analyzer/render/text.h"
 #include "analyzer/testing/random_program.h"
 
 namespace mprofiler::analyzer {

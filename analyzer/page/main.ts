@@ -6,6 +6,8 @@ import { Source } from "./data/source";
 import type { Recording } from "./data/types";
 import { mountHeapMap } from "./map/heap_map";
 import { Page } from "./page";
+import { mount as mountWaits } from "./sections/waits_section";
+import { mount as mountWhatif } from "./sections/whatif_section";
 import { h } from "./ui/dom";
 import { mountAbout } from "./views/about";
 import { mountFindings } from "./views/findings";
@@ -18,25 +20,26 @@ import { addSeriesLanes } from "./views/series_lanes";
 import { mountSiteTable } from "./views/site_table";
 import { mountTimeline } from "./views/timeline";
 
-type Sections = Record<string, (page: Page, data: never) => void>;
+// By the names that PageData::sections gives them.
+const SECTIONS: Record<string, (page: Page, data: never) => void> = { waits: mountWaits, whatif: mountWhatif };
 
 // Events are timed to about 100 µs, so a run shorter than this says more by event number.
 const SHORT_RUN = 20e6;
 
-async function mountSections(page: Page, sections: Sections): Promise<void> {
-  for (const name of page.recording.sections.filter((section) => section in sections)) {
+async function mountSections(page: Page): Promise<void> {
+  for (const name of page.recording.sections.filter((section) => section in SECTIONS)) {
     const part = await page.source.loadIfThere(`section/${name}`);
     try {
       if (!part.has("json"))
         throw new Error(part.texts("error").at(0) ?? "It does not fit this file; use manalyze serve.");
-      sections[name](page, part.json() as never);
+      SECTIONS[name](page, part.json() as never);
     } catch (error) {
       page.addPanel(`${name}-failure`, name).append(h("p", "banner", error instanceof Error ? error.message : ""));
     }
   }
 }
 
-async function open(sections: Sections): Promise<void> {
+async function open(): Promise<void> {
   const source = new Source();
   const names = source.served ? null : await source.load("names");
   const page = new Page(source, (await source.load("main")).json() as Recording);
@@ -60,7 +63,7 @@ async function open(sections: Sections): Promise<void> {
     page.zoomOut();
     await (first ? page.selectProcess(first) : page.selectUsage(true));
     await addSeriesLanes(page);
-    await mountSections(page, sections);
+    await mountSections(page);
     mountAbout(page, names?.number("complete") !== 0);
     page.announce("look");
     document.body.dataset.ready = performance.now().toFixed(0);
@@ -75,8 +78,6 @@ function onWidthChange(changed: () => void): ResizeObserverCallback {
   };
 }
 
-export function start(sections: Sections): void {
-  open(sections).catch((error: unknown) => {
-    document.body.prepend(h("p", "banner failure", `This report cannot be opened: ${String(error)}`));
-  });
-}
+open().catch((error: unknown) => {
+  document.body.prepend(h("p", "banner failure", `This report cannot be opened: ${String(error)}`));
+});

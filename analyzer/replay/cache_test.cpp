@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "analyzer/output/json.h"
+#include "analyzer/render/json.h"
 #include "analyzer/testing/random_program.h"
 
 namespace mprofiler::analyzer {

@@ -4,7 +4,7 @@
 
 #include "analyzer/analysis/blame.h"
 #include "analyzer/trace/names.h"
-#include "analyzer/whatif/worker/protocol.h"
+#include "analyzer/whatif/worker_protocol.h"
 
 namespace mprofiler::analyzer::whatif {
 namespace {

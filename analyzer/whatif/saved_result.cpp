@@ -7,7 +7,7 @@
 
 #include <cstdio>
 
-#include "analyzer/output/sink.h"
+#include "logformat/support/file.h"
 
 namespace mprofiler::analyzer::whatif {
 namespace {
@@ -23,7 +23,7 @@ std::string recording_id(const Trace& trace) {
 // By renaming, so that a reader sees no half of it, and a link in its place is not followed.
 void save_result(const Trace& trace, const std::string& json) {
   const std::string path = result_path(trace);
-  make_folder(trace.output_folder());
+  mkdir(trace.output_folder().c_str(), 0777);  // if this fails, so does the next step
   const std::string draft = fmt::format("{}.{}", path, getpid());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file && write_all(file.get(), json) && std::rename(draft.c_str(), path.c_str()) == 0) return;

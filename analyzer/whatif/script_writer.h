@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "analyzer/whatif/worker/protocol.h"
+#include "analyzer/whatif/worker_protocol.h"
 #include "logformat/support/file.h"
 
 namespace mprofiler::analyzer::whatif {

@@ -4,7 +4,7 @@
 
 #include "analyzer/whatif/script.h"
 #include "analyzer/whatif/settings.h"
-#include "analyzer/whatif/worker/protocol.h"
+#include "analyzer/whatif/worker_protocol.h"
 
 namespace mprofiler::analyzer::whatif {
 

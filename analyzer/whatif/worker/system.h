@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <ctime>
 
-#include "analyzer/whatif/worker/protocol.h"
+#include "analyzer/whatif/worker_protocol.h"
 
 namespace mprofiler::analyzer::whatif {
 

@@ -1,0 +1,171 @@
+#include "analyzer/analysis/measurement/measurement.h"
+
+#include "analyzer/analysis/measurement/ledger_shares.h"
+#include "analyzer/analysis/span_scope.h"
+#include "analyzer/analysis/usage.h"
+#include "analyzer/heap/ledger.h"
+#include "logformat/support/units.h"
+
+namespace mprofiler::analyzer::check {
+namespace {
+
+// Why the trace does not hold all that the figure is made of, if so.
+std::string doubt_about(Figure figure, const Trace& trace, const View& view) {
+  using Reason = logformat::RecordingEnd::Reason;
+  const Quality& quality = trace.quality();
+  const auto& end = trace.end();
+  const Reason ending = end ? end->reason : Reason::target_ended;
+  if (ending == Reason::size_limit) return "the recording was cut short at its size limit";
+  if (quality.cut_short) return "the trace was cut short or is still being written";
+  if (quality.lost_events != 0) return format_count(quality.lost_events) + " events were lost; record again";
+  if (!quality.complete) return "part of the program was not recorded; `manalyze summary` says which";
+  if (is_of_samples(figure)) return "";
+  if (quality.sampled) return "allocations were sampled, so this is an estimate; record without --sample";
+  if (quality.attached_late) {
+    return "the recording attached late, so earlier blocks are unknown; launch the program under mprofiler";
+  }
+  if (ending == Reason::interrupted) return "the recording was cut short by a signal while the program ran on";
+  if (ending == Reason::duration && figure == Figure::unfreed && !view.to) {
+    return "the recording ended before the program could free its blocks; record without --duration, or give --to";
+  }
+  return "";
+}
+
+double value_in(const HeapUsage& usage, Figure figure) {
+  if (figure == Figure::free_ratio) return usage.ratios.free_ratio;
+  if (figure == Figure::fragmentation_ratio) return usage.ratios.fragmentation_ratio;
+  if (figure == Figure::impact_score) return usage.ratios.impact_score;
+  const Ledger& ledger = usage.ledger;
+  const uint64_t lines[] = {ledger.waste(), ledger.rss_anon, ledger.live,  ledger.overhead,
+                            ledger.pinned,  ledger.retained, ledger.other, ledger.untouched};
+  static_assert(std::size(lines) == static_cast<size_t>(Figure::free_ratio));
+  return static_cast<double>(lines[static_cast<size_t>(figure)]);
+}
+
+class Measurer {
+ public:
+  Measurer(Analysis& analysis, const View& view, Measurement& readings)
+      : analysis_(analysis), view_(view), readings_(readings) {}
+
+  void run() {
+    // A run that never reached one of its marks did not do the work that any figure is meant to be of.
+    attempt([](Figure) { return true; }, &Measurer::require_marks);
+    // The pass over the span also finds the moments.
+    attempt([](Figure figure) { return !is_of_moment(figure) && !is_of_samples(figure); }, &Measurer::read_usage);
+    for (const Figure wanted : {Figure::cpu, Figure::off_cpu, Figure::faults}) {
+      attempt([&](Figure figure) { return figure == wanted; }, &Measurer::read_samples);
+    }
+    attempt(is_of_moment, &Measurer::read_moments);
+  }
+
+ private:
+  using Figures = std::vector<Figure>;
+
+  void attempt(FunctionRef<bool(Figure)> belongs, void (Measurer::*read)(const Figures&)) {
+    Figures figures;
+    for (const auto& entry : readings_) {
+      if (belongs(entry.first) && entry.second.doubt.empty()) figures.push_back(entry.first);
+    }
+    try {
+      if (!figures.empty()) (this->*read)(figures);
+    } catch (const Unsupported& reason) {
+      for (const Figure figure : figures) readings_[figure] = {.doubt = reason.what()};
+    }
+  }
+
+  void require_marks(const Figures& /*figures*/) {
+    for (const auto& spec : {view_.at, view_.from, view_.to}) {
+      if (spec && spec->kind == MomentSpec::Kind::mark) analysis_.resolve_bound(*spec, view_.pid);
+    }
+  }
+
+  Scope scope() const { return span_scope(analysis_, view_.source, view_.pid, view_.from, view_.to); }
+
+  Reading reading_of(Profile profile) const {
+    Reading reading{.value = static_cast<double>(profile.total)};
+    for (const SiteWeight& site : rank_sites(profile, analysis_)) {
+      reading.lines.push_back({analysis_.sites().location(site.site), static_cast<double>(site.weight)});
+    }
+    reading.profile = std::move(profile);
+    return reading;
+  }
+
+  void read_usage(const Figures& figures) {
+    analysis_.trace().require_allocations();
+    analysis_.require_pid(view_.pid);
+    UsageObserver usage(analysis_.trace(), scope());
+    analysis_.replay({&usage});
+    for (const Figure figure : figures) {
+      if (figure == Figure::temporary && analysis_.trace().quality().sampled) {
+        readings_[figure].doubt = "allocations were sampled, so what came between two calls is unknown";
+      } else {
+        readings_[figure] = reading_of(usage.profile(metric_of(figure)));
+      }
+    }
+  }
+
+  void read_samples(const Figures& figures) {
+    readings_[figures[0]] = reading_of(build_profile(analysis_, {metric_of(figures[0]), scope()}));
+  }
+
+  std::vector<Moment> moments() const {
+    if (view_.at) return {analysis_.resolve(*view_.at, view_.pid)};
+    const ProcessId largest = analysis_.largest_process(view_.pid);
+    const ProcessOverview& process = analysis_.overview().processes[index_of(largest)];
+    if (analysis_.trace().why_no_layout(largest)) return {process.peak};
+    return {process.worst, process.fullest, process.peak};
+  }
+
+  void read_moments(const Figures& figures) {
+    analysis_.trace().require_allocations();
+    const std::vector<Moment> candidates = moments();
+    analysis_.visit(candidates, [&](size_t index, const ProcessHeap& heap) {
+      read_moment(figures, candidates[index], heap, index == 0);
+    });
+  }
+
+  // Keeps each figure's largest value.
+  void read_moment(const Figures& figures, const Moment& moment, const ProcessHeap& heap, bool gives_ratios) {
+    const auto no_layout = analysis_.trace().why_no_layout(moment.process);
+    const HeapUsage usage = no_layout ? HeapUsage() : measure_usage(heap);
+    std::optional<LedgerShares> shares;
+    for (const Figure figure : figures) {
+      Reading& reading = readings_[figure];
+      if (!needs_layout(figure)) {
+        Reading here = reading_of(live_profile(heap));
+        if (here.value <= reading.value) continue;
+        reading = std::move(here);
+      } else if (no_layout) {
+        reading.doubt = *no_layout;
+        continue;
+      } else {
+        const double value = value_in(usage, figure);
+        if (unit_of(figure) == Unit::ratio ? !gives_ratios : value <= reading.value) continue;
+        reading = {.value = value, .between_samples = !usage.ledger.measured && unit_of(figure) != Unit::ratio};
+        if (!shares) shares.emplace(analysis_, heap, moment.time);
+        shares->explain(figure, reading);
+      }
+      reading.moment = analysis_.name_of(moment);
+    }
+  }
+
+  Analysis& analysis_;
+  const View& view_;
+  Measurement& readings_;
+};
+
+}  // namespace
+
+Measurement measure(Analysis& analysis, const View& view, const std::set<Figure>& figures) {
+  Measurement readings;
+  for (const Figure figure : figures) readings[figure];
+  Measurer(analysis, view, readings).run();
+  for (auto& [figure, reading] : readings) {
+    const std::string doubt = doubt_about(figure, analysis.trace(), view);
+    // A mark is often missing because the trace is cut short.
+    if (reading.doubt.empty() || analysis.trace().quality().cut_short) reading.doubt = doubt;
+  }
+  return readings;
+}
+
+}  // namespace mprofiler::analyzer::check

@@ -1,3 +1,0 @@
-#include "analyzer/cli/command.h"
-
-int main(int argc, char** argv) { return mprofiler::analyzer::run_manalyze({argv + 1, argv + argc}); }

@@ -1,0 +1,230 @@
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "analyzer/commands/check/verdict_output.h"
+#include "analyzer/commands/command.h"
+#include "analyzer/commands/options.h"
+#include "analyzer/commands/pattern_files.h"
+#include "analyzer/render/figure_output.h"
+#include "analyzer/render/sink.h"
+#include "analyzer/trace/names.h"
+#include "logformat/support/text.h"
+
+namespace mprofiler::analyzer {
+namespace check {
+namespace {
+
+void add_check_options(OptionTable& options) {
+  options.section("What must hold")
+      .value("max", "METRIC[@SITE]=LIMIT",
+             "A budget; may repeat. METRIC is waste, rss_anon, live, overhead, pinned, retained, other, untouched, "
+             "live_bytes, free_ratio, fragmentation_ratio or impact_score at --at; or peak, unfreed, bytes, calls, "
+             "temporary, cpu, off-cpu or faults. SITE is a pattern for a function, a file or FILE:LINE")
+      .value("budgets", "FILE",
+             "Budgets and the settings at, from, to, compare, tolerance and alloc-fn, as KEY = VALUE lines")
+      .value("baseline", "FILE", "Fail if a metric has grown since this baseline")
+      .value("save-baseline", "FILE", "Write this run's baseline")
+      .value("compare", "METRIC,...",
+             "What to hold against the baseline; `default` is waste, peak and unfreed and, at a mark or the exit, "
+             "rss_anon and live")
+      .value("tolerance", "[METRIC=]T",
+             "A share or an amount; growth must pass both to fail; may repeat (default: 10% and 1M)")
+      .section("What is measured");
+  add_moment_option(options, "the baseline's; for a new one, the last mark; else where each metric is largest");
+  add_scope_options(options);
+  add_trace_options(options);
+  options.section("Output").value("format,f", "F", "text, json, junit or markdown");
+  add_json_option(options);
+  options.value("output,o", "FILE", "Write here instead of to standard output")
+      .value("junit", "FILE", "Also write JUnit XML here")
+      .value("markdown", "FILE", "Also write Markdown here")
+      .value("title", "TEXT", "The name of the check in those two (default: the program's)")
+      .value("top,n", "N", "How many sites to name for a metric; 0 is all (default: 5)");
+}
+
+void for_each_value(const Arguments& arguments, const std::string& option, FunctionRef<void(const std::string&)> use) {
+  for (const std::string& value : arguments.all(option)) {
+    try {
+      use(value);
+    } catch (const Error& error) {
+      throw Error(fmt::format("--{}: {}", option, error.what()));
+    }
+  }
+}
+
+// Suppressions are not taken from the baseline: one that was withdrawn must stop hiding its leak.
+Rules rules_of(const Arguments& arguments, const std::optional<Baseline>& baseline) {
+  Rules rules;
+  if (baseline) rules.view = baseline->conditions.view;
+  for (const std::string& path : arguments.all("budgets")) rules.read_file(path);
+  for (const char* key : {"at", "from", "to", "compare", "tolerance", "alloc-fn"}) {
+    for_each_value(arguments, key, [&](const std::string& value) { rules.set(key, value); });
+  }
+  for_each_value(arguments, "max", [&](const std::string& value) { rules.add(Budget::parse(value)); });
+  rules.view.pid = pid_of(arguments);
+  rules.view.source = source_of(arguments).value_or(rules.view.source);
+  std::ranges::copy(read_wrappers(arguments.all("alloc-fn-file")), std::back_inserter(rules.wrappers));
+  std::ranges::copy(read_suppressions(arguments.all("suppressions")), std::back_inserter(rules.suppressions));
+  if (baseline && rules.wrappers.empty()) rules.wrappers = baseline->conditions.wrappers;
+  return rules;
+}
+
+std::string format_of_check(const Arguments& arguments) {
+  std::string format = arguments.text("format").value_or(arguments.has("json") ? "json" : "text");
+  if (format != "text" && format != "json" && format != "junit" && format != "markdown") {
+    throw Error(fmt::format("--format: '{}' is no format; use text, json, junit or markdown", format));
+  }
+  if (arguments.has("json") && format != "json") throw Error("--json and --format " + format + " exclude each other");
+  return format;
+}
+
+Conditions conditions_of(const Rules& rules, const Trace& trace) {
+  const auto sorted = [](const std::vector<std::string>& words) {
+    std::set<std::string> unique;
+    for (const std::string& word : words) unique.insert(printable(word));
+    return std::vector<std::string>(unique.begin(), unique.end());
+  };
+  std::string allocators;
+  std::vector<std::string> names;
+  for (const logformat::Process& process : trace.processes()) {
+    names.emplace_back(trim(process.allocator + ' ' + (process.allocator == "glibc" ? process.libc_version : "")));
+  }
+  for (const std::string& name : sorted(names)) allocators += (allocators.empty() ? "" : ", ") + name;
+  return {rules.view, sorted(rules.wrappers), sorted(rules.suppressions), allocators};
+}
+
+// A baseline has every figure but those of stack samples, so that a later check can choose.
+std::set<Figure> figures_for(const Rules& rules, bool compares, bool saves) {
+  std::set<Figure> figures = compares || saves ? rules.compared() : std::set<Figure>();
+  for (const Budget& budget : rules.budgets()) figures.insert(budget.figure);
+  for (const Figure figure : all_figures()) {
+    if (saves && !is_of_samples(figure)) figures.insert(figure);
+  }
+  return figures;
+}
+
+bool is_same_file(const std::string& one, const std::string& other) {
+  struct stat first {
+  }, second{};
+  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+void save_baseline(const Arguments& arguments, const Rules& rules, const Measurement& measurement,
+                   const Conditions& conditions, Verdict& verdict) {
+  const std::string path = arguments.text("save-baseline").value_or("");
+  bool is_known = true;
+  for (const Figure figure : rules.compared()) {
+    const std::string& doubt = measurement.at(figure).doubt;
+    is_known &= doubt.empty();
+    if (doubt.empty() || arguments.has("baseline")) continue;
+    verdict.outcomes.push_back({.status = Outcome::Status::unsupported, .budget = {figure}, .reason = doubt});
+  }
+  if (!is_known) return verdict.note("No baseline is saved.");
+  if (!verdict.passed() && is_same_file(path, arguments.text("baseline").value_or(""))) {
+    return verdict.note("The baseline stays as it was. To accept this run, use --save-baseline without --baseline.");
+  }
+  std::set<Figure> with_sites = rules.compared();
+  with_sites.insert({Figure::waste, Figure::calls});
+  Baseline::of(measurement, conditions, with_sites).save(path);
+  verdict.note(fmt::format("Saved the baseline {}.", printable(path)));
+}
+
+// The worst moment may be a passing one, such as the middle of freeing a batch, and then hides waste that stays.
+void prefer_last_mark(const Trace& trace, View& view, Verdict& verdict) {
+  if (view.at || trace.marks().empty()) return;
+  view.at = {MomentSpec::Kind::mark, 0, trace.marks().back().name};
+  verdict.note(fmt::format("The ledger is taken at {}, the last mark; --at names another moment.", view.at->text()));
+}
+
+void note_on_run(const Trace& trace, const Measurement& measurement, Verdict& verdict) {
+  if (const auto& end = trace.end(); end && end->exit_status > 0) {
+    verdict.note(fmt::format("The program ended with status {}, perhaps before its work was done.", end->exit_status));
+  }
+  if (const auto& end = trace.end(); end && end->reason == logformat::RecordingEnd::Reason::duration) {
+    verdict.note("The recording ended after its --duration, before the program did.");
+  }
+  const auto unfreed = measurement.find(Figure::unfreed);
+  if (unfreed == measurement.end()) return;
+  if (const auto& profile = unfreed->second.profile; profile && profile->suppressed != 0) {
+    verdict.note(fmt::format("Suppressions leave {} out of unfreed.",
+                             format_value(Unit::bytes, static_cast<double>(profile->suppressed))));
+  }
+}
+
+std::string title_of(const Arguments& arguments, const Trace& trace) {
+  const std::vector<std::string>& command = trace.start().command;
+  return printable(
+      arguments.text("title").value_or(command.empty() ? "the process" : std::string(base_name(command[0]))));
+}
+
+void write_verdict(const Arguments& arguments, const std::string& format, const Verdict& verdict, const Trace& trace) {
+  const auto write = [&](const std::string& wanted, std::optional<std::string> path) {
+    Sink out(std::move(path));
+    out.write(wanted == "json"       ? verdict_json(verdict, trace.quality())
+              : wanted == "junit"    ? verdict_junit(verdict)
+              : wanted == "markdown" ? verdict_markdown(verdict)
+                                     : verdict_text(verdict));
+    out.flush();
+  };
+  write(format, arguments.text("output"));
+  for (const char* also : {"junit", "markdown"}) {
+    if (arguments.has(also)) write(also, arguments.text(also));
+  }
+}
+
+void run_check(const Arguments& arguments) {
+  const std::string format = format_of_check(arguments);
+  const size_t top = limit_of(arguments, "top", 5);
+  const std::vector<std::string>& operands = arguments.operands();
+  if (operands.size() != 1) throw Error("one trace is expected; see --help");
+  std::optional<Baseline> baseline;
+  if (const auto path = arguments.text("baseline")) baseline = Baseline::load(*path);
+  Rules rules = rules_of(arguments, baseline);
+  const bool saves = arguments.has("save-baseline");
+  if (!baseline && !saves) {
+    if (rules.budgets().empty()) throw Error("there is nothing to check; give a budget, --baseline or --save-baseline");
+    if (arguments.has("compare") || arguments.has("tolerance"))
+      throw Error("--compare and --tolerance need --baseline");
+  }
+
+  const auto analysis = open_trace(operands[0], arguments, {rules.wrappers, rules.suppressions});
+  const Trace& trace = analysis->trace();
+  Verdict verdict{title_of(arguments, trace)};
+  if (saves && !baseline) prefer_last_mark(trace, rules.view, verdict);
+  const Measurement measurement = measure(*analysis, rules.view, figures_for(rules, baseline.has_value(), saves));
+  const Conditions conditions = conditions_of(rules, trace);
+  const Judge judge(*analysis, measurement, baseline ? &*baseline : nullptr, top);
+  if (baseline) {
+    note_differences(baseline->conditions, conditions, verdict);
+    if (rules.skips_rss()) verdict.note("RSS is not compared: it repeats from run to run only at a mark or the exit.");
+    for (const Figure figure : rules.compared()) judge.compare(figure, rules.tolerance_of(figure), verdict);
+  }
+  for (const Budget& budget : rules.budgets()) judge.limit(budget, verdict);
+  note_on_run(trace, measurement, verdict);
+  if (saves) save_baseline(arguments, rules, measurement, conditions, verdict);
+  write_verdict(arguments, format, verdict, trace);
+
+  const auto unsupported = std::ranges::find(verdict.outcomes, Outcome::Status::unsupported, &Outcome::status);
+  if (unsupported != verdict.outcomes.end()) throw Unsupported(outcome_sentence(*unsupported));
+  if (!verdict.passed()) throw CheckFailed();
+}
+
+}  // namespace
+}  // namespace check
+
+Command check_command() {
+  return {.name = "check",
+          .operands = "TRACE",
+          .summary = "A verdict for CI, against a baseline or budgets",
+          .description =
+              "Holds a trace against a baseline, budgets or both, and names the sites behind a failure. Exits with 0 "
+              "if all holds, with 1 if not, and with 3 if the trace cannot support a metric.",
+          .examples = {"manalyze check tracedata/ --at mark:steady --save-baseline memory.json",
+                       "manalyze check tracedata/ --baseline memory.json --junit memory.xml",
+                       "manalyze check tracedata/ --max waste=8M --max 'unfreed@handle_*=0'"},
+          .add_options = check::add_check_options,
+          .run = check::run_check};
+}
+
+}  // namespace mprofiler::analyzer

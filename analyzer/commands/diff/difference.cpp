@@ -1,0 +1,108 @@
+#include "analyzer/commands/diff/difference.h"
+
+#include <fmt/core.h>
+
+namespace mprofiler::analyzer::check {
+namespace {
+
+std::optional<MomentSpec> last_shared_mark(const Trace& one, const Trace& other) {
+  const auto names_in = [](const Trace& trace) {
+    std::vector<std::string> names;
+    for (const logformat::Mark& mark : trace.marks()) {
+      if (mark.event_index < trace.event_count()) names.push_back(mark.name);
+    }
+    return names;
+  };
+  const std::vector<std::string> names = names_in(one), others = names_in(other);
+  const std::set<std::string> known(others.begin(), others.end());
+  const auto found = std::find_if(names.rbegin(), names.rend(), [&](const auto& name) { return known.contains(name); });
+  return found == names.rend() ? std::nullopt : std::optional(MomentSpec{MomentSpec::Kind::mark, 0, *found});
+}
+
+// Of the side's largest process; absent if its layout is unknown.
+std::optional<uint64_t> worst_waste_of(const Side& side) {
+  const Trace& trace = side.analysis->trace();
+  if (trace.processes().empty() || !trace.quality().traces_allocations) return std::nullopt;
+  const ProcessId largest = side.analysis->largest_process(side.view.pid);
+  if (trace.why_no_layout(largest)) return std::nullopt;
+  return side.analysis->overview().processes[index_of(largest)].worst_waste;
+}
+
+MomentSpec moment_for_both(const Side& before, const Side& after, std::optional<Figure> figure) {
+  if (auto mark = last_shared_mark(after.analysis->trace(), before.analysis->trace())) return *mark;
+  const auto one = worst_waste_of(before), other = worst_waste_of(after);
+  const bool is_about_waste =
+      figure && is_of_moment(*figure) ? metric_of(*figure) == Metric::waste : std::max(one, other) >= kMiB;
+  return {one && other && is_about_waste ? MomentSpec::Kind::worst : MomentSpec::Kind::peak};
+}
+
+// Unlike --to, --at must lie within the recording.
+MomentSpec end_of_span(const Side& side, const MomentSpec& to) {
+  const Trace& trace = side.analysis->trace();
+  const bool is_past_end = (to.kind == MomentSpec::Kind::time && to.number > trace.duration()) ||
+                           (to.kind == MomentSpec::Kind::event && to.number >= trace.event_count());
+  return is_past_end ? MomentSpec{MomentSpec::Kind::exit} : to;
+}
+
+bool has_span(const Side& side) { return side.view.from || side.view.to; }
+
+void choose_moments(Side& before, Side& after, std::optional<Figure> figure) {
+  for (Side* side : {&before, &after}) {
+    View& view = side->view;
+    if (view.at) continue;
+    if (has_span(before) || has_span(after)) {
+      view.at = end_of_span(*side, view.to.value_or(MomentSpec{MomentSpec::Kind::exit}));
+    } else {
+      view.at = moment_for_both(before, after, figure);
+    }
+  }
+}
+
+void compare_builds(Side& side, const Side& other, Figure figure) {
+  std::set<std::string> builds;
+  for (const logformat::Module& module : other.analysis->stacks().modules()) builds.insert(module.build_id);
+  for (const logformat::Module& module : side.analysis->stacks().modules()) {
+    const bool is_same =
+        side.analysis == other.analysis || (!module.build_id.empty() && builds.contains(module.build_id));
+    if (!is_same) side.rebuilt.insert(module.path);
+  }
+  for (LineValue& line : side.measurement.at(figure).lines) {
+    line.address_lasts = !line.location.module.empty() && !side.rebuilt.contains(line.location.module);
+  }
+}
+
+Figure choose_figure(const Side& before, const Side& after) {
+  const auto is_known = [&](Figure figure) {
+    return before.measurement.at(figure).value && after.measurement.at(figure).value;
+  };
+  const auto is_worst = [](const Side& side) { return side.view.at && side.view.at->kind == MomentSpec::Kind::worst; };
+  if (!is_known(Figure::bytes) && is_known(Figure::cpu)) return Figure::cpu;
+  if (has_span(before) || has_span(after) || after.view.source != Scope::Source::heap) return Figure::bytes;
+  if (!is_known(Figure::rss_anon)) return Figure::live_bytes;
+  // Two worst moments can lie in different phases, where only their waste is comparable.
+  return is_worst(before) && is_worst(after) ? Figure::waste : Figure::rss_anon;
+}
+
+}  // namespace
+
+Difference take_difference(Side before, Side after, std::optional<Figure> figure) {
+  choose_moments(before, after, figure);
+  const std::vector<Figure> figures = all_figures();
+  for (Side* side : {&before, &after}) {
+    side->measurement = measure(*side->analysis, side->view, {figures.begin(), figures.end()});
+  }
+  const Figure ranked = figure ? *figure : choose_figure(before, after);
+  for (const Side* side : {&before, &after}) {
+    if (const Reading& reading = side->measurement.at(ranked); !reading.value) {
+      throw Unsupported(fmt::format("cannot compare {}: in {}, {}", name_of(ranked),
+                                    side->analysis->trace().location().folder, reading.doubt));
+    }
+  }
+  compare_builds(before, after, ranked);
+  compare_builds(after, before, ranked);
+  const std::vector<LineValue>& earlier = before.measurement.at(ranked).lines;
+  std::vector<SiteChange> sites = compare_sites(SiteValues::of(earlier), after.measurement.at(ranked).lines, earlier);
+  return {std::move(before), std::move(after), ranked, std::move(sites)};
+}
+
+}  // namespace mprofiler::analyzer::check

@@ -1,0 +1,87 @@
+#include <absl/container/flat_hash_set.h>
+#include <fmt/core.h>
+
+#include "analyzer/commands/export/csv_tables.h"
+#include "analyzer/commands/export/live_tally.h"
+#include "analyzer/commands/export/tracks.h"
+#include "analyzer/render/event_text.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+// A block's row goes out when its life ends, so that nothing but the live heap is held.
+class AllocationRows : public Observer {
+ public:
+  explicit AllocationRows(const Export& job)
+      : trace_(&job.analysis.trace()),
+        scope_(job.request.scope),
+        out_(&job.out),
+        allocated_(trace_->processes().size()) {}
+
+  void on_event(const Step& step) override {
+    const Event& event = step.event;
+    const auto [allocating, releasing] = event_kinds_of(scope_.source);
+    if ((event.kind != allocating && event.kind != releasing) || step.index < scope_.from.position) return;
+    if (scope_.pid && trace_->process(step.heap.id()).pid != *scope_.pid) return;
+    for (const Block& block : step.released) write_row(step.heap, block, std::to_string(event.time));
+    if (event.kind != allocating) return;
+    allocated_[index_of(step.heap.id())] = true;
+    if (scope_.from.position != 0 && event.time == scope_.from.time)
+      allocated_at_from_.emplace(event.thread, event.address);
+  }
+
+  void on_process_end(const ProcessHeap& heap, uint64_t /*position*/, uint64_t /*time*/) override {
+    write_unfreed(heap);
+  }
+
+  void write_unfreed(const ProcessHeap& heap) {
+    if (!allocated_[index_of(heap.id())]) return;
+    const auto write_all = [&](const BlockMap& blocks) {
+      blocks.for_each_live(kAllAddresses, [&](const Block& block) { write_row(heap, block, ""); });
+    };
+    if (scope_.source == Scope::Source::heap) write_all(heap.blocks());
+    if (scope_.source == Scope::Source::mappings) write_all(heap.mappings());
+    if (scope_.source != Scope::Source::pools) return;
+    for (const auto& pool : heap.pools()) write_all(pool.second);
+  }
+
+ private:
+  // Times are coarse, so the blocks of the span's very first time are listed. The parts of a mapping have addresses of
+  // their own.
+  bool in_span(const Block& block) const {
+    if (scope_.from.position == 0 || block.time > scope_.from.time) return true;
+    return block.time == scope_.from.time && (scope_.source == Scope::Source::mappings ||
+                                              allocated_at_from_.contains(std::pair(block.thread, block.address)));
+  }
+
+  void write_row(const ProcessHeap& heap, const Block& block, std::string_view freed) {
+    if (heap.inherited(block) || !in_span(block)) return;
+    const double weight = scope_.source == Scope::Source::heap ? trace_->weight_of(block.size()) : 1;
+    out_->write(fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", csv_trace_id(*trace_), trace_->process(heap.id()).pid,
+                            trace_->thread(block.thread).tid, index_of(block.stack), name_of(block.call), block.address,
+                            block.size(), block.usable, weight == 1 ? "1.0" : number_text(weight), block.time, freed));
+  }
+
+  const Trace* trace_;
+  Scope scope_;
+  Sink* out_;
+  std::vector<bool> allocated_;  // by process: whether it has any row
+  absl::flat_hash_set<std::pair<ThreadId, uint64_t>> allocated_at_from_;
+};
+
+}  // namespace
+
+void write_allocations_table(const Export& job) {
+  const Trace& trace = job.analysis.trace();
+  trace.require_allocations();
+  job.out.write("trace,pid,tid,stack_id,call,address,size,usable,weight,allocated_ns,freed_ns\n");
+  AllocationRows rows(job);
+  Replay replay(trace);
+  replay.add(rows);
+  replay.run_to(job.request.scope.to.position);
+  for (uint32_t id = 0; id < trace.processes().size(); ++id) {
+    if (const ProcessHeap* heap = replay.heap(ProcessId{id})) rows.write_unfreed(*heap);
+  }
+}
+
+}  // namespace mprofiler::analyzer

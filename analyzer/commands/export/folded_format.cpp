@@ -1,0 +1,36 @@
+#include <fmt/core.h>
+
+#include "analyzer/commands/export/format.h"
+#include "analyzer/commands/options.h"
+#include "analyzer/render/flame_frames.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+// Stacks that differ only in their lines make one line. They are merged as lists of name numbers, which take a
+// fraction of the memory that their text would.
+void write_folded(const Export& job) {
+  const Profile profile = build_profile_or_warn(job.analysis, job.request);
+  const FlameFrames frames(job.analysis.stacks(), profile.metric);
+  std::vector<std::string> names = frames.names();
+  for (std::string& name : names) std::ranges::replace(name, ';', ':');
+  std::map<std::vector<uint32_t>, uint64_t> weights;
+  for (const StackWeight& entry : profile.stacks) weights[frames.path_of(entry.stack)] += entry.weight;
+
+  job.out.write("");
+  for (const auto& [path, weight] : weights) {
+    for (size_t depth = 0; depth < path.size(); ++depth) {
+      if (depth != 0) job.out.write(";");
+      job.out.write(names[path[depth]]);
+    }
+    job.out.write(fmt::format(" {}\n", weight));
+  }
+}
+
+}  // namespace
+
+Format folded_format() {
+  return {.name = "folded", .summary = "one stack a line, for flame graph tools", .write = write_folded};
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,161 @@
+#include "analyzer/commands/export/pprof_writer.h"
+
+#include <protozero/pbf_writer.hpp>
+
+#include "analyzer/commands/export/gzip_sink.h"
+#include "logformat/support/text.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+using protozero::pbf_writer;
+
+// The fields of the message Profile.
+enum PprofField : uint32_t {
+  kSampleType = 1,
+  kSample = 2,
+  kMapping = 3,
+  kLocation = 4,
+  kFunction = 5,
+  kStringTable = 6,
+  kTimeNanos = 9,
+  kDurationNanos = 10,
+  kPeriodType = 11,
+  kPeriod = 12,
+  kComment = 13,
+  kDefaultSampleType = 14,
+};
+
+// A message of numbers, each after its field number.
+std::string message_of(std::initializer_list<std::pair<uint32_t, uint64_t>> fields) {
+  std::string bytes;
+  pbf_writer message(bytes);
+  for (const auto& [field, value] : fields) {
+    if (value != 0) message.add_uint64(field, value);
+  }
+  return bytes;
+}
+
+// Fields may come in any order, so each entry of a table goes out when it is first needed.
+class PprofStream {
+ public:
+  PprofStream(const Stacks& stacks, Sink& out) : stacks_(&stacks), out_(out), module_written_(stacks.modules().size()) {
+    string_id("");
+  }
+
+  void add(PprofField field, const std::string& bytes) {
+    std::string encoded;
+    pbf_writer(encoded).add_bytes(field, bytes);
+    out_.write(encoded);
+  }
+  void add(PprofField field, uint64_t number) { out_.write(message_of({{field, number}})); }
+  void add_value_type(PprofField field, const std::string& type, const std::string& unit) {
+    add(field, message_of({{1, string_id(type)}, {2, string_id(unit)}}));
+  }
+  void finish() { out_.finish(); }
+
+  uint64_t string_id(const std::string& text) {
+    const auto [entry, added] = strings_.try_emplace(text, strings_.size());
+    if (added) add(kStringTable, text);
+    return entry->second;
+  }
+
+  // Addresses are those of the file, so each mapping starts at 0. Fields 7 to 10 say that it has all its symbols.
+  uint64_t mapping_id(uint32_t index) {
+    const logformat::Module& module = stacks_->modules()[index];
+    if (!module_written_[index]) {
+      add(kMapping, message_of({{1, index + 1},
+                                {3, uint64_t{1} << 47},
+                                {5, string_id(module.path)},
+                                {6, string_id(module.build_id)},
+                                {7, 1},
+                                {8, 1},
+                                {9, 1},
+                                {10, 1}}));
+    }
+    module_written_[index] = true;
+    return index + 1;
+  }
+
+  void add_sample(StackId stack, Stacks::Leaf leaf, const std::vector<uint64_t>& values) {
+    std::vector<uint64_t> ids;
+    for (; stack != StackId::none; stack = stacks_->caller_of(stack)) {
+      const FrameId frame = stacks_->frame_of(stack);
+      auto lines = stacks_->locations_of(frame);
+      while (leaf == Stacks::Leaf::caller_of_allocator && ids.empty() && !lines.empty() &&
+             stacks_->location(lines.front()).in_allocator) {
+        lines = lines.subspan(1);
+      }
+      if (!lines.empty()) ids.push_back(location_id(&stacks_->frames()[index_of(frame)], lines));
+    }
+    const LocationId unknown = LocationId::unknown;
+    if (ids.empty()) ids.push_back(location_id(nullptr, {&unknown, 1}));
+
+    std::string sample;
+    pbf_writer(sample).add_packed_uint64(1, ids.begin(), ids.end());
+    pbf_writer(sample).add_packed_uint64(2, values.begin(), values.end());
+    add(kSample, sample);
+  }
+
+ private:
+  uint64_t function_id(const Location& location) {
+    const uint64_t name = string_id(location.function), file = string_id(location.file);
+    const auto [entry, added] = functions_.try_emplace({name, file}, functions_.size() + 1);
+    if (added) add(kFunction, message_of({{1, entry->second}, {2, name}, {3, name}, {4, file}}));
+    return entry->second;
+  }
+
+  uint64_t location_id(const logformat::Frame* frame, std::span<const LocationId> lines) {
+    const auto [entry, added] = locations_.try_emplace({frame, lines.size()}, locations_.size() + 1);
+    if (!added) return entry->second;
+    const bool in_module = frame != nullptr && frame->type == logformat::Frame::Type::code;
+    std::string message = message_of({{1, entry->second},
+                                      {2, in_module ? mapping_id(index_of(frame->module)) : 0},
+                                      {3, in_module ? frame->address : 0}});
+    for (const LocationId id : lines) {
+      const Location& location = stacks_->location(id);
+      pbf_writer(message).add_message(4, message_of({{1, function_id(location)}, {2, location.line}}));
+    }
+    add(kLocation, message);
+    return entry->second;
+  }
+
+  const Stacks* stacks_;
+  GzipSink out_;
+  std::vector<bool> module_written_;
+  absl::flat_hash_map<std::string, uint64_t> strings_;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint64_t> functions_;
+  absl::flat_hash_map<std::pair<const logformat::Frame*, size_t>, uint64_t> locations_;
+};
+
+}  // namespace
+
+void write_pprof(const PprofProfile& profile, const Trace& trace, Sink& out) {
+  PprofStream stream(trace.stacks(), out);
+  // pprof names a profile after its first mapping.
+  const auto& modules = trace.stacks().modules();
+  if (!trace.processes().empty()) {
+    const auto program = std::ranges::find(modules, trace.processes()[0].executable, &logformat::Module::path);
+    if (program != modules.end()) stream.mapping_id(program - modules.begin());
+  }
+
+  std::map<StackId, std::vector<uint64_t>> rows;
+  for (size_t index = 0; index < profile.columns.size(); ++index) {
+    const PprofProfile::Column& column = profile.columns[index];
+    stream.add_value_type(kSampleType, column.type, column.unit);
+    for (const auto& [stack, weight] : column.weights) {
+      rows.try_emplace(stack, profile.columns.size()).first->second[index] = std::min<uint64_t>(weight, INT64_MAX);
+    }
+  }
+  for (const auto& [stack, values] : rows) stream.add_sample(stack, profile.leaf, values);
+
+  stream.add(kTimeNanos, trace.start().unix_time + profile.start);
+  stream.add(kDurationNanos, profile.duration);
+  stream.add_value_type(kPeriodType, profile.period_type, profile.period_unit);
+  stream.add(kPeriod, profile.period);
+  for (const std::string& comment : profile.comments) stream.add(kComment, stream.string_id(printable(comment)));
+  stream.add(kDefaultSampleType, stream.string_id(profile.default_type));
+  stream.finish();
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,56 @@
+#include "analyzer/commands/command.h"
+#include "analyzer/commands/options.h"
+#include "analyzer/commands/page_options.h"
+#include "analyzer/render/report/report_file.h"
+#include "analyzer/render/sink.h"
+#include "logformat/support/text.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+std::string default_report_path(const Trace& trace) {
+  const std::string folder = trace.output_folder();
+  make_folder(folder);
+  return folder + "/report.html";
+}
+
+void run_report(const Arguments& arguments) {
+  ReportOptions options;
+  options.max_size = arguments.size("max-size").value_or(options.max_size);
+  if (options.max_size < 256 * kKiB) throw Error("--max-size: the page needs at least 256KiB");
+  const auto analysis = open_trace(arguments);
+  PageData data(*analysis, std::clamp<uint64_t>(options.max_size / 500, 500, kStacksInFile));
+  analysis->replay(data.observers());
+  options.chosen = chosen_moments(arguments, *analysis);
+
+  const std::string html = report_html(data, options);
+  const std::string path =
+      arguments.has("output") ? arguments.all("output").back() : default_report_path(analysis->trace());
+  Sink sink(path);
+  sink.write(html);
+  sink.flush();
+  if (path != "-") print("Report: " + printable(path) + '\n');
+}
+
+}  // namespace
+
+Command report_command() {
+  return {.name = "report",
+          .operands = "TRACE",
+          .summary = "One HTML file with the findings, timeline, heap map and flame graphs",
+          .description =
+              "Writes a page that opens offline. To stay small, it keeps full detail at peaks, marks and the moments "
+              "that --at names, and says where it has less. `manalyze serve` has full detail everywhere.",
+          .examples = {"manalyze report tracedata/ -o report.html", "manalyze report tracedata/ --at 2.5s --at 4s"},
+          .add_options =
+              [](OptionTable& options) {
+                options
+                    .value("output,o", "FILE",
+                           "Where to write; - is standard output (default: TRACE/output/report.html)")
+                    .value("max-size", "SIZE", "Leave out detail to stay within this size (default: 10 MB)");
+                add_page_options(options);
+              },
+          .run = run_report};
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,68 @@
+#include "analyzer/commands/command.h"
+#include "analyzer/commands/options.h"
+#include "analyzer/render/json.h"
+#include "analyzer/render/sink.h"
+#include "analyzer/render/text.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+void add_snapshot_options(OptionTable& options) {
+  add_moment_option(options);
+  add_pid_option(options);
+  options.value("since", "MOMENT", "Measure growth from this moment (default: halfway to --at, in events)")
+      .value("top,n", "N", "How many findings, sites and regions to list; 0 is all (default: 10, and 100 in JSON)")
+      .value("frames", "N", "Frames to show of each stack; 0 is all (default: 8)");
+  add_json_option(options);
+  add_trace_options(options);
+}
+
+Moment start_of_growth(const Arguments& arguments, Analysis& analysis, const Moment& moment) {
+  const Trace& trace = analysis.trace();
+  const uint64_t start = analysis.overview().processes[index_of(moment.process)].start.position;
+  const uint64_t halfway = minus_or_zero(std::min(start, moment.position) / 2 + moment.position / 2, 1);
+  const MomentSpec spec =
+      arguments.parsed("since", MomentSpec::parse).value_or(MomentSpec{MomentSpec::Kind::event, halfway});
+  Moment since = analysis.resolve_bound(spec, trace.process(moment.process).pid);
+  if (since.position > moment.position && arguments.has("since")) throw Error("--since is later than --at");
+  return {moment.process, std::min(since.position, moment.position), since.time};
+}
+
+void run_snapshot(const Arguments& arguments) {
+  const bool json = arguments.has("json");
+  const size_t top = limit_of(arguments, "top", json ? 100 : 10);
+  const size_t frames = limit_of(arguments, "frames", 8);
+  const MomentSpec spec = moment_of(arguments);
+  const auto analysis = open_trace(arguments);
+  const Moment moment = analysis->resolve(spec, pid_of(arguments));
+  analysis->trace().require_layout(moment.process);
+
+  const Moment since = start_of_growth(arguments, *analysis, moment);
+  std::vector<SiteGrowth> earlier;
+  analysis->visit({since, moment}, [&](size_t index, const ProcessHeap& heap) {
+    if (index == 0) {
+      earlier = holdings_of(*analysis, heap, assign_blame(heap, analysis->sites(), since.time));
+      return;
+    }
+    Snapshot snapshot = take_snapshot(*analysis, moment, heap);
+    add_growth(snapshot, since, earlier, holdings_of(*analysis, heap, snapshot.blame));
+    print(json ? json_text(snapshot, *analysis, top) : snapshot_text(snapshot, heap, *analysis, top, frames));
+  });
+}
+
+}  // namespace
+
+Command snapshot_command() {
+  return {.name = "snapshot",
+          .operands = "TRACE",
+          .summary = "Ledger, blame, remedies and layout at one moment",
+          .description =
+              "Splits one process's anonymous RSS at one moment, and blames its waste on lines of code. The "
+              "process is --pid, else the one that set the mark, else the largest.",
+          .examples = {"manalyze snapshot tracedata/ --at worst",
+                       "manalyze snapshot tracedata/ --at mark:steady --since mark:warm --json"},
+          .add_options = add_snapshot_options,
+          .run = run_snapshot};
+}
+
+}  // namespace mprofiler::analyzer

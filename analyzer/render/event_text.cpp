@@ -1,0 +1,109 @@
+#include "analyzer/render/event_text.h"
+
+#include <fmt/core.h>
+
+#include "analyzer/render/json.h"
+#include "logformat/support/units.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+// The name of an event's mark or pool.
+const std::string* label_of(const Event& event, const Trace& trace) {
+  if (event.kind == EventKind::mark) return &trace.marks()[event.size].name;
+  const bool in_pool = event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_release;
+  return in_pool ? &trace.labels()[event.usable] : nullptr;
+}
+
+bool has_address(EventKind kind) { return kind <= EventKind::pool_release; }
+
+std::string location_members(const Location& location) {
+  return fmt::format(R"("function": {}, "file": {}, "line": {})", json_string(location.function),
+                     json_string(location.file), location.line);
+}
+
+}  // namespace
+
+const char* name_of(EventKind kind) {
+  constexpr const char* kOfTarget[] = {"allocate",     "release",    "failed_realloc", "brk",
+                                       "map",          "unmap",      "pool_allocate",  "pool_release",
+                                       "thread_start", "thread_end", "trim",           "mallopt"};
+  constexpr const char* kOfTracer[] = {"process_start", "process_end", "residency", "mark"};
+  const auto number = static_cast<size_t>(kind);
+  if (number < std::size(kOfTarget)) return kOfTarget[number];
+  const size_t offset = number - static_cast<size_t>(EventKind::process_start);
+  return offset < std::size(kOfTracer) ? kOfTracer[offset] : "unknown";
+}
+
+const char* name_of(Call call) {
+  constexpr const char* kNames[] = {"none", "malloc", "calloc",   "realloc", "memalign", "new",    "new[]",
+                                    "free", "delete", "delete[]", "mmap",    "mremap",   "munmap", "sbrk"};
+  return static_cast<size_t>(call) < std::size(kNames) ? kNames[static_cast<size_t>(call)] : "unknown";
+}
+
+Event with_released_block(const Step& step) {
+  Event event = step.event;
+  const bool frees_block = event.kind == EventKind::release || event.kind == EventKind::pool_release;
+  if (step.released.empty() || (!frees_block && event.kind != EventKind::unmap)) return event;
+  event.stack = step.released.front().stack;
+  if (frees_block) event.size = step.released.front().size();
+  if (event.kind == EventKind::release) event.usable = step.released.front().usable;
+  return event;
+}
+
+std::string event_line(uint64_t index, const Event& event, const Analysis& analysis) {
+  const Trace& trace = analysis.trace();
+  std::string what = event.call == Call::none ? name_of(event.kind) : name_of(event.call);
+  if (event.call == Call::realloc && event.kind == EventKind::release) what = "realloc frees";
+  std::string size, detail;
+  if (event.kind == EventKind::brk) {
+    size = fmt::format("{:+}", static_cast<int64_t>(event.address - event.size));
+  } else if (has_address(event.kind)) {
+    size = std::to_string(event.size);
+  } else if (event.kind == EventKind::residency) {
+    detail = "RssAnon " + format_size(trace.samples()[event.size].rss_anon);
+  } else if (event.kind == EventKind::process_start) {
+    detail = trace.process(trace.process_of(event.thread)).executable;
+  } else if (event.kind == EventKind::mallopt) {
+    detail = fmt::format("parameter {} = {}", static_cast<int64_t>(event.address), static_cast<int64_t>(event.size));
+  }
+  if (event.stack != StackId::none) detail = analysis.sites().describe(analysis.sites().of(event.stack));
+  if (const std::string* label = label_of(event, trace)) detail += detail.empty() ? *label : " in " + *label;
+
+  std::string line = fmt::format("{:>10} {:>11.6f}s {:>7}  {:<14}  {:<12} {:>10}  {}", index,
+                                 static_cast<double>(event.time) / 1e9, trace.thread(event.thread).tid, what,
+                                 has_address(event.kind) ? fmt::format("{:x}", event.address) : "", size, detail);
+  line.erase(line.find_last_not_of(' ') + 1);
+  return line + '\n';
+}
+
+std::string event_json(uint64_t index, const Event& event, const Analysis& analysis, size_t frames) {
+  const Trace& trace = analysis.trace();
+  std::string json = fmt::format(R"({{"index": {}, "time": {}, "pid": {}, "tid": {}, "kind": "{}")", index, event.time,
+                                 trace.process(trace.process_of(event.thread)).pid, trace.thread(event.thread).tid,
+                                 name_of(event.kind));
+  if (event.call != Call::none) json += fmt::format(R"(, "call": "{}")", name_of(event.call));
+  if (event.kind == EventKind::brk) {
+    json += fmt::format(R"(, "address": {}, "old_break": {})", event.address, event.size);
+  } else if (has_address(event.kind)) {
+    json += fmt::format(R"(, "address": {}, "size": {})", event.address, event.size);
+  } else if (event.kind == EventKind::residency) {
+    json += fmt::format(R"(, "rss_anon": {})", trace.samples()[event.size].rss_anon);
+  } else if (event.kind == EventKind::mallopt) {
+    json += fmt::format(R"(, "parameter": {}, "value": {})", static_cast<int64_t>(event.address),
+                        static_cast<int64_t>(event.size));
+  }
+  if (event.kind <= EventKind::release) json += fmt::format(R"(, "usable": {})", event.usable);
+  if (const std::string* label = label_of(event, trace)) json += R"(, "name": )" + json_string(*label);
+  if (event.stack == StackId::none) return json + '}';
+
+  json += ", " + location_members(analysis.sites().location(analysis.sites().of(event.stack)));
+  if (frames == 0) return json + '}';
+  const std::vector<LocationId> ids = analysis.stacks().expand(event.stack);
+  for (size_t depth = 0; depth < std::min(ids.size(), frames); ++depth) {
+    json += (depth == 0 ? R"(, "stack": [{)" : ", {") + location_members(analysis.stacks().location(ids[depth])) + '}';
+  }
+  return json + "]}";
+}
+
+}  // namespace mprofiler::analyzer

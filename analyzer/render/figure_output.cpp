@@ -1,0 +1,68 @@
+#include "analyzer/render/figure_output.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "logformat/support/units.h"
+
+namespace mprofiler::analyzer::check {
+
+std::string format_value(Unit unit, double value) {
+  if (unit == Unit::ratio) return fmt::format("{:.4f}", value);
+  if (unit == Unit::time) return format_duration(to_count(value));
+  return unit == Unit::bytes ? format_size(to_count(value)) : format_count(to_count(value));
+}
+
+std::pair<std::string, std::string> format_apart(Unit unit, double one, double other) {
+  const bool look_alike = one != other && format_value(unit, one) == format_value(unit, other);
+  const auto text = [&](double value) {
+    if (!look_alike) return format_value(unit, value);
+    if (unit == Unit::ratio) return fmt::format("{}", value);
+    return format_count(to_count(value)) + (unit == Unit::time ? " ns" : " B");
+  };
+  return {text(one), text(other)};
+}
+
+std::string format_change(Unit unit, double before, double after) {
+  const std::string size = format_value(unit, std::abs(after - before));
+  return size == format_value(unit, 0) ? "0" : (after > before ? "+" : "-") + size;
+}
+
+std::string format_relative_change(double before, double after) {
+  if (before == after) return "";
+  if (before == 0) return "new";
+  const double factor = after / before;
+  if (factor >= 10) return "x" + format_count(to_count(factor));
+  const double percent = 100 * (factor - 1);
+  if (std::abs(percent) < 0.05) return "";
+  const bool is_fine = std::abs(percent) < 10 || (percent < -99 && after != 0);
+  return fmt::format("{:+.{}f}%", after == 0 ? percent : std::max(percent, -99.9), is_fine ? 1 : 0);
+}
+
+Json value_json(Unit unit, std::optional<double> value) {
+  if (!value) return {};
+  if (unit == Unit::ratio) return *value;
+  return static_cast<int64_t>(std::clamp(*value, -0x1p62, 0x1p62));
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json site_change_json(const SiteChange& site, Unit unit, bool compared) {
+  const LineValue first = site.lines.empty() ? LineValue{{site.name.function, site.name.file}} : site.lines[0];
+  Json json = json_of(first.location);
+  std::set<uint32_t> lines;
+  for (const LineValue& line : site.lines) lines.insert(line.location.line);
+  lines.erase(0);
+  json["lines"] = lines;
+  json["before"] = compared ? value_json(unit, site.before) : Json();
+  if (site.before_is_bound) json["before_is_upper_bound"] = true;
+  json["after"] = value_json(unit, site.after);
+  json["change"] = compared ? value_json(unit, site.growth()) : Json();
+  json["cause"] = first.cause ? Json(name_of(*first.cause)) : Json();
+  json["remedy"] = text_or_null(first.remedy);
+  return json;
+}
+
+}  // namespace mprofiler::analyzer::check

@@ -1,0 +1,181 @@
+#include "analyzer/render/report/heap_picture.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "analyzer/render/report/example_blocks.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+constexpr size_t kNotableSites = 24, kTellingBlocks = 30;
+
+// In 255ths, and never 0 for something.
+uint64_t share_of_cell(uint64_t bytes, uint64_t cell) {
+  return bytes == 0 ? 0 : std::max<uint64_t>(to_count(255 * static_cast<double>(bytes) / static_cast<double>(cell)), 1);
+}
+
+}  // namespace
+
+HeapPicture::HeapPicture(const Analysis& analysis, const ProcessHeap& heap, const Snapshot& snapshot,
+                         const std::vector<SiteId>& notable, uint64_t most_cells)
+    : analysis_(&analysis),
+      heap_(&heap),
+      snapshot_(&snapshot),
+      bits_(analysis.sites().count()),
+      site_bytes_(analysis.sites().count()),
+      mentioned_(analysis.sites().count()) {
+  size_t bit = 0;
+  for (const SiteId site : notable) {
+    if (bits_[index_of(site)] != 0 || bit == kNotableSites) continue;
+    bits_[index_of(site)] = 1U << bit++;
+    grid_["notable"].add(index_of(site));
+  }
+  uint64_t bytes = 0;
+  for (const RegionUsage& usage : snapshot.usage.regions) bytes += usage.region.range.size();
+  while (bytes / cell_size_ > most_cells) cell_size_ *= 2;
+  grid_["cell.size"].add(cell_size_);
+  for (const RegionUsage& usage : snapshot.usage.regions) add_region(usage);
+  std::ranges::stable_sort(pinned_, std::greater(), &PinnedCell::bytes);
+  for (const Block& block : example_blocks(heap, snapshot, analysis.sites(), kTellingBlocks)) {
+    telling_.push_back(block.address);
+    grid_["telling.site"].add(index_of(analysis.sites().of(block.stack)));
+    grid_["telling.stack"].add(index_of(block.stack));
+    grid_["telling.from"].add_near(block.extent().start);
+    grid_["telling.to"].add_near(block.end());
+    grid_["telling.cached"].add(block.live() ? 0 : 1);
+    grid_.mentions.stacks.push_back(block.stack);
+  }
+}
+
+void HeapPicture::add_region(const RegionUsage& usage) {
+  const Region& region = usage.region;
+  grid_["region.start"].add_near(region.range.start);
+  grid_["region.size"].add(region.range.size());
+  grid_["region.kind"].add(static_cast<uint64_t>(region.kind));
+  grid_["region.arena"].add(region.arena);
+  grid_["region.live"].add(usage.ledger.live);
+  grid_["region.waste"].add(usage.ledger.waste());
+  grid_["region.resident"].add(usage.ledger.rss_anon);
+  Region cell = region;
+  for (uint64_t start = region.range.start; start < region.range.end; start += cell_size_) {
+    cell.range = region.range.within({start, start + cell_size_});
+    add_cell(cell);
+  }
+}
+
+void HeapPicture::add_cell(const Region& cell) {
+  const Ledger ledger = measure_region(*heap_, cell).ledger;
+  const uint64_t size = cell.range.size();
+  grid_["cell.live"].add(share_of_cell(ledger.live, size));
+  grid_["cell.overhead"].add(share_of_cell(ledger.overhead, size));
+  grid_["cell.pinned"].add(share_of_cell(ledger.pinned, size));
+  grid_["cell.retained"].add(share_of_cell(ledger.retained, size));
+  grid_["cell.untouched"].add(share_of_cell(ledger.untouched, size));
+  if (ledger.waste() != 0 && ledger.live != 0) pinned_.push_back({ledger.waste(), cell.range});
+  add_occupants(cell.range);
+}
+
+void HeapPicture::add_occupants(Range cell) {
+  std::vector<SiteId> sites;
+  double bytes = 0, weighted_age = 0;
+  for_each_extent(heap_->blocks(), cell, [&](const Block& block, Range extent) {
+    const SiteId site = analysis_->sites().of(block.stack);
+    if (site_bytes_[index_of(site)] == 0) sites.push_back(site);
+    site_bytes_[index_of(site)] += extent.size();
+    bytes += static_cast<double>(extent.size());
+    weighted_age +=
+        static_cast<double>(extent.size()) * static_cast<double>(minus_or_zero(snapshot_->moment.time, block.time));
+  });
+  std::pair<uint64_t, SiteId> largest{0, SiteId::unknown};
+  uint32_t present = 0;
+  for (const SiteId site : sites) {
+    largest = std::max(largest, std::pair(std::exchange(site_bytes_[index_of(site)], 0), site));
+    present |= bits_[index_of(site)];
+  }
+  if (!sites.empty() && !mentioned_[index_of(largest.second)]) {
+    mentioned_[index_of(largest.second)] = true;
+    grid_.mentions.sites.push_back(largest.second);
+  }
+  grid_["cell.site"].add(index_of(largest.second));
+  grid_["cell.present"].add(present);
+  // In 255ths of the time since the recording began.
+  grid_["cell.age"].add(bytes == 0 ? 0 : share_of_cell(to_count(weighted_age / bytes), snapshot_->moment.time));
+}
+
+RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
+  constexpr uint64_t kContext = 12 * kPageSize, kWidestCell = 64 * kPageSize;
+  RangeSet detail;
+  if (heap_->live_blocks() <= most_blocks) {
+    for (const RegionUsage& usage : snapshot_->usage.regions) detail.add(usage.region.range);
+    return detail;
+  }
+  // A part of the heap is no use for the whole picture, so a smaller one does as well.
+  most_blocks /= 4;
+  uint64_t blocks = 0;
+  const auto add = [&](Range range) {
+    if (blocks >= most_blocks) return;
+    range = Range{minus_or_zero(range.start, kContext), range.end + kContext}.touched_pages();
+    for (const Range added : missing_from(detail, range))
+      blocks += measure_occupancy(heap_->blocks(), added).blocks + 1;
+    detail.add(range);
+  };
+  for (size_t rank = 0; rank < std::max({telling_.size(), focus.size(), pinned_.size()}); ++rank) {
+    if (rank < telling_.size()) add({telling_[rank], telling_[rank] + 1});
+    if (rank < focus.size() && kAllAddresses.contains(focus[rank])) add({focus[rank], focus[rank] + 1});
+    if (rank >= pinned_.size()) continue;
+    const Range cell = pinned_[rank].range;
+    add(cell.within({cell.start, cell.start + kWidestCell}));
+  }
+  return detail;
+}
+
+void HeapPicture::add_blocks(Part& part, const RangeSet& detail) const {
+  // Most blocks differ from many others only in address and time, so the rest is stored once, as a shape.
+  using Shape = std::tuple<StackId, ThreadId, uint64_t, uint32_t, Placement>;
+  absl::flat_hash_map<Shape, uint64_t> shapes;
+  absl::flat_hash_set<StackId> stacks;
+  absl::flat_hash_set<ThreadId> threads;
+  const auto add_shape = [&](const Block& block) {
+    const SiteId site = analysis_->sites().of(block.stack);
+    part["shape.stack"].add(index_of(block.stack));
+    part["shape.site"].add(index_of(site));
+    part["shape.thread"].add(index_of(block.thread));
+    part["shape.size"].add(block.size());
+    part["shape.slack"].add(block.slack);
+    part["shape.header"].add(block.address - block.extent().start);
+    if (threads.insert(block.thread).second) part.mentions.threads.push_back(block.thread);
+    if (!stacks.insert(block.stack).second) return;
+    part.mentions.stacks.push_back(block.stack);
+    part.mentions.sites.push_back(site);
+  };
+
+  PartColumn &gaps = part["block.gap"], &shape_ids = part["block.shape"], &times = part["block.time"];
+  uint64_t covered = 0;
+  detail.for_each(kAllAddresses, [&](Range range) {
+    part["detail.start"].add_near(range.start);
+    part["detail.size"].add(range.size());
+    heap_->pages().resident().for_each(range, [&](Range run) {
+      part["resident.start"].add_near(run.start);
+      part["resident.size"].add(run.size());
+    });
+    for_each_extent(heap_->blocks(), range, [&](const Block& block, Range) {
+      if (block.address < covered) return;
+      const auto [shape, added] =
+          shapes.try_emplace({block.stack, block.thread, block.usable, block.slack, block.placement}, shapes.size());
+      if (added) add_shape(block);
+      gaps.add(block.address - covered);
+      shape_ids.add(shape->second);
+      times.add_near(block.time / 1000);
+      covered = block.end();
+    });
+  });
+}
+
+Part HeapPicture::draw(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
+  Part part = grid_;
+  add_blocks(part, choose_detail(most_blocks, focus));
+  part["complete"].add(heap_->live_blocks() <= most_blocks ? 1 : 0);
+  return part;
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,136 @@
+#include "analyzer/render/report/moment_parts.h"
+
+#include <deque>
+
+#include "analyzer/analysis/usage.h"
+#include "analyzer/render/report/heap_picture.h"
+#include "analyzer/render/report/page_json.h"
+#include "analyzer/render/report/result_columns.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+struct ListedEvent {
+  uint64_t position = 0;
+  Event event;
+  std::optional<Block> block;  // that it made or ended
+};
+
+// Keeps the last events before a position, and the first after it.
+class EventWindow : public Observer {
+ public:
+  explicit EventWindow(const MomentRequest& request) : request_(&request) {}
+
+  void on_event(const Step& step) override {
+    const bool before = step.index < request_->moment.position;
+    if (!before && after_++ >= request_->detail.events_after) return;
+    ListedEvent& listed = events_.emplace_back(ListedEvent{step.index + 1, step.event});
+    if (step.event.kind == EventKind::allocate) listed.block = block_from(step.event);
+    if (step.event.kind == EventKind::release && !step.released.empty()) listed.block = step.released.front();
+    if (before && events_.size() > request_->detail.events_before) events_.pop_front();
+  }
+
+  const std::deque<ListedEvent>& events() const { return events_; }
+
+  // Of the blocks so far, the latest first.
+  std::vector<uint64_t> addresses() const {
+    std::vector<uint64_t> addresses;
+    for (auto listed = events_.rbegin(); listed != events_.rend(); ++listed) {
+      if (listed->block) addresses.push_back(listed->block->address);
+    }
+    return addresses;
+  }
+
+ private:
+  const MomentRequest* request_;
+  std::deque<ListedEvent> events_;
+  uint64_t after_ = 0;
+};
+
+void add_event_columns(Part& part, const ListedEvent& listed, const Analysis& analysis) {
+  const Event& event = listed.event;
+  const Block block = listed.block.value_or(Block{.address = event.address, .stack = event.stack});
+  const SiteId site = analysis.sites().of(block.stack);
+  part["event.position"].add_near(listed.position);
+  part["event.time"].add_near(event.time);
+  part["event.kind"].add(static_cast<uint64_t>(event.kind));
+  part["event.call"].add(static_cast<uint64_t>(event.call));
+  part["event.thread"].add(index_of(event.thread));
+  part["event.address"].add_near(block.address);
+  part["event.size"].add(listed.block ? block.size() : event.size);
+  part["event.stack"].add(index_of(block.stack));
+  part["event.site"].add(index_of(site));
+  part["event.block"].add(listed.block ? 1 : 0);
+  part["event.slack"].add(block.slack);
+  part["event.header"].add(block.address - block.extent().start);
+  part["event.born"].add_near(block.time);
+  part["event.owner"].add(index_of(block.thread));
+  const auto& marks = analysis.trace().marks();
+  const bool is_mark = event.kind == EventKind::mark && event.size < marks.size();
+  part["event.text"].add_text(is_mark ? shortened_text(marks[event.size].name, 200) : "");
+  part.mentions.stacks.push_back(block.stack);
+  part.mentions.sites.push_back(site);
+  part.mentions.threads.insert(part.mentions.threads.end(), {event.thread, block.thread});
+}
+
+// The blamed sites take turns with the largest.
+std::vector<SiteId> notable_sites(const Blame& blame, const std::vector<SiteWeight>& largest) {
+  std::vector<SiteId> sites;
+  for (size_t rank = 0; rank < std::max(blame.findings.size(), largest.size()); ++rank) {
+    if (rank < blame.findings.size()) sites.push_back(blame.findings[rank].site);
+    if (rank < largest.size()) sites.push_back(largest[rank].site);
+  }
+  return sites;
+}
+
+MomentParts describe_heap(Analysis& analysis, const ProcessHeap& heap, const Moment& moment, const MomentDetail& detail,
+                          const std::vector<uint64_t>& focus) {
+  MomentParts parts;
+  const Profile live = live_profile(heap);
+  std::optional<Snapshot> snapshot;
+  if (heap.has_layout()) snapshot = take_snapshot(analysis, moment, heap);
+  add_moment_json(parts.facts, analysis, moment, heap, snapshot ? &*snapshot : nullptr);
+  add_profile_columns(parts.facts, live, analysis, detail.stacks);
+  if (!snapshot) return parts;
+
+  add_profile_columns(parts.facts, snapshot->blame.waste, analysis, detail.stacks);
+  add_point_columns(parts.facts, {moment.position, moment.time, heap.live_bytes(), heap.live_blocks(),
+                                  heap.live_bytes(), snapshot->usage.ledger, snapshot->usage.ratios});
+  const HeapPicture picture(analysis, heap, *snapshot, notable_sites(snapshot->blame, rank_sites(live, analysis)),
+                            detail.cells);
+  for (const uint64_t blocks : detail.blocks) {
+    parts.maps.push_back(picture.draw(blocks, focus));
+    if (heap.live_blocks() <= blocks) break;
+  }
+  return parts;
+}
+
+}  // namespace
+
+void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& requests,
+                     FunctionRef<void(size_t, MomentParts)> take) {
+  // The events of other processes lie among those that are wanted.
+  const uint64_t reach = analysis.trace().processes().size() == 1 ? 1 : 16;
+  std::vector<Moment> starts;
+  for (const auto& [moment, detail] : requests) {
+    const Moment& first = analysis.overview().processes[index_of(moment.process)].start;
+    const uint64_t position = minus_or_zero(moment.position, reach * detail.events_before);
+    starts.push_back({moment.process, std::max(position, first.position), first.time});
+  }
+  analysis.visit(starts, [&](size_t index, const ProcessHeap& earlier) {
+    const MomentRequest& request = requests[index];
+    Moment moment = request.moment;
+    EventWindow window(request);
+    Replay replay(earlier, starts[index].position);
+    replay.add(window);
+    replay.run_to(moment.position);
+    if (!window.events().empty()) moment.time = std::max(moment.time, window.events().back().event.time);
+    MomentParts parts =
+        describe_heap(analysis, *replay.heap(moment.process), moment, request.detail, window.addresses());
+    replay.run_to(moment.position + reach * request.detail.events_after);
+    for (const ListedEvent& listed : window.events()) add_event_columns(parts.facts, listed, analysis);
+    take(index, std::move(parts));
+  });
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,31 @@
+// Everything that the page shows of one moment: ledger, findings, profiles, the events around it and the heap map.
+#pragma once
+
+#include "analyzer/heap/function_ref.h"
+#include "analyzer/render/report/part.h"
+#include "analyzer/replay/analysis.h"
+
+namespace mprofiler::analyzer {
+
+struct MomentDetail {
+  uint64_t events_before = 0, events_after = 0;
+  uint64_t stacks = 0;  // of each profile
+  uint64_t cells = 0;
+  std::vector<uint64_t> blocks;  // one version of the map for each, ascending
+};
+
+struct MomentRequest {
+  Moment moment;  // its time is looked up
+  MomentDetail detail;
+};
+
+struct MomentParts {
+  Part facts;
+  std::vector<Part> maps;  // none without a layout; the versions end with the first that has all blocks
+};
+
+// Calls `take(index, parts)` for each request, in the order of the trace.
+void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& requests,
+                     FunctionRef<void(size_t, MomentParts)> take);
+
+}  // namespace mprofiler::analyzer

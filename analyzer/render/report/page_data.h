@@ -1,0 +1,63 @@
+// Makes the parts of one trace's page, for the file and for the server alike. These are their names:
+//   main                    the recording and its processes
+//   series                  counters and probes
+//   usage, usage/P          profiles and histograms, of all processes or of one
+//   process/P               its history, marks and stops
+//   moment/P/N, map/P/N     its heap after N events
+//   section/NAME
+#pragma once
+
+#include "analyzer/analysis/history.h"
+#include "analyzer/analysis/usage.h"
+#include "analyzer/render/report/histograms.h"
+
+namespace mprofiler::analyzer {
+
+// A moment that the page offers.
+struct Stop {
+  Moment moment;
+  // "worst", "fullest", "peak", "exit", "impact", "chosen" or "mark:NAME". None for a stop that only fills a gap.
+  std::vector<std::string> roles;
+};
+
+struct ProcessParts {
+  Part history;
+  std::optional<Part> usage;  // only if the trace has other processes
+  std::vector<Stop> stops;    // the most important first
+};
+
+class PageData {
+ public:
+  // `stacks` limits each profile.
+  PageData(Analysis& analysis, size_t stacks);
+
+  // The methods below need these to have seen the whole trace.
+  std::vector<Observer*> observers();
+
+  Analysis& analysis() const { return *analysis_; }
+  // Those of `chosen` moments first, then the largest.
+  std::vector<ProcessId> processes(const std::vector<Moment>& chosen) const;
+
+  Part outline(bool served, const std::vector<ProcessId>& processes, const std::vector<std::string>& sections) const;
+  Part series(uint64_t from, uint64_t to) const;
+  Part usage() const;
+  // With up to `fillers` stops that are spread over its life.
+  ProcessParts process(ProcessId process, const std::vector<Moment>& chosen, size_t fillers) const;
+  // Of the sections that have something to show, by their names.
+  std::map<std::string, Part> sections(size_t max_bytes) const;
+
+ private:
+  Part usage_part(const UsageObserver& usage, const HistogramObserver& histograms, std::optional<uint32_t> pid,
+                  size_t stacks) const;
+
+  Analysis* analysis_;
+  size_t stacks_;
+  UsageObserver usage_;
+  HistogramObserver histograms_;
+  std::optional<HistoryObserver> history_;  // of a trace with one process, which then needs no pass of its own
+};
+
+// The resolution of the timeline.
+constexpr uint64_t kTimelinePoints = 800;
+
+}  // namespace mprofiler::analyzer

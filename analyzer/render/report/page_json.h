@@ -1,0 +1,21 @@
+// The small, nested part of the page's data. analyzer/page/data/types.ts has the shapes. Every list is bounded.
+#pragma once
+
+#include "analyzer/analysis/snapshot.h"
+#include "analyzer/render/report/part.h"
+
+namespace mprofiler::analyzer {
+
+struct PageOpening {
+  bool served = false;
+  std::vector<ProcessId> processes;  // to choose from; the page opens with the first
+  std::vector<std::string> sections;
+};
+
+void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening);
+
+// Without a layout there is no snapshot.
+void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const ProcessHeap& heap,
+                     const Snapshot* snapshot);
+
+}  // namespace mprofiler::analyzer

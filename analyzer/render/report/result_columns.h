@@ -1,0 +1,20 @@
+// The analyses' results as columns of a part.
+#pragma once
+
+#include "analyzer/analysis/history.h"
+#include "analyzer/analysis/profile.h"
+#include "analyzer/render/report/part.h"
+
+namespace mprofiler::analyzer {
+
+// The `most` heaviest stacks. The others are summed up for the `most` heaviest sites, and the rest is only in the
+// total.
+void add_profile_columns(Part& part, const Profile& profile, const Analysis& analysis, size_t most);
+
+void add_point_columns(Part& part, const HistoryPoint& point);
+void add_history_columns(Part& part, const History& history, const Analysis& analysis);
+
+// Counters, probes and the rates of stack samples between two times, within about `most_points` points in all.
+void add_series_columns(Part& part, const Trace& trace, uint64_t from, uint64_t to, size_t most_points);
+
+}  // namespace mprofiler::analyzer

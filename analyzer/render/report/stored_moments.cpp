@@ -1,0 +1,86 @@
+#include "analyzer/render/report/stored_moments.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+constexpr size_t kMarkStops = 24, kImpactStops = 6;
+
+class StopList {
+ public:
+  explicit StopList(Analysis& analysis) : analysis_(&analysis) {}
+
+  // Moments with one name, such as a mark and the sample before it, show the same heap.
+  void add(const Moment& moment, const std::string& role) {
+    const auto [entry, added] = by_name_.try_emplace(analysis_->name_of(moment), stops_.size());
+    if (added) stops_.push_back({moment});
+    if (!role.empty()) stops_[entry->second].roles.push_back(role);
+  }
+  std::vector<Stop> take() { return std::move(stops_); }
+
+ private:
+  Analysis* analysis_;
+  std::map<std::string, size_t> by_name_;
+  std::vector<Stop> stops_;
+};
+
+// 1/2, 1/4, 3/4, 1/8...: however soon the list is cut, it is spread evenly.
+double spread_fraction(size_t index) {
+  double fraction = 0, step = 0.5;
+  for (++index; index != 0; index /= 2, step /= 2) fraction += index % 2 == 1 ? step : 0;
+  return fraction;
+}
+
+// The timeline has two axes, so they take turns.
+const HistoryPoint& filler_point(const std::vector<HistoryPoint>& points, size_t index) {
+  const auto axis = index % 2 == 0 ? &HistoryPoint::time : &HistoryPoint::position;
+  const auto span = static_cast<double>(points.back().*axis - points.front().*axis);
+  const uint64_t wanted = points.front().*axis + to_count(span * spread_fraction(index / 2));
+  return *std::ranges::lower_bound(points.begin(), points.end() - 1, wanted, {}, axis);
+}
+
+}  // namespace
+
+std::vector<const logformat::Mark*> some_marks(const Trace& trace, ProcessId process, size_t most) {
+  std::vector<const logformat::Mark*> marks, kept;
+  for (const logformat::Mark& mark : trace.marks()) {
+    if (mark.process == process && mark.event_index < trace.event_count()) marks.push_back(&mark);
+  }
+  if (marks.size() <= most) return marks;
+  for (size_t index = 0; index < most; ++index) kept.push_back(marks[index * (marks.size() - 1) / (most - 1)]);
+  return kept;
+}
+
+std::vector<Stop> choose_stops(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
+                               size_t fillers) {
+  const ProcessId id = history.process;
+  const ProcessOverview& process = analysis.overview().processes[index_of(id)];
+  if (!analysis.trace().quality().traces_allocations || history.points.empty()) return {};
+  StopList stops(analysis);
+  const auto add_point = [&](const HistoryPoint& point, const char* role) {
+    stops.add({id, point.position, point.time}, role);
+  };
+
+  for (const Moment& moment : chosen) {
+    if (moment.process == id) stops.add(moment, "chosen");
+  }
+  if (history.has_layout) {
+    // As in the summary: little waste is what any process has.
+    if (process.worst_waste < kMiB) stops.add(process.fullest, "fullest");
+    if (process.worst_waste != 0) stops.add(process.worst, "worst");
+  }
+  stops.add(process.peak, "peak");
+  stops.add(process.exit, "exit");
+
+  std::vector<size_t> peaks = history.peaks;
+  std::ranges::stable_sort(peaks, std::greater(),
+                           [&](size_t index) { return history.points[index].ratios.impact_score; });
+  peaks.resize(std::min(peaks.size(), kImpactStops));
+  for (const size_t index : peaks) add_point(history.points[index], "impact");
+  for (const logformat::Mark* mark : some_marks(analysis.trace(), id, kMarkStops)) {
+    stops.add({id, mark->event_index + 1, mark->time}, "mark:" + shortened_text(mark->name, 200));
+  }
+  for (size_t index = 0; index < fillers; ++index) add_point(filler_point(history.points, index), "");
+  return stops.take();
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,184 @@
+#include "analyzer/render/text.h"
+
+#include <fmt/core.h>
+
+#include "analyzer/render/table.h"
+#include "analyzer/trace/names.h"
+#include "logformat/log/wait_records.h"
+#include "logformat/support/text.h"
+#include "logformat/support/units.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+std::string heading_of(const Trace& trace) {
+  constexpr size_t kLongestCommand = 200;
+  std::string command = quote_command(trace.start().command);
+  if (command.empty() && !trace.processes().empty()) command = quote_command(trace.processes().front().command);
+  if (command.size() > kLongestCommand) command = printable(command.substr(0, kLongestCommand)) + "...";
+  std::string text = command + '\n' + format_duration(trace.duration());
+  if (!trace.processes().empty()) {
+    text += fmt::format(", {}, {}", counted(trace.pid_count(), "process"), counted(trace.tid_count(), "thread"));
+  }
+  if (const auto& end = trace.end(); end && end->exit_status >= 0)
+    text += fmt::format(", exit status {}", end->exit_status);
+  return text + '\n';
+}
+
+std::string suppressed_text(uint64_t bytes) {
+  return bytes == 0 ? "" : fmt::format("{} more are unfreed, but suppressed\n", format_size(bytes));
+}
+
+std::string totals_text(const Summary& summary, const Analysis& analysis) {
+  const Trace& trace = analysis.trace();
+  const Totals& totals = summary.totals;
+  if (totals.allocations == 0 && totals.mismatches.unknown_releases == 0) return "No allocation was recorded.\n";
+  const char* about = trace.quality().sampled ? "About " : "";
+  std::string text = fmt::format("{}{} of {} in all", about, counted(totals.allocations, "allocation"),
+                                 format_size(totals.allocated_bytes));
+  if (!trace.quality().sampled) {
+    text += fmt::format(" ({} temporary)", format_share(summary.temporary_allocations, totals.allocations));
+  }
+  text += fmt::format("; {} live at the peak, {} unfreed\n", format_size(totals.peak_live_bytes),
+                      format_size(totals.unfreed_bytes));
+  text += suppressed_text(summary.suppressed_bytes);
+  if (totals.mismatches.unknown_releases != 0 && !trace.quality().sampled) {
+    text += fmt::format("{} releases were of blocks that the trace does not know\n",
+                        format_count(totals.mismatches.unknown_releases));
+  }
+
+  constexpr size_t kRows = 3;
+  Table table("lrl");
+  const auto add = [&](const char* title, Metric metric, const std::vector<SiteWeight>& sites) {
+    for (size_t row = 0; row < std::min(sites.size(), kRows); ++row) {
+      table.add({row == 0 ? title : "", format_weight(metric, sites[row].weight),
+                 analysis.sites().describe(sites[row].site)});
+    }
+  };
+  add("at the peak", Metric::peak, summary.by_peak);
+  add("unfreed", Metric::unfreed, summary.by_unfreed);
+  add("calls", Metric::calls, summary.by_calls);
+  return text + table.text();
+}
+
+const char* role_of_snapshot(bool at_worst, const Snapshot& snapshot) {
+  return at_worst ? "the worst moment" : snapshot.usage.ledger.measured ? "its largest sample" : "";
+}
+
+std::string counters_text(const std::vector<CounterTotal>& counters) {
+  std::string known, unknown;
+  for (const CounterTotal& counter : counters) {
+    std::string& list = counter.value ? known : unknown;
+    list += (list.empty() ? "" : ", ") + counter.name;
+    if (!counter.value) continue;
+    const uint64_t value = to_count(*counter.value);
+    list += ' ' + (counter.unit == "ns" ? format_duration(value) : format_count(value));
+  }
+  if (!unknown.empty()) known += (known.empty() ? "unavailable: " : "; unavailable: ") + unknown;
+  return known.empty() ? "" : wrap_paragraph("Counters: " + known);
+}
+
+// The commands for what the trace holds and the summary does not show.
+std::string further_commands_text(const Trace& trace) {
+  using logformat::StackSample;
+  bool has_cpu = false, has_faults = false;
+  trace.log().for_each<StackSample>([&](const StackSample& sample) {
+    has_cpu |= sample.type == StackSample::Type::cpu;
+    has_faults |= sample.type == StackSample::Type::fault;
+  });
+  Table table("ll");
+  if (!trace.quality().traces_allocations && !trace.series().empty()) {
+    table.add({"memory and counters over time", "manalyze timeline"});
+  }
+  if (has_cpu) table.add({"CPU samples", "manalyze sites --metric cpu"});
+  if (has_faults) table.add({"page faults", "manalyze faults"});
+  if (trace.log().count(logformat::WaitMethod::kKind) != 0) table.add({"waits", "manalyze waits"});
+  return table.empty() ? "" : "\nAlso in this trace\n" + table.text();
+}
+
+// A container's insides must not push the site out of view. The call that the site made stays.
+size_t frames_to_skip(StackId stack, const std::vector<LocationId>& ids, size_t most, const Sites& sites) {
+  const auto site = std::ranges::find(ids, sites.of(stack), [&](LocationId id) { return sites.at(id); });
+  if (ids.size() <= most || site == ids.end()) return 0;
+  return minus_or_zero(site - ids.begin(), most > 1 ? 1 : 0);
+}
+
+}  // namespace
+
+std::string format_share(uint64_t part, uint64_t whole) {
+  return fmt::format("{:.0f}%", whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string format_size_change(int64_t bytes) {
+  const auto bits = static_cast<uint64_t>(bytes);
+  return bytes == 0 ? "0" : bytes < 0 ? "-" + format_size(-bits) : "+" + format_size(bits);
+}
+
+std::string describe(const logformat::Process& process) {
+  return fmt::format("{} (pid {})", base_name(process.executable), process.pid);
+}
+
+std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, size_t most, Stacks::Leaf leaf) {
+  if (most == 0) return "";
+  const std::vector<LocationId> ids = analysis.stacks().expand(stack, leaf);
+  const size_t first = leaf == Stacks::Leaf::as_recorded ? 0 : frames_to_skip(stack, ids, most, analysis.sites());
+  const size_t end = first + std::min(ids.size() - first, most);
+  const std::string margin(indent, ' ');
+  std::string text = first == 0 ? "" : fmt::format("{}in {}\n", margin, counted(first, "inner frame"));
+  for (size_t depth = first; depth < end; ++depth) {
+    text +=
+        fmt::format("{}{} {}\n", margin, depth == 0 ? "at" : "by", describe(analysis.stacks().location(ids[depth])));
+  }
+  if (end < ids.size()) text += fmt::format("{}and {} more\n", margin, ids.size() - end);
+  return text;
+}
+
+std::string summary_text(const Summary& summary, const Analysis& analysis) {
+  constexpr size_t kFindings = 3;
+  const Trace& trace = analysis.trace();
+  std::string text = heading_of(trace);
+  for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
+  text += '\n';
+
+  if (summary.snapshot) {
+    text += ledger_text(*summary.snapshot, trace, role_of_snapshot(summary.at_worst, *summary.snapshot)) + '\n';
+  } else if (trace.quality().traces_allocations) {
+    text += wrap_paragraph("No ledger, since " + summary.why_no_snapshot + '.');
+  }
+  if (!summary.snapshot && summary.peak_rss_anon != 0) {
+    text +=
+        fmt::format("RSS reached {}; how much of it is live or free is unknown.\n", format_size(summary.peak_rss_anon));
+  }
+  for (const std::string& sentence : summary.diagnosis) text += wrap_paragraph(sentence);
+  if (summary.snapshot) {
+    for (const std::string& note : summary.snapshot->notes) text += wrap_paragraph(note);
+    if (summary.at_worst) text += findings_text(*summary.snapshot, analysis, kFindings, 0);
+  }
+  if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis);
+  return text + counters_text(summary.counters) + further_commands_text(trace);
+}
+
+std::string sites_text(const Profile& profile, const Analysis& analysis, size_t top, size_t frames) {
+  if (!profile.unknown.empty()) return fmt::format("{}: unknown\n", name_of(profile.metric));
+  const std::vector<SiteWeight> sites = rank_sites(profile, analysis);
+  std::string text = fmt::format(
+      "{}: {}{} at {}\n", name_of(profile.metric), profile.estimated ? "an estimated " : "",
+      profile.metric == Metric::cpu ? counted(profile.total, "sample") : format_weight(profile.metric, profile.total),
+      counted(sites.size(), "site"));
+  text += suppressed_text(profile.suppressed);
+  uint64_t listed = 0;
+  const auto add_row = [&](uint64_t weight, const std::string& name) {
+    text += fmt::format("{:>13} {:>4}  {}\n", format_weight(profile.metric, weight),
+                        format_share(weight, profile.total), name);
+    listed += weight;
+  };
+  for (size_t row = 0; row < std::min(sites.size(), top); ++row) {
+    add_row(sites[row].weight, analysis.sites().describe(sites[row].site));
+    text += stack_text(sites[row].stack, analysis, 22, frames, profile.leaf());
+  }
+  if (sites.size() > top)
+    add_row(profile.total - listed, fmt::format("in {} more; see --top", format_count(sites.size() - top)));
+  return text;
+}
+
+}  // namespace mprofiler::analyzer
