@@ -64,7 +64,7 @@ constexpr uint8_t kSampleFilterSaturated = 255;
 constexpr size_t sample_filter_slot(uint64_t address) { return (address >> 4 ^ address >> 12) % kSampleFilterSlots; }
 
 struct ProcessHeader {
-  // Changes when threads must look up from their fast path: the clock has moved, a module went, or recording ended.
+  // Changes when threads must take their slow path: time has passed, a module was unloaded, or recording has ended.
   std::atomic<uint32_t> epoch;
   std::atomic<uint32_t> abandoned;  // the tracer reads these rings no more
   uint32_t id;

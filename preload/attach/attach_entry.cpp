@@ -8,7 +8,7 @@ namespace {
 ring::AttachResult join_new_recording(const char* rendezvous) {
   const LockHeld lock(process.connect_lock);
   if (ring::ProcessHeader* earlier = process.header) {
-    if (is_tracer_listening(*lineage.session) && earlier->abandoned == 0) return ring::AttachResult::already_recorded;
+    if (is_tracer_listening(*inherited.session) && earlier->abandoned == 0) return ring::AttachResult::already_recorded;
     // A tracer that was killed has not told the threads to leave its rings.
     earlier->abandoned = 1;
     ++earlier->epoch;

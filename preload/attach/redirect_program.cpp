@@ -1,10 +1,10 @@
-#include "preload/attach/redirect_program.h"
-
+// Does for a shim that was loaded late what the loader's search order does for a preloaded one: it sends the allocator
+// calls of all modules, and of those still to come, to the hooks. This is never undone, since without a recording a
+// hook only passes its call on.
 #include "preload/core/program.h"
 #include "preload/elf/redirect.h"
 #include "preload/hooks/allocator_extensions.h"
 #include "preload/hooks/operator_table.h"
-#include "preload/system/strings.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -15,39 +15,28 @@ constexpr const char* kRedirectedNames[] = {
     MPROFILER_HEAP_FUNCTIONS(MPROFILER_NAME) MPROFILER_MAPPING_FUNCTIONS(MPROFILER_NAME) "mmap64", "_exit", "_Exit"};
 #undef MPROFILER_NAME
 
-Redirection redirections[sizeof kRedirectedNames / sizeof *kRedirectedNames + kOperatorCount];
-size_t redirection_count;
+static_assert(std::size(kRedirectedNames) + kOperatorCount <= ReplacedDefinitions::kCapacity);
 
 void redirect_function(const char* name) {
   const Definition real = find_real(name);
   // A program calls its own definitions directly.
   if (!real.module || real.module == LoadedModule::first()) return;
-  if (redirection_count == sizeof redirections / sizeof *redirections) return;
-  Redirection& redirection = redirections[redirection_count];
-  redirection = {name, real.address, LoadedModule::shim().find_address(name)};
-  __atomic_store_n(&redirection_count, redirection_count + 1, __ATOMIC_RELEASE);
-  redirect_definitions(real.module, &redirection, 1);
+  const Redirection redirection{.name = name, .from = real.address, .to = LoadedModule::shim().find_address(name)};
+  replaced_definitions.add(redirection);
+  redirect_definitions(real.module, {&redirection, 1});
 }
 
-}  // namespace
-
-void redirect_program() {
+// A constructor holds the loader's lock, so no module is loading or unloading.
+[[gnu::constructor]] void redirect_program() {
+  if (!program.was_attached) return;
   // Other threads enter the hooks from the first change on.
   find_operators(Operator::new_object);
   for (const char* name : kRedirectedNames) redirect_function(name);
-  LoadedModule::shim().for_each_export([](const char* name) {
-    if (after_prefix(name, "_Zn") != nullptr || after_prefix(name, "_Zd") != nullptr) redirect_function(name);
-  });
-  redirect_references(redirections, redirection_count);
-  redirect_loader_pointers(redirections, redirection_count);
+  for (const allocators::EntryPoint& entry : allocators::kOperators) redirect_function(entry.name);
+  redirect_references(replaced_definitions.all());
+  redirect_loader_pointers(replaced_definitions.all());
   hook_allocator_extensions();
 }
 
-uintptr_t replaced_by(uintptr_t hook) {
-  for (size_t index = 0; index < __atomic_load_n(&redirection_count, __ATOMIC_ACQUIRE); ++index) {
-    if (redirections[index].to == hook) return redirections[index].from;
-  }
-  return 0;
-}
-
+}  // namespace
 }  // namespace mprofiler::preload

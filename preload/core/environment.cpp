@@ -1,6 +1,6 @@
 #include "preload/core/environment.h"
 
-#include "preload/core/session.h"
+#include "preload/core/connection.h"
 #include "preload/system/strings.h"
 
 extern "C" void* __libc_stack_end;
@@ -104,8 +104,8 @@ char** ChildEnvironment::build(void* memory) const {
     *entry++ = ++text;
     append(ring::kSessionVariable);
     append("=");
-    __builtin_memcpy(text, &lineage.rendezvous, sizeof lineage.rendezvous);
-    text += sizeof lineage.rendezvous;
+    __builtin_memcpy(text, &inherited.rendezvous, sizeof inherited.rendezvous);
+    text += sizeof inherited.rendezvous;
     *text++ = ring::kHiddenSuffix;
     *text = 0;
   }

@@ -1,21 +1,13 @@
 #include "preload/core/program.h"
 
-#include "preload/attach/redirect_program.h"
-#include "preload/system/strings.h"
+#include "logformat/allocators/known_allocators.h"
 
 namespace mprofiler::preload {
 
 constinit Program program;
+constinit ReplacedDefinitions replaced_definitions;
 
 namespace {
-
-const char* name_allocator(LoadedModule module) {
-  if (module.has_soname_prefix("libc.so")) return "glibc";
-  if (module.find_symbol("mallocx") != nullptr) return "jemalloc";
-  if (module.find_symbol("tc_malloc") != nullptr) return "tcmalloc";
-  if (module.find_symbol("mi_malloc") != nullptr) return "mimalloc";
-  return "other";
-}
 
 template <class Function>
 void bind_function(Function*& pointer, uintptr_t address) {
@@ -29,7 +21,9 @@ Definition find_real(const char* name) {
     if (const Definition next = find_definition(name, LoadedModule::shim()); next.module) return next;
   }
   Definition first = find_definition(name, LoadedModule::first());
-  if (const uintptr_t replaced = replaced_by(first.address)) first.address = replaced;
+  for (const Redirection& replaced : replaced_definitions.all()) {
+    if (replaced.to == first.address) first.address = replaced.from;
+  }
   return first;
 }
 
@@ -50,12 +44,14 @@ void learn_program(bool was_attached) {
 
   program.defines_malloc = first.find_symbol("malloc") != nullptr;
   program.allocator = find_real("malloc").module;
-  program.allocator_name = name_allocator(program.allocator);
-  program.uses_glibc_malloc = program.allocator.has_soname_prefix("libc.so");
+  const allocators::Allocator& allocator =
+      allocators::identify_allocator([](const char* name) { return program.allocator.find_address(name); });
+  program.allocator_name = allocator.name;
+  program.uses_glibc_malloc = &allocator == &allocators::kGlibc;
   if (!program.uses_glibc_malloc) {
     program.allocator_code = program.allocator.extent();
-    // An unknown allocator's may not be safe to call: AddressSanitizer's aborts while it starts.
-    if (!are_equal(program.allocator_name, "other")) {
+    // An unknown allocator's malloc_usable_size may not be safe to call: AddressSanitizer's aborts while it starts.
+    if (&allocator != &allocators::kUnknownAllocator) {
       bind_function(program.real.usable_size, program.allocator.find_address("malloc_usable_size"));
     }
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <malloc.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "preload/elf/loaded_module.h"
+#include "preload/elf/redirect.h"
 
 namespace mprofiler::preload {
 
@@ -34,6 +35,9 @@ struct RealFunctions {
   int (*clock_gettime)(clockid_t, timespec*);  // the kernel's, which no library can fake
 };
 
+// glibc keeps the values of keys below this in the thread descriptor. It allocates for others, so they are of no use.
+constexpr pthread_key_t kNoThreadEndKey = 32;
+
 struct Program {
   uintptr_t tid_offset = kUsualTidOffset;  // in glibc's thread descriptor
   AddressRange loader;
@@ -47,9 +51,28 @@ struct Program {
   AddressRange allocator_code;  // empty for glibc, whose allocator never calls a hook
   AddressRange shim;
   const char* allocator_name = "";
+  pthread_key_t thread_end_key = kNoThreadEndKey;
 };
 
 extern Program program;
+
+// The definitions that an attach has pointed at hooks. Other threads read the list while it grows.
+class ReplacedDefinitions {
+ public:
+  static constexpr size_t kCapacity = 48;
+
+  void add(const Redirection& redirection) {
+    items_[count_] = redirection;
+    ++count_;
+  }
+  std::span<const Redirection> all() const { return {items_, count_}; }
+
+ private:
+  Redirection items_[kCapacity]{};
+  std::atomic<size_t> count_ = 0;
+};
+
+extern ReplacedDefinitions replaced_definitions;
 
 // The definition that a hook forwards to.
 Definition find_real(const char* name);

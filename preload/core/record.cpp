@@ -1,11 +1,19 @@
 #include "preload/core/record.h"
 
+#include <sys/prctl.h>
+
 namespace mprofiler::preload {
 
 void record_event(Thread& thread, const RareEvent& event) {
   const uint32_t rest = uint32_t{event.alignment_log2} << 8 | static_cast<uint8_t>(event.kind);
   thread.ring.write_ordered(take_order(), ring::Type::event, ring::pack_details(event.call, event.placement, rest),
                             event.address, event.size, event.usable, uint64_t{event.stack_slot});
+}
+
+void record_thread_name(Thread& thread) {
+  char name[16] = {};
+  system_call(SYS_prctl, PR_GET_NAME, name);
+  thread.ring.write(ring::Type::thread_name, {}, name);
 }
 
 void record_new_break(Thread& thread, const CallerFrame& caller) {
@@ -16,7 +24,8 @@ void record_new_break(Thread& thread, const CallerFrame& caller) {
   // __curbrk is 0 until the first question about the break.
   if (current == 0 || (known == 0 && current == process.initial_break)) return;
 
-  // Threads can record their moves in the wrong order, so whoever was overtaken records the latest break again.
+  // Threads can record their moves in the wrong order, so a thread that finds the break moved again meanwhile records
+  // the latest one too.
   const uint32_t slot = stack_slot(thread, caller);
   for (uintptr_t recorded = 0; recorded != current && current != 0; current = process.known_break) {
     record_event(thread, {.kind = EventKind::brk, .address = recorded = current, .stack_slot = slot});
@@ -24,7 +33,7 @@ void record_new_break(Thread& thread, const CallerFrame& caller) {
 }
 
 void count_sampled_block(Thread& thread, uintptr_t address) {
-  draw_sample_distance(thread);
+  thread.sampler.draw_next(thread.header->sample_bytes);
   std::atomic<uint8_t>& slot = thread.header->sample_filter[ring::sample_filter_slot(address)];
   uint8_t count = slot.load();
   while (count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count + 1)) continue;

@@ -1,7 +1,8 @@
-// Turns calls into ring records. Each function needs the thread of a HookScope.
+// Turns calls into ring records. The caller must have the thread's state to itself, as a hook does.
 #pragma once
 
-#include "preload/core/hook_scope.h"
+#include "logformat/allocators/glibc_block_header.h"
+#include "preload/core/thread.h"
 
 extern "C" void* __curbrk;
 
@@ -21,10 +22,11 @@ struct RareEvent {
 };
 
 void record_event(Thread& thread, const RareEvent& event);
+void record_thread_name(Thread& thread);
 void record_new_break(Thread& thread, const CallerFrame& caller);
 void count_sampled_block(Thread& thread, uintptr_t address);
 
-// The stack of a hook's caller. Taken before the real call, its slot is in the cache by the time that returns.
+// The stack of a hook's caller. Take it before the real call, so that fetching its slot overlaps with that call.
 class CallerStack {
  public:
   [[gnu::always_inline]] CallerStack(Thread& thread, const CallerFrame& caller) : thread_(thread), caller_(caller) {
@@ -54,23 +56,11 @@ inline uint32_t stack_slot(Thread& thread, const CallerFrame& caller) { return C
   }
 }
 
-// The word before a block of glibc's: the chunk's size, and flags.
-class ChunkHeader {
- public:
-  explicit ChunkHeader(const void* block) {
-    asm("" : "+r"(block));  // the compiler knows the block's bounds, and this reads outside them
-    word_ = static_cast<const size_t*>(block)[-1];
-  }
-
-  bool is_mapped() const { return (word_ & 2) != 0; }
-  size_t usable() const { return (word_ & ~size_t{7}) - (is_mapped() ? 16 : 8); }
-  Placement placement() const {
-    return is_mapped() ? Placement::mapped : (word_ & 4) != 0 ? Placement::thread_arena : Placement::main_arena;
-  }
-
- private:
-  size_t word_;
-};
+inline allocators::GlibcBlockHeader glibc_header_of(const void* block) {
+  asm("" : "+r"(block));  // the compiler knows the block's bounds, and this reads outside them
+  return allocators::GlibcBlockHeader(
+      at_address<uint64_t>(allocators::GlibcBlockHeader::address_for(address_of(block))));
+}
 
 // After the real call.
 [[gnu::always_inline]] inline void record_allocation(Thread& thread, const CallerStack& stack, Call call, void* block,
@@ -78,8 +68,8 @@ class ChunkHeader {
   size_t usable = size;
   Placement placement = Placement::unknown;
   if (program.uses_glibc_malloc) [[likely]] {
-    usable = ChunkHeader(block).usable();
-    placement = ChunkHeader(block).placement();
+    usable = glibc_header_of(block).usable();
+    placement = glibc_header_of(block).placement();
   } else if (program.real.usable_size != nullptr) {
     usable = program.real.usable_size(block);
   }
@@ -95,7 +85,14 @@ class ChunkHeader {
                               size << 32 | stack.slot());
   } else {
     const auto alignment_log2 = static_cast<uint8_t>(alignment <= 1 ? 0 : 64 - __builtin_clzl(alignment - 1));
-    record_event(thread, {EventKind::allocate, call, address, size, usable, stack.slot(), placement, alignment_log2});
+    record_event(thread, {.kind = EventKind::allocate,
+                          .call = call,
+                          .address = address,
+                          .size = size,
+                          .usable = usable,
+                          .stack_slot = stack.slot(),
+                          .placement = placement,
+                          .alignment_log2 = alignment_log2});
   }
 }
 
@@ -103,9 +100,13 @@ class ChunkHeader {
 [[gnu::always_inline]] inline void record_release(Thread& thread, const CallerFrame& caller, Call call, void* block) {
   // Freeing a mapped block raises glibc's thresholds, and the report names the line. A pointer that is no block is
   // left for glibc to complain about.
-  if (program.uses_glibc_malloc && call != Call::realloc && address_of(block) % kPage == 16 &&
-      ChunkHeader(block).is_mapped()) [[unlikely]] {
-    record_event(thread, {EventKind::release, call, address_of(block), 0, 0, stack_slot(thread, caller)});
+  if (program.uses_glibc_malloc && call != Call::realloc &&
+      allocators::GlibcBlockHeader::may_be_mapped(address_of(block)) && glibc_header_of(block).is_mapped())
+      [[unlikely]] {
+    record_event(thread, {.kind = EventKind::release,
+                          .call = call,
+                          .address = address_of(block),
+                          .stack_slot = stack_slot(thread, caller)});
   } else {
     thread.ring.write_ordered(take_order(), ring::Type::release, ring::pack_details(call, Placement::unknown, 0),
                               address_of(block));

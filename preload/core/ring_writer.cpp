@@ -6,7 +6,7 @@ namespace mprofiler::preload {
 namespace {
 
 // How soon a waiting thread notices that the tracer has died.
-constexpr long kPatienceMilliseconds = 50;
+constexpr long kTracerCheckMilliseconds = 50;
 
 }  // namespace
 
@@ -25,7 +25,7 @@ bool RingWriter::open(ring::ProcessHeader& process, ring::SessionPage& session) 
   words_ = reinterpret_cast<uint64_t*>(header_ + 1);
   mask_ = ring::ring_bytes(index) / sizeof(uint64_t) - 1;
   position_ = limit_ = 0;
-  order_ = __atomic_load_n(&lineage.order, __ATOMIC_RELAXED);
+  order_ = __atomic_load_n(&inherited.order, __ATOMIC_RELAXED);
   session_ = &session;
   process_ = &process;
   commit();
@@ -39,13 +39,13 @@ bool RingWriter::make_room(uint32_t words) {
     // Pairs with the tracer's release store: it has finished reading the words before the tail.
     const uint32_t tail = header_->tail.load(std::memory_order_acquire);
     const uint32_t room = capacity - (position_ - tail);
-    if (room < capacity / 2) ring_doorbell(*session_);
+    if (room < capacity / 2) wake_tracer(*session_);
     if (room >= words) {
       limit_ = position_ + (room < capacity / 8 ? room : capacity / 8);
       return true;
     }
     header_->writer_waits.store(1);
-    futex_wait(header_->tail, tail, kPatienceMilliseconds);
+    futex_wait(header_->tail, tail, kTracerCheckMilliseconds);
   }
   // Sends every thread to its slow path, where it finds that recording is over.
   ++process_->epoch;
@@ -69,9 +69,9 @@ bool RingWriter::write(ring::Type type, std::initializer_list<uint64_t> words, c
 void RingWriter::request(ring::Type type, const char* text) {
   const uint32_t served = header_->served.load();
   if (!write(type, {}, text)) return;
-  ring_doorbell(*session_);
+  wake_tracer(*session_);
   while (header_->served.load() == served && is_being_read()) {
-    futex_wait(header_->served, served, kPatienceMilliseconds);
+    futex_wait(header_->served, served, kTracerCheckMilliseconds);
   }
 }
 

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "logformat/ring/ring_records.h"
-#include "preload/core/session.h"
+#include "preload/core/connection.h"
 
 namespace mprofiler::preload {
 

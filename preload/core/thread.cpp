@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "preload/core/lifecycle.h"
+#include "preload/core/record.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -33,8 +33,9 @@ ThreadDirectory::Slot* take_slot(ThreadDirectory& directory) {
   for (uint32_t index = 0; index < count; ++index) {
     if (directory.slots[index].has_ended && is_gone(directory.slots[index])) return &directory.slots[index];
   }
-  // Some threads end unseen.
-  for (uint32_t probe = 0; probe < 4 && probe < count; ++probe) {
+  // Some threads end without running their destructors, so each new thread checks a few of the others.
+  constexpr uint32_t kProbes = 4;
+  for (uint32_t probe = 0; probe < kProbes && probe < count; ++probe) {
     ThreadDirectory::Slot& slot = directory.slots[directory.next_to_probe++ % count];
     if (is_gone(slot)) return &slot;
   }
@@ -56,6 +57,14 @@ ThreadDirectory::Slot* find_slot(uint64_t key) {
   return nullptr;
 }
 
+// Records the start of the calling thread, and arranges for its end to be recorded.
+void begin_thread(Thread& thread) {
+  if (program.thread_end_key < kNoThreadEndKey) pthread_setspecific(program.thread_end_key, reinterpret_cast<void*>(1));
+  thread.ring.write(ring::Type::time, {thread.last_stamp = monotonic_time()});
+  record_thread_name(thread);
+  record_event(thread, {.kind = EventKind::thread_start});
+}
+
 Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
   const LockHeld lock(process.thread_lock);
   if (process.threads == nullptr) process.threads = static_cast<ThreadDirectory*>(map_memory(sizeof(ThreadDirectory)));
@@ -72,12 +81,12 @@ Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
   slot->key = key;
   thread.descriptor = 0;
   if (thread.header != &header) {
-    if (!thread.ring.open(header, *lineage.session)) return nullptr;
+    if (!thread.ring.open(header, *inherited.session)) return nullptr;
     thread.header = &header;
     thread.stacks.clear();
   }
-  if (lineage.main_thread == 0 && slot->kernel_tid == process.pid) lineage.main_thread = thread_pointer();
-  const bool is_main = lineage.main_thread == thread_pointer();
+  if (inherited.main_thread == 0 && slot->kernel_tid == process.pid) inherited.main_thread = thread_pointer();
+  const bool is_main = inherited.main_thread == thread_pointer();
   const uintptr_t stack_top = is_main ? page_end(address_of(__libc_stack_end)) : thread_pointer();
 
   thread.tid = static_cast<uint32_t>(key);
@@ -86,22 +95,11 @@ Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
   thread.keeps_stacks = header.stack_limit != 0;
   thread.last_stamp = 0;
   thread.walker.reset(process.threads->rules, stack_top, header.stack_limit);
-  thread.random_state = monotonic_time() ^ key << 32;
-  draw_sample_distance(thread);
+  thread.sampler.start(monotonic_time() ^ key << 32, header.sample_bytes);
 
   thread.ring.write(ring::Type::thread, {static_cast<uint64_t>(slot->kernel_tid), stack_top - 1});
   if (key >> 32 == 0) begin_thread(thread);
   return &thread;
-}
-
-// ln(value) for value in (0, 1], to seven digits. The shim cannot use libm.
-double natural_logarithm(double value) {
-  const auto bits = __builtin_bit_cast(uint64_t, value);
-  const double mantissa = __builtin_bit_cast(double, (bits & ((1ULL << 52) - 1)) | 1023ULL << 52);
-  const double ratio = (mantissa - 1) / (mantissa + 1);
-  double series = 0;
-  for (int power = 13; power > 0; power -= 2) series = series * ratio * ratio + 1.0 / power;
-  return 2 * ratio * series + (static_cast<int>(bits >> 52) - 1023) * 0.6931471805599453;
 }
 
 }  // namespace
@@ -114,26 +112,15 @@ Thread* find_thread(ring::ProcessHeader& header, unsigned depth) {
   const uint64_t key = uint64_t{depth} << 32 | tid;
   const ThreadDirectory::Slot* slot = find_slot(key);
   thread = slot != nullptr ? slot->thread : nullptr;
-  // A hook that an earlier recording left under way still uses its ring.
+  // A hook that began during an earlier recording still uses that recording's ring.
   const bool is_own = thread != nullptr && thread->descriptor == thread_pointer();
   if (!is_own || (thread->header != &header && !thread->is_in_hook)) thread = register_thread(header, key);
   if (thread != nullptr && depth == 0) {
-    constexpr size_t kSlots = sizeof process.thread_by_tid / sizeof process.thread_by_tid[0];
-    process.thread_by_tid[tid % kSlots].store(thread, std::memory_order_relaxed);
+    process.thread_by_tid[tid % kCachedThreads].store(thread, std::memory_order_relaxed);
   }
   return thread;
 }
 
 void offer_for_reuse(const Thread& thread) { process.threads->slots[thread.slot].has_ended = true; }
-
-void draw_sample_distance(Thread& thread) {
-  // SplitMix64.
-  uint64_t bits = thread.random_state += 0x9E3779B97F4A7C15ULL;
-  bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL;
-  bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL;
-  const double uniform = static_cast<double>(((bits ^ bits >> 31) >> 11) + 1) * 0x1p-53;
-  const double distance = -natural_logarithm(uniform) * static_cast<double>(thread.header->sample_bytes);
-  thread.bytes_until_sample = static_cast<int64_t>(distance) + 1;
-}
 
 }  // namespace mprofiler::preload

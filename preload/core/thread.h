@@ -2,6 +2,7 @@
 // the loader's block for every new thread larger and so change the heap.
 #pragma once
 
+#include "logformat/allocators/allocation_sampler.h"
 #include "preload/core/stack_table.h"
 
 namespace mprofiler::preload {
@@ -15,7 +16,7 @@ struct Thread {
   bool is_in_hook;
   bool keeps_stacks;
   uint32_t calls_until_clock;
-  int64_t bytes_until_sample;
+  allocators::AllocationSampler sampler;
   uintptr_t last_allocated;
   RingWriter ring;
 
@@ -23,16 +24,14 @@ struct Thread {
   uint32_t slot;
   uint64_t last_clock;
   uint64_t last_stamp;
-  uint64_t random_state;
   StackTable stacks;
   StackWalker walker;
 };
 
-// The calling thread's state, if it is at hand and belongs to it.
+// The calling thread's state, if the cache has it.
 [[gnu::always_inline]] inline Thread* cached_thread() {
   const uint32_t tid = thread_descriptor_field(program.tid_offset);
-  constexpr size_t kSlots = sizeof process.thread_by_tid / sizeof process.thread_by_tid[0];
-  Thread* thread = process.thread_by_tid[tid % kSlots].load(std::memory_order_relaxed);
+  Thread* thread = process.thread_by_tid[tid % kCachedThreads].load(std::memory_order_relaxed);
   return thread != nullptr && thread->tid == tid && thread->descriptor == thread_pointer() ? thread : nullptr;
 }
 
@@ -42,8 +41,5 @@ Thread* find_thread(ring::ProcessHeader& header, unsigned depth);
 
 // Lets a new thread have this state as soon as the kernel has forgotten its thread.
 void offer_for_reuse(const Thread& thread);
-
-// Makes the next allocation that is recorded lie a random, exponentially distributed number of bytes ahead.
-void draw_sample_distance(Thread& thread);
 
 }  // namespace mprofiler::preload

@@ -7,22 +7,14 @@
 namespace mprofiler::preload {
 namespace {
 
-// It begins with the number of buckets, the first symbol that it covers, and the length of its Bloom filter.
-struct GnuHashTable {
-  explicit GnuHashTable(const uint32_t* table)
-      : bucket_count(table[0]), buckets(table + 4 + 2 * table[2]), hashes(buckets + bucket_count - table[1]) {}
-
-  uint32_t bucket_count;
-  const uint32_t* buckets;
-  const uint32_t* hashes;  // by symbol; the lowest bit ends a bucket
-};
-
 // Calls `matches(index)` for the symbols with the hash of `name`, and returns the first index that does, or 0.
 template <class Matches>
 uint32_t search_gnu_hash(const uint32_t* table, const char* name, const Matches& matches) {
   uint32_t hash = 5381;
   for (; *name != 0; ++name) hash = hash * 33 + static_cast<uint8_t>(*name);
-  const auto [bucket_count, buckets, hashes] = GnuHashTable(table);
+  const uint32_t bucket_count = table[0], first_symbol = table[1], bloom_filter_words = table[2];
+  const uint32_t* buckets = table + 4 + 2 * bloom_filter_words;
+  const uint32_t* hashes = buckets + bucket_count - first_symbol;  // by symbol; the lowest bit ends a bucket
   if (bucket_count == 0) return 0;
   for (uint32_t index = buckets[hash % bucket_count]; index != 0; ++index) {
     if ((hashes[index] | 1) == (hash | 1) && matches(index)) return index;
@@ -44,7 +36,7 @@ bool LoadedModule::has_soname_prefix(const char* prefix) const {
   return soname != 0 && after_prefix(dynamic_pointer<const char>(DT_STRTAB) + soname, prefix) != nullptr;
 }
 
-LoadedModule::Segments LoadedModule::segments() const {
+std::span<const Elf64_Phdr> LoadedModule::segments() const {
   if (*this == first()) return {reinterpret_cast<const Elf64_Phdr*>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
   if (!is_readable(bias())) return {};
   const auto& header = at_address<const Elf64_Ehdr>(bias());
@@ -98,18 +90,6 @@ uintptr_t LoadedModule::find_address(const char* name) const {
   if (symbol == nullptr) return 0;
   const uintptr_t address = bias() + symbol->st_value;
   return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? reinterpret_cast<uintptr_t (*)()>(address)() : address;
-}
-
-void LoadedModule::for_each_export(void (*visit)(const char* name)) const {
-  const auto* table = dynamic_pointer<const uint32_t>(DT_GNU_HASH);
-  if (table == nullptr) return;
-  const GnuHashTable hash_table(table);
-  for (uint32_t bucket = 0; bucket < hash_table.bucket_count; ++bucket) {
-    for (uint32_t index = hash_table.buckets[bucket]; index != 0; ++index) {
-      visit(dynamic_pointer<const char>(DT_STRTAB) + dynamic_pointer<const Elf64_Sym>(DT_SYMTAB)[index].st_name);
-      if ((hash_table.hashes[index] & 1) != 0) break;
-    }
-  }
 }
 
 Definition find_definition(const char* name, LoadedModule start) {

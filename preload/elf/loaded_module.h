@@ -3,6 +3,8 @@
 
 #include <link.h>
 
+#include <span>
+
 #include "preload/system/system_calls.h"
 
 namespace mprofiler::preload {
@@ -26,14 +28,7 @@ class LoadedModule {
   bool has_soname_prefix(const char* prefix) const;
 
   // Empty if the headers are not mapped where linkers put them.
-  struct Segments {
-    const Elf64_Phdr* first = nullptr;
-    size_t count = 0;
-
-    const Elf64_Phdr* begin() const { return first; }
-    const Elf64_Phdr* end() const { return first + count; }
-  };
-  Segments segments() const;
+  std::span<const Elf64_Phdr> segments() const;
   AddressRange extent() const;
 
   // The value of a dynamic entry, or 0.
@@ -48,9 +43,6 @@ class LoadedModule {
   // The default version of a symbol that this module defines, or null.
   Elf64_Sym* find_symbol(const char* name) const;
   uintptr_t find_address(const char* name) const;
-
-  // Calls `visit(name)` for each symbol that the module defines, if it has a GNU hash table.
-  void for_each_export(void (*visit)(const char* name)) const;
 
  private:
   const link_map* map_ = nullptr;

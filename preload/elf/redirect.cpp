@@ -56,8 +56,8 @@ class ModuleWriter {
   int protection_ = 0;
 };
 
-void redirect_slots(LoadedModule module, const Elf64_Rela* relocation, size_t bytes, const Redirection* redirections,
-                    size_t count) {
+void redirect_slots(LoadedModule module, const Elf64_Rela* relocation, size_t bytes,
+                    std::span<const Redirection> redirections) {
   const auto* symbols = module.dynamic_pointer<const Elf64_Sym>(DT_SYMTAB);
   const auto* names = module.dynamic_pointer<const char>(DT_STRTAB);
   ModuleWriter writer(module);
@@ -65,10 +65,10 @@ void redirect_slots(LoadedModule module, const Elf64_Rela* relocation, size_t by
   for (const Elf64_Rela* end = relocation + relocation_count; relocation != end; ++relocation) {
     if (!stores_symbol_address(ELF64_R_TYPE(relocation->r_info)) || relocation->r_offset % 8 != 0) continue;
     auto& slot = at_address<uintptr_t>(module.bias() + relocation->r_offset);
-    for (const Redirection* redirection = redirections; redirection != redirections + count; ++redirection) {
-      if (slot == redirection->from &&
-          are_equal(names + symbols[ELF64_R_SYM(relocation->r_info)].st_name, redirection->name)) {
-        writer.store(slot, redirection->to);
+    for (const Redirection& redirection : redirections) {
+      if (slot == redirection.from &&
+          are_equal(names + symbols[ELF64_R_SYM(relocation->r_info)].st_name, redirection.name)) {
+        writer.store(slot, redirection.to);
       }
     }
   }
@@ -76,27 +76,27 @@ void redirect_slots(LoadedModule module, const Elf64_Rela* relocation, size_t by
 
 }  // namespace
 
-void redirect_definitions(LoadedModule module, const Redirection* redirections, size_t count) {
+void redirect_definitions(LoadedModule module, std::span<const Redirection> redirections) {
   ModuleWriter writer(module);
-  for (const Redirection* redirection = redirections; redirection != redirections + count; ++redirection) {
-    Elf64_Sym* symbol = module.find_symbol(redirection->name);
-    if (symbol == nullptr || module.bias() + symbol->st_value != redirection->from) continue;
-    writer.store(symbol->st_value, redirection->to - module.bias());
+  for (const Redirection& redirection : redirections) {
+    Elf64_Sym* symbol = module.find_symbol(redirection.name);
+    if (symbol == nullptr || module.bias() + symbol->st_value != redirection.from) continue;
+    writer.store(symbol->st_value, redirection.to - module.bias());
   }
 }
 
-void redirect_references(const Redirection* redirections, size_t count) {
+void redirect_references(std::span<const Redirection> redirections) {
   const LoadedModule shim = LoadedModule::shim();
   for (LoadedModule module = LoadedModule::first(); module; module = module.next()) {
     if (module == shim) continue;
     redirect_slots(module, module.dynamic_pointer<const Elf64_Rela>(DT_RELA), module.dynamic_value(DT_RELASZ),
-                   redirections, count);
+                   redirections);
     redirect_slots(module, module.dynamic_pointer<const Elf64_Rela>(DT_JMPREL), module.dynamic_value(DT_PLTRELSZ),
-                   redirections, count);
+                   redirections);
   }
 }
 
-void redirect_loader_pointers(const Redirection* redirections, size_t count) {
+void redirect_loader_pointers(std::span<const Redirection> redirections) {
   for (LoadedModule module = LoadedModule::first(); module; module = module.next()) {
     if (!module.has_soname_prefix("ld-linux")) continue;
     ModuleWriter writer(module);
@@ -104,8 +104,8 @@ void redirect_loader_pointers(const Redirection* redirections, size_t count) {
       if (segment.p_type != PT_GNU_RELRO) continue;
       auto* const words = &at_address<uintptr_t>(module.bias() + (segment.p_vaddr + 7) / 8 * 8);
       for (uintptr_t* word = words; word != words + segment.p_memsz / 8; ++word) {
-        for (const Redirection* redirection = redirections; redirection != redirections + count; ++redirection) {
-          if (*word == redirection->from) writer.store(*word, redirection->to);
+        for (const Redirection& redirection : redirections) {
+          if (*word == redirection.from) writer.store(*word, redirection.to);
         }
       }
     }

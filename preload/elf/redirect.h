@@ -12,12 +12,12 @@ struct Redirection {
 };
 
 // Changes `module`'s own symbol table, so that whatever binds to it from now on gets the new addresses.
-void redirect_definitions(LoadedModule module, const Redirection* redirections, size_t count);
+void redirect_definitions(LoadedModule module, std::span<const Redirection> redirections);
 
 // Changes the slots that are already bound, in all modules but the shim. No module may be loading or unloading.
-void redirect_references(const Redirection* redirections, size_t count);
+void redirect_references(std::span<const Redirection> redirections);
 
 // Changes the loader's own pointers to the allocator, which have no relocations.
-void redirect_loader_pointers(const Redirection* redirections, size_t count);
+void redirect_loader_pointers(std::span<const Redirection> redirections);
 
 }  // namespace mprofiler::preload

@@ -64,11 +64,11 @@ MPROFILER_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
 }
 
 MPROFILER_EXPORT void* valloc(size_t size) noexcept {
-  return intercept_allocation(Call::memalign, size, kPage, [=] { return program.real.valloc(size); });
+  return intercept_allocation(Call::memalign, size, kPageSize, [=] { return program.real.valloc(size); });
 }
 
 MPROFILER_EXPORT void* pvalloc(size_t size) noexcept {
-  return intercept_allocation(Call::memalign, size, kPage, [=] { return program.real.pvalloc(size); });
+  return intercept_allocation(Call::memalign, size, kPageSize, [=] { return program.real.pvalloc(size); });
 }
 
 MPROFILER_EXPORT int malloc_trim(size_t pad) noexcept {
@@ -99,7 +99,7 @@ void redirect_allocator_definitions() {
 #define MPROFILER_REDIRECTION(name) {#name, address_of(program.real.name), address_of(&::name)},
   const Redirection redirections[] = {MPROFILER_HEAP_FUNCTIONS(MPROFILER_REDIRECTION)};
 #undef MPROFILER_REDIRECTION
-  redirect_definitions(program.allocator, redirections, sizeof redirections / sizeof *redirections);
+  redirect_definitions(program.allocator, redirections);
 }
 
 }  // namespace mprofiler::preload

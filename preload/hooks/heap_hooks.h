@@ -1,7 +1,5 @@
 #pragma once
 
-#include "preload/elf/redirect.h"
-
 namespace mprofiler::preload {
 
 // A library loaded with RTLD_DEEPBIND looks in the C library before it looks in a preloaded one. This points the

@@ -4,16 +4,15 @@
 #pragma once
 
 #include "preload/core/record.h"
+#include "preload/hooks/hook_scope.h"
 
 #define MPROFILER_EXPORT [[gnu::visibility("default")]]
 
 namespace mprofiler::preload {
 
 // When sampling, counts `size` towards the next sample; true if that is still ahead.
-[[gnu::always_inline]] inline bool is_passed_over(Thread& thread, size_t size) {
-  if (process.sample_filter == nullptr || size >= static_cast<size_t>(thread.bytes_until_sample)) return false;
-  thread.bytes_until_sample -= static_cast<int64_t>(size);
-  return true;
+[[gnu::always_inline]] inline bool is_left_out_by_sampling(Thread& thread, size_t size) {
+  return process.sample_filter != nullptr && thread.sampler.skips(size);
 }
 
 [[gnu::always_inline]] inline bool may_be_recorded(const void* block) {
@@ -21,12 +20,13 @@ namespace mprofiler::preload {
   return filter == nullptr || filter[ring::sample_filter_slot(address_of(block))].load(std::memory_order_relaxed) != 0;
 }
 
-// These two decide, before any other work, that sampling leaves a call out. The loader's calls announce modules.
+// These two decide, before any other work, that sampling leaves a call out. The loader's calls never are,
+// because they tell of new modules.
 [[gnu::always_inline]] inline bool skips_allocation(size_t size) {
   if (process.sample_filter == nullptr) return false;
   Thread* thread = cached_thread();
   return thread != nullptr && !program.loader.contains(address_of(__builtin_return_address(0))) &&
-         is_passed_over(*thread, size);
+         is_left_out_by_sampling(*thread, size);
 }
 
 [[gnu::always_inline]] inline bool skips_release(const void* block) {
@@ -38,7 +38,7 @@ template <class Real>
   const CallerFrame& caller = MPROFILER_CALLER();
   const HookScope scope(caller);
   Thread* thread = scope.thread();
-  if (thread == nullptr || is_passed_over(*thread, size)) return real();
+  if (thread == nullptr || is_left_out_by_sampling(*thread, size)) return real();
   const CallerStack stack(*thread, caller);
   void* block = real();
   if (block != nullptr) record_allocation(*thread, stack, call, block, size, alignment);
@@ -78,7 +78,7 @@ template <class Real>
   const bool is_released = old_block != nullptr && may_be_recorded(old_block);
   if (is_released) record_release(*thread, caller, size == 0 ? Call::free : Call::realloc, old_block);
   void* block = real();
-  if (block != nullptr && !is_passed_over(*thread, size)) {
+  if (block != nullptr && !is_left_out_by_sampling(*thread, size)) {
     record_allocation(*thread, {*thread, caller}, Call::realloc, block, size, 0);
   } else if (is_released && size != 0) {
     thread->ring.write(block == nullptr ? ring::Type::call_failed : ring::Type::call_succeeded, {});

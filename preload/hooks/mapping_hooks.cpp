@@ -1,8 +1,8 @@
 // Memory that the program takes from the kernel itself. The allocator's own mappings are the heap, and left out.
 #include <cstdarg>
 
-#include "preload/core/lifecycle.h"
 #include "preload/hooks/intercept.h"
+#include "preload/hooks/lifecycle.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -23,12 +23,17 @@ class MappingScope {
 
   void mapped(Call call, const void* start, size_t size, bool is_file = false) const {
     if (thread_ == nullptr) return;
-    record_event(*thread_,
-                 {EventKind::map, call, address_of(start), size, is_file ? 1U : 0U, stack_slot(*thread_, caller_)});
+    record_event(*thread_, {.kind = EventKind::map,
+                            .call = call,
+                            .address = address_of(start),
+                            .size = size,
+                            .usable = is_file ? 1U : 0U,
+                            .stack_slot = stack_slot(*thread_, caller_)});
   }
 
   void unmapping(Call call, const void* start, size_t size) const {
-    if (thread_ != nullptr) record_event(*thread_, {EventKind::unmap, call, address_of(start), size});
+    if (thread_ == nullptr) return;
+    record_event(*thread_, {.kind = EventKind::unmap, .call = call, .address = address_of(start), .size = size});
   }
 
   void failed() const {
@@ -48,10 +53,9 @@ class MappingScope {
   Thread* thread_ = nullptr;
 };
 
-// The kernel refuses any other, and a refused munmap must not be recorded.
+// The kernel refuses any other range, and a refused munmap must not be recorded.
 bool is_valid_range(const void* start, size_t size) {
-  constexpr uintptr_t kUserSpaceEnd = 1ULL << 47;
-  return address_of(start) % kPage == 0 && size != 0 && size < kUserSpaceEnd &&
+  return address_of(start) % kPageSize == 0 && size != 0 && size < kUserSpaceEnd &&
          address_of(start) < kUserSpaceEnd - size;
 }
 

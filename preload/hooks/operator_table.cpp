@@ -1,32 +1,10 @@
 #include "preload/hooks/operator_table.h"
 
-#include "preload/core/lifecycle.h"
+#include "preload/core/connection.h"
+#include "preload/hooks/lifecycle.h"
 
 namespace mprofiler::preload {
 namespace {
-
-constexpr const char* kOperatorNames[kOperatorCount] = {
-    "_Znwm",
-    "_ZnwmRKSt9nothrow_t",
-    "_ZnwmSt11align_val_t",
-    "_ZnwmSt11align_val_tRKSt9nothrow_t",
-    "_Znam",
-    "_ZnamRKSt9nothrow_t",
-    "_ZnamSt11align_val_t",
-    "_ZnamSt11align_val_tRKSt9nothrow_t",
-    "_ZdlPv",
-    "_ZdlPvm",
-    "_ZdlPvRKSt9nothrow_t",
-    "_ZdlPvSt11align_val_t",
-    "_ZdlPvmSt11align_val_t",
-    "_ZdlPvSt11align_val_tRKSt9nothrow_t",
-    "_ZdaPv",
-    "_ZdaPvm",
-    "_ZdaPvRKSt9nothrow_t",
-    "_ZdaPvSt11align_val_t",
-    "_ZdaPvmSt11align_val_t",
-    "_ZdaPvSt11align_val_tRKSt9nothrow_t",
-};
 
 bool is_cxx_runtime(LoadedModule module) {
   return module.has_soname_prefix("libstdc++.so") || module.has_soname_prefix("libc++.so") ||
@@ -42,12 +20,12 @@ Provider find_operators(Operator wanted) {
   // Keeps the loader's list safe to walk.
   const LockHeld lock(process.module_lock);
   bool is_all_runtime = !program.defines_malloc;
-  for (const char* name : kOperatorNames) {
-    const LoadedModule first = find_definition(name, LoadedModule::first()).module;
+  for (const allocators::EntryPoint& entry : allocators::kOperators) {
+    const LoadedModule first = find_definition(entry.name, LoadedModule::first()).module;
     is_all_runtime &= !first || is_cxx_runtime(first);
   }
   for (unsigned index = 0; index < kOperatorCount; ++index) {
-    const Definition definition = find_real(kOperatorNames[index]);
+    const Definition definition = find_real(allocators::kOperators[index].name);
     RealOperator& real = real_operators[index];
     if (!definition.module || real.provider != Provider::unknown) continue;
     real.address = definition.address;
@@ -56,7 +34,7 @@ Provider find_operators(Operator wanted) {
                     : definition.module == program.allocator ? Provider::allocator
                                                              : Provider::other;
   }
-  // A library that nothing provides for could only be loaded because of the shim's definitions. Let it work.
+  // If no module defines the operator, its caller could only be loaded because the shim does. It gets malloc.
   const Provider provider = real_operators[static_cast<uint8_t>(wanted)].provider;
   return provider == Provider::unknown ? Provider::runtime : provider;
 }

@@ -4,32 +4,14 @@
 
 #include <atomic>
 #include <cstdint>
+#include <iterator>
+
+#include "logformat/allocators/standard_functions.h"
 
 namespace mprofiler::preload {
 
-enum class Operator : uint8_t {
-  new_object,
-  new_object_nothrow,
-  new_object_aligned,
-  new_object_aligned_nothrow,
-  new_array,
-  new_array_nothrow,
-  new_array_aligned,
-  new_array_aligned_nothrow,
-  delete_object,
-  delete_object_sized,
-  delete_object_nothrow,
-  delete_object_aligned,
-  delete_object_sized_aligned,
-  delete_object_aligned_nothrow,
-  delete_array,
-  delete_array_sized,
-  delete_array_nothrow,
-  delete_array_aligned,
-  delete_array_sized_aligned,
-  delete_array_aligned_nothrow,
-};
-constexpr unsigned kOperatorCount = 20;
+using allocators::Operator;
+constexpr size_t kOperatorCount = std::size(allocators::kOperators);
 
 enum class Provider : uint8_t {
   unknown,

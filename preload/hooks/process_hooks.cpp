@@ -7,8 +7,8 @@
 #include <cstdarg>
 
 #include "preload/core/environment.h"
-#include "preload/core/lifecycle.h"
 #include "preload/hooks/intercept.h"
+#include "preload/hooks/lifecycle.h"
 #include "preload/system/strings.h"
 
 namespace mprofiler::preload {
@@ -16,7 +16,7 @@ namespace {
 
 bool follows_exec() {
   start_shim();
-  return !program.was_attached && lineage.has_connected && is_tracer_listening(*lineage.session);
+  return !program.was_attached && inherited.has_connected && is_tracer_listening(*inherited.session);
 }
 
 bool runs_in_secure_mode(int file) {

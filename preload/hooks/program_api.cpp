@@ -1,8 +1,8 @@
 #include "preload/hooks/program_api.h"
 
 #define MPROFILER_SHIM
+#include "mprofiler.h"
 #include "preload/hooks/intercept.h"
-#include "preload/mprofiler.h"
 #include "preload/system/strings.h"
 
 namespace mprofiler::preload {
@@ -31,8 +31,10 @@ MPROFILER_EXPORT void mprofiler_pool_alloc(const char* pool, const void* block, 
   const HookScope scope(caller);
   if (Thread* thread = scope.thread(); thread != nullptr && block != nullptr) {
     thread->ring.write(ring::Type::pool, {}, or_empty(pool));
-    record_event(*thread,
-                 {EventKind::pool_allocate, Call::none, address_of(block), size, 0, stack_slot(*thread, caller)});
+    record_event(*thread, {.kind = EventKind::pool_allocate,
+                           .address = address_of(block),
+                           .size = size,
+                           .stack_slot = stack_slot(*thread, caller)});
   }
 }
 
@@ -40,13 +42,13 @@ MPROFILER_EXPORT void mprofiler_pool_free(const char* pool, const void* block) {
   const HookScope scope(MPROFILER_CALLER());
   if (Thread* thread = scope.thread(); thread != nullptr && block != nullptr) {
     thread->ring.write(ring::Type::pool, {}, or_empty(pool));
-    record_event(*thread, {EventKind::pool_release, Call::none, address_of(block)});
+    record_event(*thread, {.kind = EventKind::pool_release, .address = address_of(block)});
   }
 }
 
 }  // extern "C"
 
-void offer_program_api(LoadedModule module) {
+void connect_program_api(LoadedModule module) {
   static constexpr mprofiler_api kApi = {mprofiler_mark, mprofiler_counter, mprofiler_pool_alloc, mprofiler_pool_free};
   for (const Elf64_Phdr& segment : module.segments()) {
     if (segment.p_type != PT_NOTE || segment.p_align != 4) continue;

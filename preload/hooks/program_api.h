@@ -5,6 +5,6 @@
 namespace mprofiler::preload {
 
 // Connects the calls of mprofiler.h in `module`, if it has any.
-void offer_program_api(LoadedModule module);
+void connect_program_api(LoadedModule module);
 
 }  // namespace mprofiler::preload

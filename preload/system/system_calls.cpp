@@ -22,7 +22,7 @@ void unmap_memory(void* start, size_t bytes) { system_call(SYS_munmap, start, by
 
 bool is_readable(uintptr_t address) {
   // The kernel copies the signal set in before it finds that the operation is no valid one.
-  return address >= kPage && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) == -EINVAL;
+  return address >= kPageSize && system_call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) == -EINVAL;
 }
 
 void futex_wait(const std::atomic<uint32_t>& word, uint32_t expected, long milliseconds) {

@@ -7,13 +7,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "preload/x86_64/machine.h"
+#include "logformat/support/page_size.h"
+#include "preload/arch/machine.h"
 
 namespace mprofiler::preload {
 
-constexpr uintptr_t kPage = 4096;
-constexpr uintptr_t page_start(uintptr_t address) { return address & ~(kPage - 1); }
-constexpr uintptr_t page_end(uintptr_t address) { return page_start(address + kPage - 1); }
+constexpr uintptr_t page_start(uintptr_t address) { return address & ~(kPageSize - 1); }
+constexpr uintptr_t page_end(uintptr_t address) { return page_start(address + kPageSize - 1); }
 
 template <class... Arguments>
 long system_call(long number, Arguments... arguments) {
@@ -57,7 +57,7 @@ class SignalsBlocked {
   uint64_t previous_ = 0;
 };
 
-// For rare paths only. No signal handler runs on the holder, so none can wait for it or keep it from finishing.
+// For rare paths only. Signals are blocked meanwhile, so that no handler waits for a lock that its own thread holds.
 class LockHeld {
  public:
   explicit LockHeld(std::atomic<uint32_t>& lock);

@@ -52,7 +52,7 @@ bool FullUnwinder::step() {
                          caller.values[kReturnAddress] != registers_.values[kReturnAddress];
   registers_ = caller;
   is_interrupted_ = search_.is_signal_frame;
-  return has_moved && caller.values[kReturnAddress] >= kPage;
+  return has_moved && caller.values[kReturnAddress] >= kPageSize;
 }
 
 }  // namespace mprofiler::preload

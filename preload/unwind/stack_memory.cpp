@@ -13,7 +13,7 @@ bool StackMemory::extend_to(uintptr_t stack_pointer) {
   constexpr uintptr_t kLongestStep = 16 << 20;
   if (stack_pointer < floor_ || low_ - stack_pointer > kLongestStep) return false;
   // Upwards, because a probe below the main stack would make it grow.
-  for (uintptr_t page = page_start(stack_pointer) + kPage; page < low_; page += kPage) {
+  for (uintptr_t page = page_start(stack_pointer) + kPageSize; page < low_; page += kPageSize) {
     if (!is_readable(page)) {
       floor_ = page;
       return false;

@@ -25,7 +25,7 @@ class StackMemory {
     if (address % sizeof address != 0) return false;
     if (address >= low_ && address < top_) return true;
     const uintptr_t page = page_start(address);
-    uintptr_t& known = readable_pages_[page / kPage % kCachedPages];
+    uintptr_t& known = readable_pages_[page / kPageSize % kCachedPages];
     if (known == page + 1) return true;
     if (!is_readable(page)) return false;
     known = page + 1;

@@ -32,7 +32,8 @@ void StackWalker::change_generation(uint32_t generation) {
 }
 
 [[gnu::always_inline]] inline FrameRule StackWalker::rule_for(uintptr_t return_address) {
-  // Each step of a walk waits for this. Spelled so, the address takes one instruction; no call is shorter than 2 bytes.
+  // Each step of a walk waits for this lookup, so the address is computed in a way that takes one instruction.
+  // The lowest bit is dropped because no call instruction is shorter than 2 bytes.
   const uintptr_t doubled_index = return_address & (kCachedRules - 1) * 2;
   auto& cached = at_address<CachedRule>(address_of(cached_rules_) + doubled_index * (sizeof(CachedRule) / 2));
   if (cached.return_address != return_address) [[unlikely]] {
@@ -82,7 +83,7 @@ uint64_t StackWalker::walk(const CallerFrame& caller) {
   uintptr_t stack_pointer = caller.stack_pointer();
   uintptr_t frame_pointer = caller.frame_pointer;
   if (!memory_.is_on_own_stack(stack_pointer)) [[unlikely]] {
-    return walk_with_care(caller);
+    return walk_checking_reads(caller);
   }
 
   const uintptr_t top = memory_.top();
@@ -117,16 +118,16 @@ uint64_t StackWalker::walk(const CallerFrame& caller) {
     }
     if (stack_pointer > top) break;
     return_address = word_at(stack_pointer - 8);
-    if (return_address < kPage) break;
+    if (return_address < kPageSize) break;
     // Without a branch: whether a function saves the register is hard to predict.
     const uintptr_t saved = word_at(stack_pointer - (rule.saved_frame_pointer != 0 ? rule.saved_frame_pointer : 8));
     frame_pointer = rule.saved_frame_pointer != 0 ? saved : frame_pointer;
   }
-  return walk_with_care(caller);
+  return walk_checking_reads(caller);
 }
 
 // Turns `step` into its caller's; false if there is none.
-bool StackWalker::step_out_with_care(Step& step) {
+bool StackWalker::step_out_checking_reads(Step& step) {
   const auto read = [this](uintptr_t address, uintptr_t& value) {
     if (!memory_.can_read(address)) return false;
     value = word_at(address);
@@ -155,20 +156,20 @@ bool StackWalker::step_out_with_care(Step& step) {
   }
   if (caller_stack <= step.stack_pointer || (saved_at != 0 && !read(saved_at, step.frame_pointer))) return false;
   step.stack_pointer = caller_stack;
-  return read(caller_stack - 8, step.return_address) && step.return_address >= kPage;
+  return read(caller_stack - 8, step.return_address) && step.return_address >= kPageSize;
 }
 
 // For fibers, generated code, unusual frames and stacks that get cut.
-[[gnu::noinline]] uint64_t StackWalker::walk_with_care(const CallerFrame& caller) {
+[[gnu::noinline]] uint64_t StackWalker::walk_checking_reads(const CallerFrame& caller) {
   Step step{caller.return_address, caller.stack_pointer(), caller.frame_pointer};
   uint32_t count = 0;
   do {
-    if (count == frame_limit_) return finish_unshared(count, true);
+    if (count == frame_limit_) return finish_slow_walk(count, true);
     step.rule = rule_for(step.return_address);
     if (step.rule.kind == FrameRule::Kind::needs_all_registers) return walk_with_all_registers(caller);
     steps_[count++] = step;
-  } while (step_out_with_care(step));
-  return finish_unshared(count, false);
+  } while (step_out_checking_reads(step));
+  return finish_slow_walk(count, false);
 }
 
 [[gnu::noinline]] uint64_t StackWalker::walk_with_all_registers(const CallerFrame& caller) {
@@ -178,18 +179,18 @@ bool StackWalker::step_out_with_care(Step& step) {
   steps_[0] = {.return_address = caller.return_address};
   uint32_t count = 1;
   while (unwinder.stack_pointer() < caller.stack_pointer()) {
-    if (!unwinder.step()) return finish_unshared(count, true);
+    if (!unwinder.step()) return finish_slow_walk(count, true);
   }
   while (unwinder.step()) {
-    if (count == frame_limit_) return finish_unshared(count, true);
+    if (count == frame_limit_) return finish_slow_walk(count, true);
     steps_[count++] = {.return_address = unwinder.return_address()};
   }
-  return finish_unshared(count, false);
+  return finish_slow_walk(count, false);
 }
 
-uint64_t StackWalker::finish_unshared(uint32_t count, bool is_cut) {
+uint64_t StackWalker::finish_slow_walk(uint32_t count, bool is_cut) {
   if (is_cut) steps_[count++] = {.return_address = ring::kCutFrame};
-  // Memory cannot vouch for the outer frames here, but comparing them still spares hashing and sending them.
+  // A slow walk reads every frame anew. Those that equal the previous stack's need not be hashed or sent again.
   uint32_t kept = 0;
   for (; count > 0 && kept < depth_ && frames_[kept + 1].return_address == steps_[count - 1].return_address; ++kept) {
     --count;

@@ -63,10 +63,10 @@ class StackWalker {
 
   FrameRule rule_for(uintptr_t return_address);
   uint32_t first_changed_frame(uintptr_t stack_pointer) const;
-  bool step_out_with_care(Step& step);
-  uint64_t walk_with_care(const CallerFrame& caller);
+  bool step_out_checking_reads(Step& step);
+  uint64_t walk_checking_reads(const CallerFrame& caller);
   uint64_t walk_with_all_registers(const CallerFrame& caller);
-  uint64_t finish_unshared(uint32_t count, bool is_cut);
+  uint64_t finish_slow_walk(uint32_t count, bool is_cut);
   uint64_t push_steps(uint32_t kept, uint32_t count);
 
   RuleTable* rules_;

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "preload/x86_64/machine.h"
+#include "preload/arch/machine.h"
 
 namespace mprofiler::preload {
 

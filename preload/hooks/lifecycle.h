@@ -1,7 +1,7 @@
 // The start and end of the process and its threads. Nothing is ever torn down: hooks keep working after destructors.
 #pragma once
 
-#include "preload/core/thread.h"
+#include "preload/core/program.h"
 
 namespace mprofiler::preload {
 
@@ -11,9 +11,6 @@ void start_shim_once();
 inline void start_shim() {
   if (!program.is_known) start_shim_once();
 }
-
-// Records the start of the calling thread, and arranges for its end to be recorded.
-void begin_thread(Thread& thread);
 
 // Has the tracer take its last look at the process's memory.
 void announce_exit();

@@ -1,14 +1,14 @@
-#include "preload/core/hook_scope.h"
+#include "preload/hooks/hook_scope.h"
 
-#include "preload/core/lifecycle.h"
-#include "preload/core/modules.h"
+#include "preload/hooks/lifecycle.h"
+#include "preload/hooks/module_tracking.h"
 #include "preload/hooks/operator_table.h"
 
 namespace mprofiler::preload {
 namespace {
 
 Thread* find_idle_thread(ring::ProcessHeader& header, uintptr_t return_address) {
-  // A handler that jumps out of a hook uses up one level for good.
+  // Each signal handler that interrupts a hook takes one level, and keeps it if it leaves by longjmp.
   constexpr unsigned kMaxDepth = 8;
   for (unsigned depth = 0; depth < kMaxDepth; ++depth) {
     Thread* thread = find_thread(header, depth);
@@ -23,7 +23,7 @@ Thread* find_idle_thread(ring::ProcessHeader& header, uintptr_t return_address) 
 
 }  // namespace
 
-Thread* enter_slowly(uintptr_t return_address, const void* released) {
+[[gnu::noinline]] Thread* enter_slowly(uintptr_t return_address, const void* released) {
   start_shim();
   const bool is_from_loader = program.loader.contains(return_address);
   if (is_from_loader && released != nullptr) forget_operators_of(released);
@@ -48,7 +48,7 @@ Thread* enter_slowly(uintptr_t return_address, const void* released) {
 
 // Reading the clock costs more than the rest of a release, so a burst of calls reads it less and less often. A pause
 // that follows a burst is noticed when the tracer moves the epoch, about a millisecond into it.
-void check_clock(Thread& thread) {
+[[gnu::noinline]] void check_clock(Thread& thread) {
   constexpr uint64_t kBurstNanoseconds = 20'000, kStampNanoseconds = 100'000;
   constexpr uint32_t kLongestStride = 128;
   const uint64_t now = monotonic_time();

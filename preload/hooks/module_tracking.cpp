@@ -1,4 +1,4 @@
-#include "preload/core/modules.h"
+#include "preload/hooks/module_tracking.h"
 
 #include "preload/hooks/program_api.h"
 
@@ -13,7 +13,7 @@ void update_modules(Thread& thread) {
   for (LoadedModule module = LoadedModule::first(); module; module = module.next()) {
     if (module.map()->l_ld == nullptr || count++ < announced) continue;
     thread.ring.write(ring::Type::module, {module.bias(), address_of(module.map()->l_ld)}, module.path());
-    offer_program_api(module);
+    connect_program_api(module);
   }
 
   if (count > announced) thread.ring.request(ring::Type::sync);

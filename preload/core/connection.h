@@ -12,8 +12,10 @@ namespace mprofiler::preload {
 struct Thread;
 struct ThreadDirectory;
 
+constexpr size_t kCachedThreads = 1024;
+
 // The kernel zeroes this in a forked child, however the fork was made. The child then connects by itself.
-struct alignas(kPage) ProcessState {
+struct alignas(kPageSize) ProcessState {
   std::atomic<ring::ProcessHeader*> header;  // null until connected
   std::atomic<uint8_t>* sample_filter;       // null unless sampling
   std::atomic<uintptr_t> known_break;
@@ -24,11 +26,11 @@ struct alignas(kPage) ProcessState {
   std::atomic<uint32_t> module_generation;  // counts unloads
   std::atomic<uint32_t> announced_modules;
   alignas(64) std::atomic<uint32_t> connect_lock, thread_lock, module_lock;
-  alignas(64) std::atomic<Thread*> thread_by_tid[1024];
+  alignas(64) std::atomic<Thread*> thread_by_tid[kCachedThreads];
 };
 
 // What a forked child keeps, to find the tracer and to say where its heap came from.
-struct Lineage {
+struct InheritedState {
   // Every event writes this. It is all that threads share on the usual path.
   alignas(128) uint64_t order;
   alignas(128) uint64_t order_at_connect;
@@ -41,16 +43,16 @@ struct Lineage {
 };
 
 extern ProcessState process;
-extern Lineage lineage;
+extern InheritedState inherited;
 
 // The place of an event among all of the process's.
 inline uint32_t take_order() {
-  return 1 + (__libc_single_threaded != 0 ? fetch_increment_unshared(lineage.order)
-                                          : __atomic_fetch_add(&lineage.order, 1, __ATOMIC_SEQ_CST));
+  return 1 + (__libc_single_threaded != 0 ? fetch_increment_unshared(inherited.order)
+                                          : __atomic_fetch_add(&inherited.order, 1, __ATOMIC_SEQ_CST));
 }
 
 bool is_tracer_listening(const ring::SessionPage& session);
-void ring_doorbell(ring::SessionPage& session);
+void wake_tracer(ring::SessionPage& session);
 
 // Takes the text of ring::kSessionVariable.
 void set_rendezvous(const char* text);

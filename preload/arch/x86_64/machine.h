@@ -30,6 +30,8 @@ inline uint32_t thread_descriptor_field(uintptr_t offset) {
 }
 constexpr uintptr_t kUsualTidOffset = 0x2d0;
 
+constexpr uintptr_t kUserSpaceEnd = 1ULL << 47;
+
 // Atomic against signals but not against other threads, and far cheaper than a locked instruction.
 inline uint64_t fetch_increment_unshared(uint64_t& counter) {
   uint64_t value = 1;

@@ -1,4 +1,4 @@
-#include "preload/core/session.h"
+#include "preload/core/connection.h"
 
 #include <gnu/libc-version.h>
 #include <linux/futex.h>
@@ -12,7 +12,7 @@
 namespace mprofiler::preload {
 
 constinit ProcessState process{};
-constinit Lineage lineage{};
+constinit InheritedState inherited{};
 
 namespace {
 
@@ -24,7 +24,7 @@ long retry_system_call(long number, Arguments... arguments) {
 }
 
 bool send_hello(const OpenFile& socket, ring::Hello& hello) {
-  const ring::Rendezvous& rendezvous = lineage.rendezvous;
+  const ring::Rendezvous& rendezvous = inherited.rendezvous;
   sockaddr_un address{.sun_family = AF_UNIX};
   __builtin_memcpy(address.sun_path + 1, rendezvous.socket_name, sizeof rendezvous.socket_name);
   const size_t address_size = offsetof(sockaddr_un, sun_path) + 1 + sizeof rendezvous.socket_name;
@@ -38,7 +38,7 @@ long open_socket() { return system_call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SO
 
 // Maps the two memory files of the tracer's answer.
 ring::ProcessHeader* accept_answer(const OpenFile& socket, bool needs_session_page) {
-  char secret[sizeof lineage.rendezvous.tracer_secret] = {};
+  char secret[sizeof inherited.rendezvous.tracer_secret] = {};
   struct {
     alignas(cmsghdr) char header[sizeof(cmsghdr)];
     int files[2];
@@ -49,15 +49,15 @@ ring::ProcessHeader* accept_answer(const OpenFile& socket, bool needs_session_pa
   const OpenFile process_file(control.files[0]);
   const OpenFile session_file(control.files[1]);
   for (size_t index = 0; index < sizeof secret; ++index) {
-    if (secret[index] != lineage.rendezvous.tracer_secret[index]) return nullptr;
+    if (secret[index] != inherited.rendezvous.tracer_secret[index]) return nullptr;
   }
   if (session_file.get() < 0) return nullptr;
 
   if (needs_session_page) {
-    void* page = map_memory(kPage, session_file.get());
+    void* page = map_memory(kPageSize, session_file.get());
     if (page == nullptr) return nullptr;
-    system_call(SYS_madvise, page, kPage, MADV_DOFORK);
-    lineage.session = static_cast<ring::SessionPage*>(page);
+    system_call(SYS_madvise, page, kPageSize, MADV_DOFORK);
+    inherited.session = static_cast<ring::SessionPage*>(page);
   }
   return static_cast<ring::ProcessHeader*>(map_memory(sizeof(ring::ProcessHeader), process_file.get()));
 }
@@ -69,21 +69,21 @@ bool is_tracer_listening(const ring::SessionPage& session) {
          (session.tracer_lifeline.load(std::memory_order_relaxed) & FUTEX_OWNER_DIED) == 0;
 }
 
-void ring_doorbell(ring::SessionPage& session) {
+void wake_tracer(ring::SessionPage& session) {
   if (session.doorbell.exchange(1) == 0) futex_wake(session.doorbell);
 }
 
 void set_rendezvous(const char* text) {
-  lineage.has_rendezvous = text != nullptr && length_of(text) >= sizeof lineage.rendezvous;
-  if (lineage.has_rendezvous) __builtin_memcpy(&lineage.rendezvous, text, sizeof lineage.rendezvous);
+  inherited.has_rendezvous = text != nullptr && length_of(text) >= sizeof inherited.rendezvous;
+  if (inherited.has_rendezvous) __builtin_memcpy(&inherited.rendezvous, text, sizeof inherited.rendezvous);
 }
 
 bool connect_to_tracer(ring::Greeting greeting) {
   // Without this, a child would write into memory that it does not have.
   if (system_call(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) != 0) return false;
   ring::Hello hello{.greeting = greeting,
-                    .parent = lineage.process_id,
-                    .fork_position = lineage.order - lineage.order_at_connect,
+                    .parent = inherited.process_id,
+                    .fork_position = inherited.order - inherited.order_at_connect,
                     .program_break = static_cast<uint64_t>(system_call(SYS_brk, 0)),
                     .shim_address = program.shim.start,
                     .defines_malloc = program.defines_malloc};
@@ -96,9 +96,9 @@ bool connect_to_tracer(ring::Greeting greeting) {
   ring::ProcessHeader* header = accept_answer(socket, greeting != ring::Greeting::fork);
   if (header == nullptr) return false;
 
-  lineage.has_connected = true;
-  lineage.process_id = header->id;
-  lineage.order_at_connect = lineage.order;
+  inherited.has_connected = true;
+  inherited.process_id = header->id;
+  inherited.order_at_connect = inherited.order;
   process.pid = system_call(SYS_getpid);
   process.initial_break = hello.program_break;
   process.known_break = 0;
@@ -115,27 +115,27 @@ ring::ProcessHeader* connected_header() {
   if (process.header.load(std::memory_order_acquire) == nullptr) {
     const LockHeld lock(process.connect_lock);
     if (process.header == nullptr && !process.has_given_up) {
-      const bool is_child = lineage.has_connected;
-      if (!lineage.has_rendezvous || (is_child && !is_tracer_listening(*lineage.session))) {
+      const bool is_child = inherited.has_connected;
+      if (!inherited.has_rendezvous || (is_child && !is_tracer_listening(*inherited.session))) {
         process.has_given_up = true;
       } else if (!connect_to_tracer(is_child ? ring::Greeting::fork : ring::Greeting::exec)) {
-        if (is_child) ++lineage.session->lost_children;
+        if (is_child) ++inherited.session->lost_children;
         if (!is_child) report_unreachable("", ring::Obstacle::cannot_share_memory);
         // This image's calls are missing from the heap that its children start with.
-        lineage.has_rendezvous = false;
+        inherited.has_rendezvous = false;
         process.has_given_up = true;
       }
     }
   }
   ring::ProcessHeader* header = process.header.load(std::memory_order_acquire);
-  return header != nullptr && is_tracer_listening(*lineage.session) && header->abandoned == 0 ? header : nullptr;
+  return header != nullptr && is_tracer_listening(*inherited.session) && header->abandoned == 0 ? header : nullptr;
 }
 
 void report_unreachable(const char* path, ring::Obstacle obstacle) {
   ring::Hello hello{.greeting = ring::Greeting::unreachable, .obstacle = static_cast<uint32_t>(obstacle)};
   copy_text(hello.path, sizeof hello.path, path);
   const OpenFile socket(open_socket());
-  if (!send_hello(socket, hello) && lineage.session != nullptr) ++lineage.session->lost_children;
+  if (!send_hello(socket, hello) && inherited.session != nullptr) ++inherited.session->lost_children;
 }
 
 }  // namespace mprofiler::preload

@@ -1,0 +1,8 @@
+// The one way to code that depends on the processor. Each processor's folder defines the same names.
+#pragma once
+
+#if defined(__x86_64__)
+#include "preload/arch/x86_64/machine.h"
+#else
+#error "The shim has not been ported to this processor"
+#endif
