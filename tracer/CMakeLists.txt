@@ -2,25 +2,40 @@ pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(remote_unwind REQUIRED IMPORTED_TARGET libunwind-generic)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "_(test|main|fuzzer)\\.cpp$")
-set(part_precompiled absl/container/flat_hash_map.h absl/container/flat_hash_set.h fmt/core.h
-                     condition_variable deque filesystem functional map set thread)
-add_library(tracer STATIC)
-mprofiler_add_sources(tracer ${sources})
-mprofiler_configure(tracer)
-mprofiler_precompile(tracer ${part_precompiled})
-target_include_directories(tracer PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(tracer PUBLIC logformat absl::flat_hash_map absl::flat_hash_set Boost::boost
-                      PRIVATE PkgConfig::dw ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s PkgConfig::remote_unwind)
+mprofiler_begin_part(LIBRARIES logformat_support absl::flat_hash_map absl::flat_hash_set Boost::boost
+                     PRECOMPILE absl/container/flat_hash_map.h absl/container/flat_hash_set.h fmt/core.h
+                                condition_variable deque filesystem functional map set thread)
+
+mprofiler_add_component(os LIBRARIES PkgConfig::dw)
+mprofiler_add_component(arch/x86_64)
+mprofiler_add_component(arch DEPENDS tracer/arch/x86_64)
+mprofiler_add_component(symbols DEPENDS logformat/log tracer/os
+                        LIBRARIES ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s)
+mprofiler_add_component(unwind DEPENDS tracer/arch tracer/os LIBRARIES PkgConfig::remote_unwind)
+mprofiler_add_component(recording DEPENDS tracer/symbols)
+
+mprofiler_add_component(sources/residency DEPENDS logformat/log tracer/os)
+mprofiler_add_component(sources DEPENDS tracer/recording tracer/sources/residency)
+mprofiler_add_component(sources/rings DEPENDS tracer/sources)
+mprofiler_add_component(sources/perf DEPENDS tracer/sources tracer/unwind)
+mprofiler_add_component(sources/probes DEPENDS tracer/sources/perf)
+mprofiler_add_component(sources/waits/bpf)
+mprofiler_add_component(sources/waits DEPENDS tracer/sources/perf tracer/sources/waits/bpf)
 include(sources/waits/bpf/Build.cmake)
-set(part tracer)
-set(part_components tracer)
+
+mprofiler_add_component(targets DEPENDS tracer/sources/rings)
+mprofiler_add_component(targets/ptrace DEPENDS tracer/targets tracer/unwind)
+mprofiler_add_component(targets/launch DEPENDS tracer/targets/ptrace)
+mprofiler_add_component(targets/attach DEPENDS tracer/targets/ptrace)
+
+mprofiler_add_component(session DEPENDS tracer/targets)
+mprofiler_add_component(app DEPENDS tracer/session tracer/sources/probes tracer/sources/waits tracer/targets/attach
+                                    tracer/targets/launch)
 mprofiler_add_part_tests()
 
 add_executable(mprofiler app/mprofiler_main.cpp)
-mprofiler_configure(mprofiler)
-target_link_libraries(mprofiler PRIVATE tracer)
+mprofiler_compile_options(mprofiler)
+mprofiler_depend(mprofiler PRIVATE tracer/app)
 add_dependencies(mprofiler preload)
 install(TARGETS mprofiler)
 install(FILES sources/probes/mprofiler_probe.h TYPE INCLUDE)

@@ -11,6 +11,7 @@
 #include "tracer/app/choose_target.h"
 #include "tracer/app/options.h"
 #include "tracer/app/output_folder.h"
+#include "tracer/app/sources.h"
 #include "tracer/app/statistics.h"
 #include "tracer/app/symbolize.h"
 #include "tracer/os/console.h"
@@ -19,6 +20,14 @@
 
 namespace mprofiler::tracer {
 namespace {
+
+std::vector<std::unique_ptr<Source>> make_sources(const Arguments& arguments, Recording& recording) {
+  std::vector<std::unique_ptr<Source>> sources;
+  for (const SourceKind& kind : all_sources()) {
+    if (auto source = kind.make(arguments, recording)) sources.push_back(std::move(source));
+  }
+  return sources;
+}
 
 int record(const Arguments& arguments, const Settings& settings) {
   for (const std::string& folder : settings.debug_dirs) {
@@ -31,7 +40,7 @@ int record(const Arguments& arguments, const Settings& settings) {
   if (const auto failure = recording.log().failure())
     throw Error(fmt::format("cannot write to {}: {}", folder.path(), *failure));
 
-  Session session(recording, *target, inherited, arguments);
+  Session session(recording, *target, inherited, make_sources(arguments, recording));
   const std::vector<pid_t> pids = session.start();
   folder.keep();
   // From here on the target runs, and no trouble with files may take its parent away.

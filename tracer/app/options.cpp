@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "tracer/app/choose_target.h"
-#include "tracer/sources/source.h"
+#include "tracer/app/sources.h"
 
 namespace mprofiler::tracer {
 namespace {

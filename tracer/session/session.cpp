@@ -14,22 +14,15 @@ namespace {
 constexpr uint64_t kFlushPeriod = 900'000'000;
 constexpr uint64_t kProgressPeriod = 500'000'000;
 
-std::vector<std::unique_ptr<Source>> make_sources(const Arguments& arguments, Recording& recording) {
-  std::vector<std::unique_ptr<Source>> sources;
-  for (const SourceKind& kind : all_sources()) {
-    if (auto source = kind.make(arguments, recording)) sources.push_back(std::move(source));
-  }
-  return sources;
-}
-
 }  // namespace
 
-Session::Session(Recording& recording, Target& target, const InheritedState& inherited, const Arguments& arguments)
+Session::Session(Recording& recording, Target& target, const InheritedState& inherited,
+                 std::vector<std::unique_ptr<Source>> sources)
     : recording_(recording),
       target_(target),
       inherited_(inherited),
       sink_(recording),
-      sources_(make_sources(arguments, recording)),
+      sources_(std::move(sources)),
       processes_(sink_, loop_, sources_),
       shim_listener_(loop_, recording, processes_),
       signal_watch_(loop_, inherited.signals(), [this] { read_signals(); }),

@@ -2,9 +2,8 @@
 // compression, symbols, the doorbell and the sources have threads of their own.
 #pragma once
 
-#include "tracer/os/inherited_state.h"
-#include "tracer/targets/shim_listener.h"
 #include "tracer/targets/target.h"
+#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 
@@ -16,12 +15,11 @@ struct Outcome {
   std::optional<std::string> write_failure;
 };
 
-class Session {
+class Session final : public TargetHost {
  public:
-  using EndReason = logformat::RecordingEnd::Reason;
-
   // Throws Error.
-  Session(Recording& recording, Target& target, const InheritedState& inherited, const Arguments& arguments);
+  Session(Recording& recording, Target& target, const InheritedState& inherited,
+          std::vector<std::unique_ptr<Source>> sources);
   // The target outlives the session, and must let go of it also when an error ends the recording.
   ~Session() { target_.stop_recording(); }
 
@@ -30,17 +28,15 @@ class Session {
   // Records until the target ends or something stops it, and completes the log.
   Outcome record();
 
-  // For the target.
-  Recording& recording() { return recording_; }
-  EventLoop& loop() { return loop_; }
-  ProcessTable& processes() { return processes_; }
-  ShimListener& shim_listener() { return shim_listener_; }
-  const InheritedState& inherited() const { return inherited_; }
-  void stop(EndReason reason) { end_reason_ = end_reason_.value_or(reason); }
-  // Handles what has happened, waiting at most that long for something to.
-  void run_once(int timeout_milliseconds);
-
  private:
+  Recording& recording() override { return recording_; }
+  EventLoop& loop() override { return loop_; }
+  ProcessTable& processes() override { return processes_; }
+  ShimListener& shim_listener() override { return shim_listener_; }
+  const InheritedState& inherited() const override { return inherited_; }
+  void stop(EndReason reason) override { end_reason_ = end_reason_.value_or(reason); }
+  void run_once(int timeout_milliseconds) override;
+
   void read_signals();
   bool set_outside_mark(pid_t pid, const std::string& name);
   void flush_when_due(uint64_t now);

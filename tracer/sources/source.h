@@ -1,5 +1,4 @@
-// Something that the tracer records besides allocations. A new source is one file, NAME_source.cpp in any folder of
-// the tracer, that defines `SourceKind NAME_source()`.
+// Something that the tracer records besides allocations. tracer/app/sources.h lists them all.
 #pragma once
 
 #include <sys/types.h>
@@ -37,7 +36,5 @@ struct SourceKind {
   // Optional. Runs before any file is touched: it may refuse options, or do the whole job and give the exit status.
   std::optional<int> (*run_first)(const Arguments& arguments) = nullptr;
 };
-
-std::vector<SourceKind> all_sources();
 
 }  // namespace mprofiler::tracer

@@ -8,7 +8,7 @@
 
 namespace mprofiler::tracer {
 
-class Session;
+class TargetHost;
 
 // What is being recorded: a command to launch, or processes to attach to. Called on the session's thread.
 class Target {
@@ -21,7 +21,7 @@ class Target {
   virtual bool is_launched() const = 0;
 
   // Returns the processes. A launched one exists, but has not run its command yet. Throws Error.
-  virtual std::vector<pid_t> prepare(Session& session) = 0;
+  virtual std::vector<pid_t> prepare(TargetHost& host) = 0;
   // Throws Error.
   virtual void begin() = 0;
 

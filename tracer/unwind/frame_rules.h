@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tracer/arch/x86_64/dwarf_registers.h"
+#include "tracer/arch/arch.h"
 #include "tracer/os/elf_file.h"
 
 struct Dwarf_CFI_s;

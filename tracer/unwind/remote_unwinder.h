@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "tracer/arch/x86_64/registers.h"
+#include "tracer/arch/arch.h"
 #include "tracer/os/mapped_modules.h"
 
 namespace mprofiler::tracer {

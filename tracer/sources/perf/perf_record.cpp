@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tracer/arch/x86_64/dwarf_registers.h"
+#include "tracer/arch/arch.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -11,7 +11,7 @@
 #include <queue>
 
 #include "logformat/support/error.h"
-#include "tracer/arch/x86_64/dwarf_registers.h"
+#include "tracer/arch/arch.h"
 #include "tracer/os/process_tree.h"
 #include "tracer/recording/recording.h"
 

@@ -1,4 +1,5 @@
-// --cpu and --faults: stack samples from perf events.
+#include "tracer/sources/perf/sampling_source.h"
+
 #include <fmt/core.h>
 
 #include <bit>
@@ -9,7 +10,6 @@
 #include "tracer/recording/recording.h"
 #include "tracer/sources/perf/perf_stream.h"
 #include "tracer/sources/perf/sample_stacks.h"
-#include "tracer/sources/source.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -1,4 +1,6 @@
 // Counters and probes, each with a runner.
+#include "tracer/sources/probes/probes_source.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -11,7 +13,6 @@
 #include "tracer/sources/probes/plugin_host.h"
 #include "tracer/sources/probes/probe_choice.h"
 #include "tracer/sources/probes/probe_runner.h"
-#include "tracer/sources/source.h"
 
 namespace mprofiler::tracer {
 namespace {

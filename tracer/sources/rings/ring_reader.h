@@ -5,8 +5,8 @@
 #include <functional>
 
 #include "logformat/ring/shared_memory.h"
-#include "tracer/recording/live_estimate.h"
-#include "tracer/recording/process_image.h"
+#include "tracer/sources/process_image.h"
+#include "tracer/sources/rings/live_estimate.h"
 #include "tracer/sources/rings/shared_file.h"
 
 namespace mprofiler::tracer {

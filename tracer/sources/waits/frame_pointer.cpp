@@ -1,6 +1,6 @@
 #include "tracer/sources/waits/frame_pointer.h"
 
-#include "tracer/arch/x86_64/direct_call.h"
+#include "tracer/arch/arch.h"
 #include "tracer/sources/waits/sampled_registers.h"
 #include "tracer/sources/waits/wait_reasons.h"
 

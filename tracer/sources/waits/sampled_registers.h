@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tracer/arch/x86_64/dwarf_registers.h"
+#include "tracer/arch/arch.h"
 #include "tracer/sources/waits/bpf/events.h"
 
 namespace mprofiler::tracer {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tracer/arch/x86_64/system_calls.h"
+#include "tracer/arch/arch.h"
 #include "tracer/sources/waits/socket_table.h"
 
 namespace mprofiler::tracer {

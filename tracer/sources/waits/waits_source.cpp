@@ -1,3 +1,5 @@
+#include "tracer/sources/waits/waits_source.h"
+
 #include <fmt/core.h>
 
 #include <condition_variable>
@@ -5,7 +7,6 @@
 
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
-#include "tracer/sources/source.h"
 #include "tracer/sources/waits/watcher.h"
 
 namespace mprofiler::tracer {

@@ -8,9 +8,9 @@
 
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
-#include "tracer/session/session.h"
 #include "tracer/targets/attach/find_processes.h"
 #include "tracer/targets/ptrace/ptrace_recorder.h"
+#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 
@@ -44,8 +44,8 @@ std::string AttachedTarget::name() const {
   return command_.front().find(' ') == std::string::npos ? command_.front() : short_name_of(pids_.front());
 }
 
-std::vector<pid_t> AttachedTarget::prepare(Session& session) {
-  session_ = &session;
+std::vector<pid_t> AttachedTarget::prepare(TargetHost& host) {
+  host_ = &host;
   return pids_;
 }
 
@@ -53,10 +53,10 @@ void AttachedTarget::attach_to(pid_t pid, Reach reach) {
   const std::string name = describe_process(pid);
   try {
     if (reach == Reach::shim) {
-      if (!injector_) injector_ = std::make_unique<Injector>(*session_, options_, is_cancelled_);
+      if (!injector_) injector_ = std::make_unique<Injector>(*host_, options_, is_cancelled_);
       injector_->inject(pid);
     } else {
-      if (!recorder_) recorder_ = std::make_unique<PtraceRecorder>(*session_, "");
+      if (!recorder_) recorder_ = std::make_unique<PtraceRecorder>(*host_, "");
       recorder_->attach(pid, options_.checks_seccomp);
     }
     memories_.try_emplace(pid, living_id_of(pid));
@@ -73,13 +73,13 @@ void AttachedTarget::name_children_left_out() {
   constexpr size_t kMostNamed = 8;
   std::vector<pid_t> children = with_all_descendants(pids_);
   std::erase_if(children, [this](pid_t pid) {
-    return std::ranges::count(pids_, pid) != 0 || session_->processes().has(pid) || live_threads_of(pid).empty();
+    return std::ranges::count(pids_, pid) != 0 || host_->processes().has(pid) || live_threads_of(pid).empty();
   });
   if (children.empty()) return;
   const std::string more =
       children.size() > kMostNamed ? fmt::format(" and {} more", children.size() - kMostNamed) : "";
   children.resize(std::min(children.size(), kMostNamed));
-  session_->recording().add_notice({fmt::format(
+  host_->recording().add_notice({fmt::format(
       "the allocations of its existing children ({}{}) are not recorded; give -p for each, or --name with --all",
       fmt::join(children, " "), more)});
 }
@@ -88,7 +88,7 @@ void AttachedTarget::begin() {
   is_attaching_ = true;
   for (const auto& [pid, reach] : reaches_) attach_to(pid, reach);
   is_attaching_ = false;
-  const Settings& settings = session_->recording().settings();
+  const Settings& settings = host_->recording().settings();
   if (settings.traces_allocations) name_children_left_out();
   if (!settings.prints_stat) return;
   say(fmt::format("recording {}{}",
@@ -100,7 +100,7 @@ void AttachedTarget::on_signal(const signalfd_siginfo& signal) {
   const auto number = static_cast<int>(signal.ssi_signo);
   if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
     is_cancelled_ = true;
-    session_->stop(Session::EndReason::interrupted);
+    host_->stop(TargetHost::EndReason::interrupted);
   } else if (number == SIGCHLD && recorder_) {
     recorder_->wake();
   } else if (number == SIGTSTP && !is_attaching_ && !recorder_) {
@@ -114,10 +114,10 @@ bool AttachedTarget::has_left_its_program(pid_t pid) {
   if (attached == memories_.end() || !attached->second.is_gone()) return false;
   // A process that is ending has no memory at all.
   if (const ProcessMemory current(pid); !current || current.is_gone()) return false;
-  session_->recording().add_notice({fmt::format("process {} has gone on to run {}; attach again to record that", pid,
-                                                read_link(proc_path(pid, "exe")))});
+  host_->recording().add_notice({fmt::format("process {} has gone on to run {}; attach again to record that", pid,
+                                             read_link(proc_path(pid, "exe")))});
   // The ptrace back end sees the exec itself.
-  if (std::ranges::count(reaches_, std::pair(pid, Reach::shim)) != 0) session_->processes().end(pid);
+  if (std::ranges::count(reaches_, std::pair(pid, Reach::shim)) != 0) host_->processes().end(pid);
   return true;
 }
 

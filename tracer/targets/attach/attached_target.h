@@ -22,7 +22,7 @@ class AttachedTarget : public Target {
   std::vector<std::string> command() const override { return command_; }
   std::string name() const override;
   bool is_launched() const override { return false; }
-  std::vector<pid_t> prepare(Session& session) override;
+  std::vector<pid_t> prepare(TargetHost& host) override;
   void begin() override;
   void on_signal(const signalfd_siginfo& signal) override;
   bool has_ended() override;
@@ -42,7 +42,7 @@ class AttachedTarget : public Target {
   std::map<pid_t, ProcessMemory> memories_;  // as they were at the attach
   AttachOptions options_;
   std::vector<std::pair<pid_t, Reach>> reaches_;
-  Session* session_ = nullptr;
+  TargetHost* host_ = nullptr;
   std::unique_ptr<Injector> injector_;
   std::unique_ptr<PtraceRecorder> recorder_;
   bool is_attaching_ = false, is_cancelled_ = false;

@@ -9,10 +9,10 @@
 #include "logformat/ring/attach_entry.h"
 #include "logformat/support/units.h"
 #include "tracer/os/process_tree.h"
-#include "tracer/session/session.h"
 #include "tracer/targets/attach/examine.h"
 #include "tracer/targets/attach/load_shim.h"
 #include "tracer/targets/ptrace/seccomp_check.h"
+#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -80,7 +80,7 @@ Descriptor make_socket_in(pid_t pid, BorrowedThread& thread) {
 Idle Injector::idle_until(uint64_t deadline) {
   return [this, deadline] {
     // The shim's greeting is answered there, and a stop wakes it with SIGCHLD.
-    session_.run_once(1);
+    host_.run_once(1);
     return monotonic_nanoseconds() < deadline;
   };
 }
@@ -158,12 +158,12 @@ void Injector::start_shim(pid_t pid, Tracee tracee, const SafePoints& process) {
                         idle_until(monotonic_nanoseconds() + options_.time_limit));
   const std::string network = read_link(proc_path(tracee.tid(), "ns/net"));
   if (network != read_link(proc_path(getpid(), "ns/net")) && !networks_.contains(network)) {
-    session_.shim_listener().add_socket(make_socket_in(pid, thread));
+    host_.shim_listener().add_socket(make_socket_in(pid, thread));
     networks_.insert(network);
   }
   const uint64_t entry = load_shim(thread, tracee.tid(), memory, *libc);
   const uint64_t result =
-      thread.call(entry, {thread.place(session_.shim_listener().rendezvous()), ring::kProtocolVersion});
+      thread.call(entry, {thread.place(host_.shim_listener().rendezvous()), ring::kProtocolVersion});
   switch (static_cast<ring::AttachResult>(result)) {
     case ring::AttachResult::attached:
       return;
@@ -171,7 +171,7 @@ void Injector::start_shim(pid_t pid, Tracee tracee, const SafePoints& process) {
       throw Error("it holds the shim of another mprofiler release; attach with that one, or restart the process");
     case ring::AttachResult::already_recorded:
       // It may be a child that a target of ours has just forked.
-      if (session_.processes().has(pid)) return;
+      if (host_.processes().has(pid)) return;
       throw Error(kAlreadyRecorded);
     default:
       throw Error("the shim in it could not reach mprofiler; it may be out of descriptors, or in a sandbox");

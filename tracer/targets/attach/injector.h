@@ -9,7 +9,7 @@
 
 namespace mprofiler::tracer {
 
-class Session;
+class TargetHost;
 
 struct AttachOptions {
   uint64_t time_limit = 5'000'000'000;  // for finding a safe point, and again for the calls
@@ -19,8 +19,8 @@ struct AttachOptions {
 class Injector {
  public:
   // Once `is_cancelled` is set, it gives up as soon as it can.
-  Injector(Session& session, AttachOptions options, const bool& is_cancelled)
-      : session_(session), options_(options), is_cancelled_(is_cancelled) {}
+  Injector(TargetHost& host, AttachOptions options, const bool& is_cancelled)
+      : host_(host), options_(options), is_cancelled_(is_cancelled) {}
 
   // Throws Error, which completes "cannot attach to PROCESS: ".
   void inject(pid_t pid);
@@ -31,7 +31,7 @@ class Injector {
   const char* try_thread(pid_t pid, pid_t tid, const SafePoints& earlier);
   void start_shim(pid_t pid, Tracee tracee, const SafePoints& process);
 
-  Session& session_;
+  TargetHost& host_;
   AttachOptions options_;
   const bool& is_cancelled_;
   std::set<std::string> networks_;  // the other network namespaces that we listen in

@@ -2,7 +2,7 @@
 // locks it may hold and whose lists may be half changed, or in a signal handler that has interrupted them.
 #pragma once
 
-#include "tracer/arch/x86_64/registers.h"
+#include "tracer/arch/arch.h"
 #include "tracer/os/mapped_modules.h"
 
 namespace mprofiler::tracer {

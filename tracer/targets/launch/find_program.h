@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "logformat/ring/preload_obstacle.h"
 #include "logformat/support/error.h"
+#include "tracer/targets/program_file.h"
 
 namespace mprofiler::tracer {
 
@@ -23,10 +23,5 @@ class LaunchError : public Error {
 
 // The file that a shell would run for `command`. Throws LaunchError.
 std::string find_program(const std::string& command);
-
-// The file that the kernel loads for `path`: the interpreter, if it is a script.
-std::string loaded_file(const std::string& path);
-
-ring::Obstacle preload_obstacle(const std::string& path);
 
 }  // namespace mprofiler::tracer

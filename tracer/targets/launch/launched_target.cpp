@@ -8,9 +8,9 @@
 
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
-#include "tracer/session/session.h"
 #include "tracer/targets/launch/find_program.h"
 #include "tracer/targets/ptrace/ptrace_recorder.h"
+#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 
@@ -41,32 +41,32 @@ std::vector<std::string> LaunchedTarget::child_environment(const std::string& sh
   const char* preloaded = std::getenv("LD_PRELOAD");
   variables.push_back("LD_PRELOAD=" + shim +
                       (preloaded != nullptr && *preloaded != 0 ? std::string(":") + preloaded : ""));
-  variables.push_back(session_prefix + session_->shim_listener().rendezvous());
+  variables.push_back(session_prefix + host_->shim_listener().rendezvous());
   return variables;
 }
 
-std::vector<pid_t> LaunchedTarget::prepare(Session& session) {
-  session_ = &session;
+std::vector<pid_t> LaunchedTarget::prepare(TargetHost& host) {
+  host_ = &host;
   for (const pid_t pid : children_of_thread(getpid(), getpid())) inherited_children_.insert(pid);
   // Daemons then become our children, and can be waited for.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const bool preloads = session.recording().settings().traces_allocations && !uses_ptrace_;
-  child_.emplace(program_, command_, child_environment(preloads ? open_shim() : ""), session.inherited());
-  session.inherited().close_pipes_and_sockets();
+  const bool preloads = host.recording().settings().traces_allocations && !uses_ptrace_;
+  child_.emplace(program_, command_, child_environment(preloads ? open_shim() : ""), host.inherited());
+  host.inherited().close_pipes_and_sockets();
   return {child_->pid()};
 }
 
 void LaunchedTarget::begin() {
   if (!uses_ptrace_) return child_->release([] {});
   const std::string failure = fmt::format("cannot record {}: ", loaded_file(program_));
-  recorder_ = std::make_unique<PtraceRecorder>(*session_, open_shim(),
-                                               [this](pid_t pid, int status) { note_child(pid, status); });
+  recorder_ =
+      std::make_unique<PtraceRecorder>(*host_, open_shim(), [this](pid_t pid, int status) { note_child(pid, status); });
   try {
     if (!recorder_->follow_exec(child_->pid())) {
       throw_errno(failure + "it needs ptrace, which Yama, a sandbox or another tracer forbids here");
     }
     child_->release([this] { recorder_->poll(); });
-    while (recorder_->is_launching() && exit_status_ < 0) session_->run_once(10);
+    while (recorder_->is_launching() && exit_status_ < 0) host_->run_once(10);
     if (const auto& reason = recorder_->launch_failure()) {
       // It has not run an instruction yet.
       kill(child_->pid(), SIGKILL);
@@ -118,7 +118,7 @@ bool LaunchedTarget::has_ended() {
   if (recorder_) has_no_descendants_ = recorder_->has_no_children();
   if (exit_status_ >= 0 && has_only_inherited_children()) has_no_descendants_ = true;
   if (exit_status_ < 0 || has_no_descendants_) return has_no_descendants_;
-  const uint64_t now = session_->recording().now();
+  const uint64_t now = host_->recording().now();
   reminder_time_ = reminder_time_.value_or(now + kReminderDelay);
   if (now >= *reminder_time_) {
     say(fmt::format("{} has ended; waiting for the processes that it started (Ctrl-C stops recording)",
@@ -135,7 +135,7 @@ void LaunchedTarget::on_signal(const signalfd_siginfo& signal) {
   } else if (exit_status_ < 0) {
     signals_.pass_on(signal, child_->pid());
   } else if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT) {
-    session_->stop(Session::EndReason::interrupted);
+    host_->stop(TargetHost::EndReason::interrupted);
   } else if (number == SIGTSTP) {
     InheritedState::stop_with(number);
   }
@@ -143,10 +143,10 @@ void LaunchedTarget::on_signal(const signalfd_siginfo& signal) {
 
 int LaunchedTarget::conclude() {
   if (exit_status_ < 0) say(fmt::format("recording has ended; {} runs on", command_.front()));
-  while (exit_status_ < 0) session_->run_once(-1);
+  while (exit_status_ < 0) host_->run_once(-1);
   // A loader that fails says why itself, with 127, and a program that is killed at once has no time to greet.
-  const bool was_missed = session_->recording().settings().traces_allocations && has_no_descendants_ &&
-                          !session_->processes().has_recorded(child_->pid()) && exit_status_ < 127;
+  const bool was_missed = host_->recording().settings().traces_allocations && has_no_descendants_ &&
+                          !host_->processes().has_recorded(child_->pid()) && exit_status_ < 127;
   if (was_missed)
     throw Error(fmt::format("{} ran, but the shim did not start in it; nothing was recorded", command_.front()));
   return exit_status_;

@@ -21,7 +21,7 @@ class LaunchedTarget : public Target {
 
   std::vector<std::string> command() const override { return command_; }
   bool is_launched() const override { return true; }
-  std::vector<pid_t> prepare(Session& session) override;
+  std::vector<pid_t> prepare(TargetHost& host) override;
   void begin() override;
   void on_signal(const signalfd_siginfo& signal) override;
   bool has_ended() override;
@@ -39,7 +39,7 @@ class LaunchedTarget : public Target {
   std::string program_;
   std::vector<std::string> command_;
   bool uses_ptrace_;
-  Session* session_ = nullptr;
+  TargetHost* host_ = nullptr;
   Descriptor shim_;
   std::optional<PausedChild> child_;
   // From before mprofiler was exec'd, such as the `tee` of a shell's `2> >(tee log)`, which waits for our end.

@@ -2,7 +2,7 @@
 // where it was, with its registers, errno and signal mask, so the tracer may be killed at any point.
 #pragma once
 
-#include "tracer/arch/x86_64/call_stub.h"
+#include "tracer/arch/arch.h"
 #include "tracer/os/mapped_modules.h"
 #include "tracer/targets/ptrace/tracee.h"
 

@@ -9,7 +9,7 @@
 #include <deque>
 #include <random>
 
-#include "tracer/recording/process_image.h"
+#include "tracer/sources/process_image.h"
 
 namespace mprofiler::tracer {
 

@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "tracer/arch/x86_64/trampoline.h"
+#include "tracer/arch/arch.h"
 #include "tracer/targets/ptrace/allocator_functions.h"
 #include "tracer/targets/ptrace/borrowed_thread.h"
 

@@ -8,9 +8,8 @@
 #include <algorithm>
 
 #include "tracer/os/process_tree.h"
-#include "tracer/session/session.h"
-#include "tracer/targets/attach/examine.h"
 #include "tracer/targets/ptrace/seccomp_check.h"
+#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -25,12 +24,12 @@ bool wait_for_child_signal(long nanoseconds) {
 
 }  // namespace
 
-PtraceRecorder::PtraceRecorder(Session& session, std::string shim_path, ChildNews on_child_news)
-    : session_(session),
+PtraceRecorder::PtraceRecorder(TargetHost& host, std::string shim_path, ChildNews on_child_news)
+    : host_(host),
       shim_path_(std::move(shim_path)),
       on_child_news_(std::move(on_child_news)),
       doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      doorbell_watch_(session.loop(), doorbell_, [this] { poll(); }) {}
+      doorbell_watch_(host.loop(), doorbell_, [this] { poll(); }) {}
 
 PtraceRecorder::~PtraceRecorder() {
   release_given_up();
@@ -47,7 +46,7 @@ PtraceRecorder::~PtraceRecorder() {
 }
 
 void PtraceRecorder::announce(pid_t pid) {
-  session_.recording().add_notice({fmt::format(
+  host_.recording().add_notice({fmt::format(
       "{} is static or has a malloc of its own, so it is recorded with ptrace; each allocator call and system call "
       "takes tens of microseconds longer",
       read_link(proc_path(pid, "exe")))});
@@ -84,7 +83,7 @@ void PtraceRecorder::attach(pid_t pid, bool checks_seccomp) {
       if (thread.image == pid && checks_seccomp) check_seccomp(Tracee(tid), SystemCallsOf::trampolines);
     }
     const TracedImage& image =
-        images_.try_emplace(pid, session_.processes(), pid, Tracee(lender->first), logformat::Process::Origin::attach)
+        images_.try_emplace(pid, host_.processes(), pid, Tracee(lender->first), logformat::Process::Origin::attach)
             .first->second;
     announce(pid);
     held_images_.erase(pid);
@@ -202,7 +201,7 @@ void PtraceRecorder::release(pid_t image) {
 }
 
 void PtraceRecorder::give_up(pid_t image, const std::string& reason) {
-  session_.recording().add_notice(
+  host_.recording().add_notice(
       {.text = fmt::format("the rest of {} is not recorded: {}", describe_process(image), reason), .incomplete = true});
   held_images_.insert(image);
   given_up_.insert(image);

@@ -9,7 +9,7 @@
 
 namespace mprofiler::tracer {
 
-class Session;
+class TargetHost;
 
 class PtraceRecorder {
  public:
@@ -17,7 +17,7 @@ class PtraceRecorder {
   using ChildNews = std::function<void(pid_t pid, int status)>;
 
   // Programs that are exec'd get the shim at `shim_path` if they can take it. Without one, no exec is followed.
-  PtraceRecorder(Session& session, std::string shim_path, ChildNews on_child_news = nullptr);
+  PtraceRecorder(TargetHost& host, std::string shim_path, ChildNews on_child_news = nullptr);
   PtraceRecorder(const PtraceRecorder&) = delete;
   // Takes the hooks out, and lets go of every thread.
   ~PtraceRecorder();
@@ -62,7 +62,7 @@ class PtraceRecorder {
   void release_given_up();
   TracedImage* image_of(const Thread& thread);
 
-  Session& session_;
+  TargetHost& host_;
   std::string shim_path_;
   ChildNews on_child_news_;
   Descriptor doorbell_;

@@ -8,10 +8,10 @@
 #include <climits>
 
 #include "tracer/os/console.h"
-#include "tracer/session/session.h"
-#include "tracer/targets/launch/find_program.h"
+#include "tracer/targets/program_file.h"
 #include "tracer/targets/ptrace/ptrace_recorder.h"
 #include "tracer/targets/ptrace/shim_environment.h"
+#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -117,7 +117,7 @@ void PtraceRecorder::make_way_for(Tracee tracee, Thread& thread, const Registers
   if (reason == nullptr) return;
   if (thread.process == thread.image) return give_up(thread.image, reason);
   // A vfork child goes alone.
-  session_.recording().add_notice(
+  host_.recording().add_notice(
       {.text = fmt::format("a child of {} is not recorded: {}", describe_process(thread.image), reason),
        .incomplete = true});
   thread.image = 0;
@@ -138,7 +138,7 @@ void PtraceRecorder::on_new_task(Tracee tracee, Thread& thread) {
       images_.try_emplace(tid, *image, tid);
       child.image = tid;
     } catch (const Error& error) {
-      session_.recording().add_notice(
+      host_.recording().add_notice(
           {.text = fmt::format("process {} is not recorded: {}", tid, error.what()), .incomplete = true});
     }
   }
@@ -170,11 +170,11 @@ void PtraceRecorder::begin_program(Tracee tracee, Thread& thread) {
   try {
     const ring::Obstacle obstacle = preload_obstacle(file);
     if (needs_ptrace(open_for_reading(file), obstacle)) {
-      images_.try_emplace(pid, session_.processes(), pid, tracee, logformat::Process::Origin::exec);
+      images_.try_emplace(pid, host_.processes(), pid, tracee, logformat::Process::Origin::exec);
       thread.image = pid;
       announce(pid);
     } else if (access((proc_path(pid, "root") + shim_path_).c_str(), R_OK) != 0 ||
-               !add_shim_to_environment(tracee, shim_path_, session_.shim_listener().rendezvous())) {
+               !add_shim_to_environment(tracee, shim_path_, host_.shim_listener().rendezvous())) {
       throw Error(fmt::format("it {}", ring::describe(ring::Obstacle::shim_unreadable)));
     }
   } catch (const Error& error) {
@@ -182,7 +182,7 @@ void PtraceRecorder::begin_program(Tracee tracee, Thread& thread) {
       launch_failure_ = error.what();
       threads_.erase(pid);
     } else if (is_alive(pid)) {
-      session_.recording().add_notice(
+      host_.recording().add_notice(
           {.text = fmt::format("{} is not recorded: {}", read_link(file), error.what()), .incomplete = true});
     }
   }

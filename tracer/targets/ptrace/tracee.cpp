@@ -4,9 +4,42 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fmt/core.h>
+
+#include <system_error>
+
+#include "logformat/support/text.h"
+#include "tracer/os/proc_files.h"
 #include "tracer/recording/recording.h"
 
 namespace mprofiler::tracer {
+
+namespace {
+
+std::string why_not_permitted(pid_t id) {
+  const std::string scope(trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
+  const auto user = keyed_number(read_file(proc_path(id, "status")).value_or(""), "Uid");
+  if (scope == "3") return "Yama's ptrace_scope is 3, which forbids it until the next boot; launch it under mprofiler";
+  if (geteuid() == 0) return "this takes CAP_SYS_PTRACE; in a container, start that with --cap-add=SYS_PTRACE";
+  if (user != getuid()) return "it belongs to another user; run with sudo, or with CAP_SYS_PTRACE";
+  if (scope != "0") {
+    return fmt::format(
+        "Yama's ptrace_scope is {}; run with sudo or CAP_SYS_PTRACE, or set kernel.yama.ptrace_scope=0 with sysctl",
+        scope);
+  }
+  return "it is setuid, has more capabilities or is not dumpable; run with sudo, or with CAP_SYS_PTRACE";
+}
+
+}  // namespace
+
+Error refusal(pid_t id, int error_number) {
+  if (error_number == ESRCH || error_number == ENOENT || !is_alive(id)) return Error("it has ended");
+  if (const pid_t tracer = tracer_of(id)) {
+    return Error(fmt::format("it is already traced by {}; detach that first", describe_process(tracer)));
+  }
+  if (error_number == EPERM || error_number == EACCES) return Error("not permitted: " + why_not_permitted(id));
+  return Error(std::generic_category().message(error_number));
+}
 
 Stop::Stop(int status) {
   const int event = status >> 16;

@@ -7,9 +7,13 @@
 #include <functional>
 #include <optional>
 
-#include "tracer/arch/x86_64/registers.h"
+#include "logformat/support/error.h"
+#include "tracer/arch/arch.h"
 
 namespace mprofiler::tracer {
+
+// Why ptrace or /proc refused with `error_number`, and what to do about it.
+Error refusal(pid_t id, int error_number);
 
 // What waitpid said of a tracee.
 struct Stop {

@@ -5,7 +5,7 @@ pkg_check_modules(bpf QUIET IMPORTED_TARGET libbpf>=0.5)
 
 if(MPROFILER_BPF AND MPROFILER_BPF_CLANG AND bpf_FOUND)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/waits.bpf.o)
-  file(GLOB headers CONFIGURE_DEPENDS sources/waits/bpf/*.h arch/x86_64/*.h)
+  file(GLOB headers CONFIGURE_DEPENDS sources/waits/bpf/*.h arch/*.h arch/x86_64/*.h)
   # For the BPF target, clang does not look into the host's folder of kernel headers by itself.
   set(includes ${bpf_INCLUDE_DIRS} ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
   list(TRANSFORM includes PREPEND -idirafter)
@@ -15,7 +15,7 @@ if(MPROFILER_BPF AND MPROFILER_BPF_CLANG AND bpf_FOUND)
                      DEPENDS sources/waits/bpf/waits.bpf.c ${headers} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
   set_source_files_properties(sources/waits/bpf_programs.cpp PROPERTIES OBJECT_DEPENDS ${object}
                               COMPILE_DEFINITIONS MPROFILER_BPF_OBJECT="${object}")
-  target_link_libraries(tracer PRIVATE PkgConfig::bpf)
+  target_link_libraries(tracer_sources_waits PRIVATE PkgConfig::bpf)
 else()
   message(STATUS "Without clang and libbpf, --waits samples /proc and is not exact")
 endif()

@@ -9,8 +9,7 @@
 #include <bpf/bpf_endian.h>
 #include "tracer/sources/waits/bpf/events.h"
 #include "tracer/sources/waits/bpf/files.h"
-#include "tracer/arch/x86_64/bpf_registers.h"
-#include "tracer/arch/x86_64/system_calls.h"
+#include "tracer/arch/arch.h"
 // clang-format on
 
 // The kernel lets only programs under a GPL-compatible licence read its structures.

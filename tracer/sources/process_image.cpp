@@ -1,4 +1,4 @@
-#include "tracer/recording/process_image.h"
+#include "tracer/sources/process_image.h"
 
 #include "logformat/support/text.h"
 #include "tracer/os/process_tree.h"

@@ -1,0 +1,15 @@
+// What the file of a program says about how it can be recorded.
+#pragma once
+
+#include <string>
+
+#include "logformat/ring/preload_obstacle.h"
+
+namespace mprofiler::tracer {
+
+// The file that the kernel loads for `path`: the interpreter, if it is a script.
+std::string loaded_file(const std::string& path);
+
+ring::Obstacle preload_obstacle(const std::string& path);
+
+}  // namespace mprofiler::tracer
