@@ -69,8 +69,15 @@ def leaf_total(stacks, function):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline, pause = time.monotonic() + PATIENCE, 0.005
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.005)
+        time.sleep(pause)
+        # Many conditions run manalyze, which would otherwise take a core from the process that is waited for.
+        pause = min(1.3 * pause, 0.1)
     return result
+
+
+def state_of(pid):
+    """The letter of proc(5)."""
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]

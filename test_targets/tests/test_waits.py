@@ -1,19 +1,23 @@
-"""--waits against programs that time their own waits. Their streams are files, so discovery can only find our own."""
+"""--waits against programs that time their own waits. Their streams lead nowhere, so discovery finds only our own."""
 
 import contextlib
 import csv
 import functools
+import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from browser import opened_browser
-from harness import BUILD, MPROFILER, folded, manalyze, manalyze_json, program, record, run, started, wait_until
+from harness import (BUILD, MPROFILER, PATIENCE, folded, manalyze, manalyze_json, program, record, run, started,
+                     state_of, wait_until)
 
 TOLERANCE = {"bpf": 0.10, "proc": 0.25, "proc-only": 0.25}
 NOBODY = 65534
@@ -42,15 +46,31 @@ def figures(text):
     return {name: int(value) for name, value in (line.split() for line in text.splitlines())}
 
 
-def record_waits(trace, source, name, *words, options=("--no-trace",), status=0):
-    """The program's own figures, and the waits."""
+def await_waits(trace, condition):
+    """Waits until the condition holds for a trace that is being written. That has no waits at first."""
+    def holds():
+        result = manalyze("waits", trace, "--json", status=None)
+        return result.returncode == 0 and condition(json.loads(result.stdout))
+    wait_until(holds)
+
+
+def recording(trace, source, *command, options=("--no-trace",), stdout=subprocess.DEVNULL):
+    return started(MPROFILER, "-o", trace, "--waits", "--waits-source", source, *options, *command,
+                   stdin=subprocess.PIPE, stdout=stdout, stderr=subprocess.DEVNULL,
+                   env={} if source == "bpf" else {"WATCHED_THROUGH_PROC": 1})
+
+
+def record_waits(trace, source, name, *words, options=("--no-trace",), until=None):
+    """The program's own figures, and the waits. Its input ends once `until` holds for the waits so far."""
     log = trace.with_suffix(".out")
-    with log.open("w") as out:
-        result = record(trace, program(f"waits/{name}"), *words, stdout=out, stderr=subprocess.DEVNULL, status=status,
-                        options=["--waits", "--waits-source", source, *options],
-                        env={} if source == "bpf" else {"WATCHED_THROUGH_PROC": 1})
-    if result.returncode == 77:
+    with log.open("w") as out, recording(trace, source, program(f"waits/{name}"), *words, options=options,
+                                         stdout=out) as tracer:
+        if until:
+            await_waits(trace, until)
+        tracer.communicate("", timeout=PATIENCE)
+    if tracer.returncode == 77:
         pytest.skip("the file system has no direct I/O")
+    assert tracer.returncode == 0
     waits = manalyze_json("waits", trace)
     assert waits["exact"] == (source == "bpf") and waits["source"] == source.removesuffix("-only")
     return figures(log.read_text()), waits
@@ -115,12 +135,17 @@ def test_off_cpu_stacks(mutex):
     assert in_lock == near(truth["waiter"] + truth["teller"], source)
 
 
+def lock_changes(result):
+    """Without the holder's waits for mprofiler at its marks."""
+    return [change for change in result["changes"] if change["kind"] == "futex" and change["thread"] != "holder"]
+
+
 def test_phases_are_compared_by_rate(mutex):
     result = manalyze_json("waits", mutex[1], "--split", "mark:heap")
-    locks = [change for change in result["changes"] if change["kind"] == "futex"]
+    locks = lock_changes(result)
     assert result["per_second"]
     assert locks[0]["thread"] == "teller" and "open_account" in locks[0]["resource"]
-    # The interval ends a moment after the mark, and is shared out in proportion.
+    # The mark can lie a moment inside the teller's first interval, which is shared out in proportion.
     assert locks[0]["before_ns"] < locks[0]["after_ns"] / 20
     assert (locks[-1]["thread"], locks[-1]["resource"]) == ("waiter", "lock")
     seconds_before = (result["before"]["to_ns"] - result["before"]["from_ns"]) / 1e9
@@ -131,7 +156,7 @@ def test_runs_are_compared_in_total(mutex, trace):
     source, slow, slow_truth, _ = mutex
     truth, _ = record_waits(trace, source, "held_mutex", 100)
     result = manalyze_json("waits", trace, slow)
-    grown = next(change for change in result["changes"] if change["kind"] == "futex")
+    grown = lock_changes(result)[0]
     assert not result["per_second"] and grown["resource"] == "lock"
     assert grown["change_ns"] == near(slow_truth["waiter"] - truth["waiter"], source)
     assert "waiter on `lock`" in manalyze("waits", trace, slow).stdout.split("What shrank")[0]
@@ -186,29 +211,97 @@ def test_an_unrelated_server_is_the_peer(source, trace, tmp_path, address):
     with tempfile.TemporaryDirectory() as short:
         wanted = address.replace("unix", short + "/s")
         with peer(tmp_path, "slow_server", "server", "listen", wanted) as (server, bound):
-            truth, result = record_waits(trace, source, "slow_server", "client", "ask", bound)
+            truth, result = record_waits(trace, source, "slow_server", "client", "ask", bound, until=discovered)
     wait = waits_of(result, "client", "socket")[0]
     assert wait["remote"] == bound and wait["wait_ns"] == near(truth["client"], source)
+    assert wait["protocol"] == ("unix" if address == "unix" else "tcp")
     assert address == "unix" or wait["local"].startswith(address[:-1])
     assert wait["peers"] == [{"pid": server.pid, "name": "server"}] and wait["woken_by"] == wakers(source, "server")
-    assert discovered(result) == {server.pid}
-    assert waits_of(result, "server", "sleep")[0]["wait_ns"] > truth["client"] / 2
+    assert discovered(result) == {server.pid} and result["processes"][-1]["through"]
+    # Once it was known, it slept 100 ms before each of at least three answers.
+    assert 0.3e9 * (1 - TOLERANCE[source]) < waits_of(result, "server", "sleep")[0]["wait_ns"] < truth["client"] * 1.25
     assert prism_rows(trace, f"thread/{wait['pid']}/*/ipc/sockets/*/*.csv")[-1]["socket_wait"] == wait["wait_ns"]
+
+
+# It connects after a line of input, and reads until the other end closes.
+UNIX_CLIENT = """
+import os, socket, sys
+print(os.getpid(), flush=True)
+input()
+connection = socket.socket(socket.AF_UNIX)
+connection.connect(sys.argv[1].replace("@", chr(0)))
+print("connected", flush=True)
+while connection.recv(1):
+    pass
+"""
+
+
+@contextlib.contextmanager
+def unix_client(trace, source, address):
+    """Gives mprofiler, the client's pid, and the listening socket."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address.replace("@", "\0"))
+        listener.listen()
+        with recording(trace, source, sys.executable, "-Sc", UNIX_CLIENT, address, stdout=subprocess.PIPE) as tracer:
+            yield tracer, int(tracer.stdout.readline()), listener
+            assert tracer.wait(PATIENCE) == 0
+
+
+def connect(tracer, client):
+    print(file=tracer.stdin, flush=True)
+    assert tracer.stdout.readline() == "connected\n"
+    wait_until(lambda: state_of(client) == "S")
+
+
+def socket_waits(result):
+    return waits_of(result, "python", "socket")
+
+
+@pytest.mark.parametrize("prefix", ["", "@"], ids=["path", "abstract"])
+def test_a_unix_socket_that_closed_before_mprofiler_looked_has_its_name(trace, tmp_path_factory, prefix):
+    address = f"{prefix}{tmp_path_factory.mktemp('socket')}/s"
+    with unix_client(trace, usable("bpf"), address) as (tracer, client, listener):
+        tracer.send_signal(signal.SIGSTOP)
+        wait_until(lambda: all(state_of(task.name) == "T" for task in Path(f"/proc/{tracer.pid}/task").iterdir()))
+        connect(tracer, client)
+        listener.accept()[0].close()
+        wait_until(lambda: state_of(client) == "Z")
+        tracer.send_signal(signal.SIGCONT)
+    assert [(wait["local"], wait["remote"]) for wait in socket_waits(manalyze_json("waits", trace))] == [("", address)]
+
+
+def test_a_unix_socket_that_is_accepted_late_gets_its_other_end(source, trace, tmp_path_factory):
+    address = f"{tmp_path_factory.mktemp('socket')}/s"
+    with unix_client(trace, source, address) as (tracer, client, listener):
+        connect(tracer, client)
+        await_waits(trace, socket_waits)
+        with listener.accept()[0] as connection:
+            inode = os.fstat(connection.fileno()).st_ino
+            connection.send(b"!")
+            await_waits(trace, lambda result: socket_waits(result)[0]["count"] >= 2)
+    assert [wait["remote"] for wait in socket_waits(manalyze_json("waits", trace))] == [address]
+    assert prism_rows(trace, f"thread/{client}/*/ipc/sockets/*/unix_*_{inode}.csv")
 
 
 @pytest.mark.parametrize("source, options, count", [("bpf", [], 2), ("proc", [], 2), ("proc", ["--discover", "1"], 1),
                                                     ("bpf", ["--no-discover"], 0)])
 def test_discovery_is_transitive_within_its_limit(source, trace, tmp_path, options, count):
+    def has_hit_limit(result):
+        return any("limit" in text for text in result["missing"])
+
+    def is_settled(result):
+        return len(discovered(result)) >= count and (count != 1 or has_hit_limit(result))
+
     usable(source)
     with peer(tmp_path, "slow_server", "database", "listen", "127.0.0.1:0") as (database, inner), \
             peer(tmp_path, "slow_server", "bystander", "listen", "127.0.0.1:0"), \
             peer(tmp_path, "slow_server", "proxy", "listen", "127.0.0.1:0", inner) as (proxy, outer):
         truth, result = record_waits(trace, source, "slow_server", "client", "poll", outer,
-                                     options=["--no-trace", *options])
+                                     options=["--no-trace", *options], until=is_settled)
     assert discovered(result) == set([proxy.pid, database.pid][:count])
     assert {thread["thread"] for thread in result["threads"]} - {"slow_server"} == \
         set(["client", "proxy", "database"][:count + 1])
-    assert any("limit" in text for text in result["missing"]) == (count == 1)
+    assert has_hit_limit(result) == (count == 1)
     [wait] = waits_of(result, "client", "poll")
     assert wait["wait_ns"] == near(truth["client"], source)
     assert outer in [file.get("remote") for file in wait["files"]]
@@ -236,9 +329,12 @@ def test_a_shared_futex_leads_to_its_other_user(source, trace, tmp_path):
 
 
 def test_inherited_streams_lead_nowhere(source, trace):
-    """The shell and its `sleep` hold the other end of the target's standard input."""
-    run("sh", "-c", 'sleep 0.5 | "$@"', "sh", MPROFILER, "-o", trace, "--no-trace", "--waits", "--waits-source", source,
-        "cat", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    """The first `cat` holds the other end of the target's standard input."""
+    command = (MPROFILER, "-o", trace, "--no-trace", "--waits", "--waits-source", source, "cat")
+    with started("sh", "-c", 'cat | "$@"', "sh", *command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                 stderr=subprocess.DEVNULL) as shell:
+        await_waits(trace, lambda result: waits_of(result, "cat", "pipe"))
+        shell.communicate("wakes the target", timeout=PATIENCE)
     result = manalyze_json("waits", trace)
     assert [process["name"] for process in result["processes"]] == ["cat"]
 
@@ -249,7 +345,7 @@ def test_direct_writes(source, trace):
         device = os.stat(folder).st_dev
         if os.major(device) == 0:
             pytest.skip("the build folder is not on a plain block device")
-        truth, result = record_waits(trace, source, "direct_writes", f"{folder}/data", status=None)
+        truth, result = record_waits(trace, source, "direct_writes", f"{folder}/data")
     number = f"{os.major(device)}:{os.minor(device)}"
     [wait] = [wait for wait in waits_of(result, "writer", "disk") if wait["device"] == number]
     assert wait["wait_ns"] == near(truth["writer"], source)
@@ -277,9 +373,10 @@ def test_attaching_finds_a_wait_in_progress(source, trace):
         wait_until(lambda: "waiter\n" in [file.read_text() for file in Path(f"/proc/{target.pid}/task").glob("*/comm")])
         with started(MPROFILER, "-o", trace, "--no-trace", "--waits", "--waits-source", source, "-p", target.pid,
                      **quiet) as tracer:
-            wait_until(lambda: "`lock`" in manalyze("waits", trace, status=None).stdout)
+            # Long enough for the time that the attach takes not to matter.
+            await_waits(trace, lambda result: sum(wait["wait_ns"] for wait in waits_of(result, "waiter", "futex")) > 2e9)
             tracer.send_signal(signal.SIGINT)
-            assert tracer.wait() == 0
+            assert tracer.wait(PATIENCE) == 0
     result = manalyze_json("waits", trace)
     [wait] = waits_of(result, "waiter", "futex")
     assert wait["resource"] == "lock" and wait["unfinished"] and wait["woken_by"] == []

@@ -2,7 +2,7 @@
 // `writer` writes past the page cache until it has waited for 0.4 s. The exit status is 77 where that cannot be done.
 #include <string.h>
 
-#include "stopwatch.h"
+#include "watcher.h"
 
 int main(int count, char** words) {
   enum { kBlock = 16 << 20, kBlocksInFile = 2, kMostBlocks = 256 };
@@ -13,10 +13,12 @@ int main(int count, char** words) {
   const int file = open(words[1], O_WRONLY | O_CREAT | O_DIRECT, 0600);
   if (file < 0) return 77;
   unlink(words[1]);
+  const pid_t watcher = watcher_of(gettid());
   await_watcher();
   const int64_t started = time_asleep();
   int64_t blocks = 0;
   for (; blocks < kMostBlocks && time_asleep() - started < 400000000; ++blocks) {
+    keep_pace_with(watcher);
     require(pwrite(file, block, kBlock, blocks % kBlocksInFile * kBlock) == kBlock, "pwrite");
   }
   report("writer", time_asleep() - started);

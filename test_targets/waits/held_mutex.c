@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "mprofiler.h"
-#include "stopwatch.h"
+#include "watcher.h"
 
 struct account {
   long balance[4];
@@ -13,7 +13,7 @@ struct account {
 
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned milliseconds = 1000;
-static _Atomic int is_wanted;
+static _Atomic pid_t wanted_by;
 
 __attribute__((noinline)) static struct account* open_account(void) {
   struct account* account = malloc(sizeof *account);
@@ -27,7 +27,7 @@ __attribute__((noinline)) static void wait_for_lock(pthread_mutex_t* mutex) {
   char own_name[strlen(name) + 1];
   name_thread(strcpy(own_name, name));
   await_watcher();
-  is_wanted = 1;
+  wanted_by = gettid();
   TIMED(name, pthread_mutex_lock(mutex));
   pthread_mutex_unlock(mutex);
 }
@@ -39,10 +39,10 @@ static void* contend(void* mutex) {
 
 static void hold(pthread_mutex_t* mutex, unsigned duration) {
   pthread_mutex_lock(mutex);
-  is_wanted = 0;
+  wanted_by = 0;
   const pthread_t waiter = start_thread(contend, mutex);
-  while (!is_wanted) sched_yield();
-  sleep_ms(duration);
+  while (wanted_by == 0) sched_yield();
+  keep_waiting(wanted_by, duration);
   pthread_mutex_unlock(mutex);
   pthread_join(waiter, NULL);
 }
@@ -50,7 +50,12 @@ static void hold(pthread_mutex_t* mutex, unsigned duration) {
 static void* hold_both(void* unused) {
   name_thread("holder");
   hold(&lock, milliseconds);
+  // The watcher ends an interval of waits at each mark, but may be late. This keeps the two waits in different ones.
+  const pid_t watcher = watcher_of(gettid());
+  mprofiler_mark("released");
+  await_rounds(watcher);
   mprofiler_mark("heap");
+  await_rounds(watcher);
   struct account* account = open_account();
   hold(&account->mutex, milliseconds / 4);
   free(account);

@@ -5,12 +5,13 @@
 #include <sched.h>
 #include <string.h>
 
-#include "stopwatch.h"
+#include "watcher.h"
 
 enum { kWorkers = 4 };
 static void* blocks[kWorkers];
 static _Atomic int64_t waited;
 static _Atomic int ready;
+static pid_t watcher;
 
 static void* work(void* own_block) {
   void** block = own_block;
@@ -21,6 +22,7 @@ static void* work(void* own_block) {
   for (++ready; ready < kWorkers;) sched_yield();
   const int64_t deadline = read_clock(CLOCK_MONOTONIC) + 10000000000LL;
   for (int64_t before = time_asleep(); waited < 600000000 && read_clock(CLOCK_MONOTONIC) < deadline;) {
+    keep_pace_with(watcher);
     // realloc stays in the arena of its block.
     for (int round = 0; round < 2000; ++round) *block = realloc(*block, round % 2 ? 2000 : 30000);
     const int64_t after = time_asleep();
@@ -37,6 +39,7 @@ static void* allocate_blocks(void* unused) {
 
 int main(int count, char** words) {
   require(count == 2, "usage");
+  watcher = watcher_of(gettid());
   // The kernel's figures count a wake-up's way to another core as sleep, which is a third of waits this short.
   cpu_set_t one_core = {0};
   CPU_SET(sched_getcpu(), &one_core);
@@ -51,5 +54,6 @@ int main(int count, char** words) {
   pthread_t workers[kWorkers];
   for (int index = 0; index < kWorkers; ++index) workers[index] = start_thread(work, &blocks[index]);
   for (int index = 0; index < kWorkers; ++index) pthread_join(workers[index], NULL);
+  await_rounds(watcher);
   report("workers", waited);
 }

@@ -1,23 +1,23 @@
 // A child, `producer`, writes slowly to pipes. `reader` reads one of them. `epoller` watches two and a quiet one, and
-// waits three times as long for the slow as for the fast.
+// waits longer for the slow than for the fast.
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "stopwatch.h"
+#include "watcher.h"
 
-enum { kRounds = 5 };
+enum { kRounds = 3 };
 static int plain[2], slow[2], fast[2], quiet[2];
-static _Atomic int* ready_readers;  // shared with the producer
+static struct { _Atomic pid_t reader, epoller; } * ready;  // shared with the producer
 
 static void take(int file) {
   char byte;
   require(read(file, &byte, 1) == 1, "read");
 }
 
-static void give_after(unsigned milliseconds, int file) {
-  sleep_ms(milliseconds);
+static void give_after(unsigned milliseconds, pid_t waiter, int file) {
+  keep_waiting(waiter, milliseconds);
   require(write(file, "x", 1) == 1, "write");
 }
 
@@ -30,7 +30,7 @@ static void open_pipe(const char* name, int ends[2]) {
 static void* read_plain(void* unused) {
   name_thread("reader");
   await_watcher();
-  ++*ready_readers;
+  ready->reader = gettid();
   TIMED("reader", for (int round = 0; round < kRounds; ++round) take(plain[0]));
   return unused;
 }
@@ -42,7 +42,7 @@ static void* watch(void* unused) {
     epoll_ctl(epoll, EPOLL_CTL_ADD, files[index], &(struct epoll_event){EPOLLIN, {.fd = files[index]}});
   }
   await_watcher();
-  ++*ready_readers;
+  ready->epoller = gettid();
   int64_t waited[2] = {0, 0};
   for (int round = 0; round < 2 * kRounds; ++round) {
     struct epoll_event event;
@@ -61,14 +61,14 @@ int main(void) {
   open_pipe("slow_inode", slow);
   open_pipe("fast_inode", fast);
   open_pipe("quiet_inode", quiet);
-  ready_readers = mmap(NULL, sizeof *ready_readers, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ready = mmap(NULL, sizeof *ready, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (fork() == 0) {
     name_thread("producer");
-    while (*ready_readers < 2) sleep_ms(1);
+    while (ready->reader == 0 || ready->epoller == 0) sleep_ms(1);
     for (int round = 0; round < kRounds; ++round) {
-      give_after(90, slow[1]);
-      give_after(30, fast[1]);
-      give_after(0, plain[1]);
+      give_after(120, ready->epoller, slow[1]);
+      give_after(30, ready->epoller, fast[1]);
+      give_after(0, ready->reader, plain[1]);
     }
     return 0;
   }

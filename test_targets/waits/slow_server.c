@@ -1,6 +1,8 @@
-// Usage: slow_server NAME listen ADDRESS [NEXT]    Prints its address, and answers each byte after 100 ms, or once
+// Usage: slow_server NAME listen ADDRESS [NEXT]    Prints its address, and answers each request after 100 ms, or once
 //                                                  the server at NEXT has.
-//        slow_server NAME ask|poll ADDRESS         Asks six times; `poll` waits in poll, on two files.
+//        slow_server NAME ask|poll ADDRESS         Asks until its input ends, and then three more times. `poll` waits
+//                                                  in poll, on two files.
+// A request is the id of the client's thread.
 // An ADDRESS is 127.0.0.1:PORT, [::1]:PORT or a path. Port 0 picks a free one.
 #include <arpa/inet.h>
 #include <poll.h>
@@ -9,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "stopwatch.h"
+#include "watcher.h"
 
 union address {
   struct sockaddr any;
@@ -40,22 +42,27 @@ static int open_socket(const char* text, int listens) {
   return file;
 }
 
-static void ask(int server, int polls) {
+static void ask(int server, pid_t client, int polls) {
   static int other = -1;
-  char byte = '?';
-  require(write(server, &byte, 1) == 1, "write");
+  require(write(server, &client, sizeof client) == sizeof client, "write");
   if (polls && other < 0) other = eventfd(0, 0);
   if (polls) poll((struct pollfd[]){{other, POLLIN, 0}, {server, POLLIN, 0}}, 2, -1);
-  require(read(server, &byte, 1) == 1, "read");
+  char answer;
+  require(read(server, &answer, 1) == 1, "read");
 }
 
 static void serve(int listener, const char* next_address) {
   const int next = next_address != NULL ? open_socket(next_address, 0) : -1;
   const int client = accept(listener, NULL, NULL);
-  for (char byte; read(client, &byte, 1) == 1;) {
-    next >= 0 ? ask(next, 0) : sleep_ms(100);
-    require(write(client, &byte, 1) == 1, "write");
+  for (pid_t asker; read(client, &asker, sizeof asker) == sizeof asker;) {
+    next >= 0 ? ask(next, asker, 0) : keep_waiting(asker, 100);
+    require(write(client, "!", 1) == 1, "write");
   }
+}
+
+static void keep_asking(int server, int polls) {
+  while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0) ask(server, gettid(), polls);
+  for (int round = 0; round < 3; ++round) ask(server, gettid(), polls);
 }
 
 int main(int count, char** words) {
@@ -67,5 +74,5 @@ int main(int count, char** words) {
   }
   const int server = open_socket(words[3], 0);
   await_watcher();
-  TIMED(words[1], for (int round = 0; round < 6; ++round) ask(server, strcmp(words[2], "poll") == 0));
+  TIMED(words[1], keep_asking(server, strcmp(words[2], "poll") == 0));
 }

@@ -4,11 +4,9 @@
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -54,20 +52,6 @@ static inline int64_t time_asleep(void) {
     // Otherwise it was preempted between the readings.
     if (now - before < 500000) return now - running - runnable;
   }
-}
-
-// A watcher that samples /proc misses what a thread does before it is found, which a busy machine can delay at will.
-// With WATCHED_THROUGH_PROC set, this returns once the thread has been looked at. It spins, as that is no wait.
-static inline void await_watcher(void) {
-  if (getenv("WATCHED_THROUGH_PROC") == NULL) return;
-  // Opening the counter can sleep, which must not be taken for the wait under test.
-  time_on_cpu();
-  // The watch holds only while the file is open. Neither is closed, since closing a watch sleeps.
-  const char* path = "/proc/thread-self/schedstat";
-  const int file = open(path, O_RDONLY), watch = inotify_init1(IN_NONBLOCK);
-  require(file >= 0 && inotify_add_watch(watch, path, IN_OPEN) >= 0, "inotify");
-  struct inotify_event event;
-  for (int looks = 0; looks < 2; sched_yield()) looks += read(watch, &event, sizeof event) > 0;
 }
 
 static inline void report(const char* name, int64_t nanoseconds) {

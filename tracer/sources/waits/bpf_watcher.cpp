@@ -254,6 +254,9 @@ class BpfWatcher : public Watcher {
   }
 
   void handle(const wait_event& event) {
+    if (event.type == WAIT_EVENT_UNIX) {
+      return context_.resources.unix_sockets().remember(reinterpret_cast<const wait_unix_event&>(event));
+    }
     const WatchedProcessPtr process = process_of(event);
     if (!process || (process->awaits_exec && event.type != WAIT_EVENT_EXEC)) return;
     const uint64_t time = context_.wait_log.recording().time_of(event.time);

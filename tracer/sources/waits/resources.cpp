@@ -12,6 +12,8 @@ namespace {
 
 using logformat::WaitResource;
 
+constexpr size_t kMostOfAKind = 500'000;
+
 std::string system_call_name(int64_t number) {
 #define WAIT_CALL_NAME(name, type) \
   if (number == __NR_##name) return #name;
@@ -34,7 +36,7 @@ std::string anonymous_name(const wait_file& file) {
   return name;
 }
 
-WaitResource describe_channel(const wait_file& file) {
+WaitResource describe_channel(const wait_file& file, const UnixSockets& unix_sockets) {
   if (file.type == WAIT_FILE_PIPE)
     return {.type = WaitResource::Type::pipe, .device = file.device, .inode = file.inode};
   WaitResource socket{.type = WaitResource::Type::socket, .inode = file.inode};
@@ -43,11 +45,11 @@ WaitResource describe_channel(const wait_file& file) {
     socket.local = endpoint_text(file.local, file.is_ipv6 != 0, file.local_port);
     socket.remote = endpoint_text(file.remote, file.is_ipv6 != 0, file.remote_port);
   } else if (file.type == WAIT_FILE_UNIX) {
-    const UnixSocket own = find_unix_socket(file.inode).value_or(UnixSocket());
+    const UnixConnection connection = unix_sockets.find(file);
     socket.name = "unix";
-    socket.number = file.peer_inode != 0 ? file.peer_inode : own.peer_inode;
-    socket.local = own.name;
-    if (socket.number != 0) socket.remote = find_unix_socket(socket.number).value_or(UnixSocket()).name;
+    socket.number = connection.peer_inode;
+    socket.local = connection.local;
+    socket.remote = connection.remote;
   }
   return socket;
 }
@@ -63,7 +65,6 @@ bool is_thread_of(const WatchedProcess& process, pid_t tid) {
 
 template <class Map, class Key, class Make>
 ResourceId Resources::intern(Map& map, const Key& key, const Make& make) {
-  constexpr size_t kMostOfAKind = 500'000;
   if (const auto known = map.find(key); known != map.end()) return known->second;
   WaitResource resource = make();
   if (resource.time == 0) resource.time = wait_log_.recording().now();
@@ -83,8 +84,22 @@ ResourceId Resources::of_disk(uint32_t device) {
   });
 }
 
+// A client can wait on a connection before the server has accepted it, and until then it has no other end.
+void Resources::complete_once_accepted(ResourceId id, const wait_file& socket) {
+  if (socket.peer_inode == 0) {
+    if (sockets_without_peer_.size() == kMostOfAKind) sockets_without_peer_.clear();
+    sockets_without_peer_.try_emplace(id, wait_log_.recording().now());
+  } else if (const auto first_seen = sockets_without_peer_.extract(id)) {
+    WaitResource complete = describe_channel(socket, unix_sockets_);
+    complete.id = id;
+    complete.time = first_seen.mapped();
+    wait_log_.write(complete);
+  }
+}
+
 ResourceId Resources::of_channel(const wait_file& file) {
-  const ResourceId id = intern(channels_, channel_key(file), [&] { return describe_channel(file); });
+  const ResourceId id = intern(channels_, channel_key(file), [&] { return describe_channel(file, unix_sockets_); });
+  if (file.type == WAIT_FILE_UNIX) complete_once_accepted(id, file);
   discovery_.follow(id, file);
   return id;
 }

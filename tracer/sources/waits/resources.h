@@ -26,6 +26,8 @@ class Resources {
   // One for the whole recording.
   ResourceId named(Type type, const std::string& name);
 
+  UnixSockets& unix_sockets() { return unix_sockets_; }
+
   // Only a futex in shared memory can have a peer.
   bool is_shared_futex(ResourceId resource) const { return shared_futexes_.contains(resource); }
   // For a futex call of a thread that does not wait.
@@ -49,6 +51,7 @@ class Resources {
   ResourceId intern(Map& map, const Key& key, const Make& make);
   ResourceId of_futex(WatchedProcess& process, const wait_call& call, uint64_t time);
   ResourceId of_channel(const wait_file& file);
+  void complete_once_accepted(ResourceId id, const wait_file& socket);
   ResourceId of_watcher(const WatchedProcessPtr& process, pid_t tid, const WaitReason& reason);
   ResourceId of_unreadable(const WaitReason& reason);
   void read_watch_list(ResourceId watcher, const WatchList& list);
@@ -58,6 +61,8 @@ class Resources {
   WaitReasonReader& reasons_;
   Discovery& discovery_;
   LockNames locks_;
+  UnixSockets unix_sockets_;
+  absl::flat_hash_map<ResourceId, uint64_t> sockets_without_peer_;  // with the time when each was first seen
   absl::flat_hash_map<LocalKey, ResourceId> local_;
   absl::flat_hash_map<std::string, ResourceId> channels_;
   absl::flat_hash_map<uint32_t, ResourceId> disks_;

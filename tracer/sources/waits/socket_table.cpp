@@ -53,6 +53,12 @@ wait_file inet_socket_of(std::string_view answer, uint8_t protocol) {
   return file;
 }
 
+// An abstract name starts with a zero byte, and is shown with "@" as ss shows it.
+std::string unix_name_of(std::string_view path) {
+  if (path.starts_with('\0')) return "@" + std::string(path.substr(1));
+  return std::string(path.substr(0, path.find('\0')));
+}
+
 template <class... Parts>
 std::string bytes_of(const Parts&... parts) {
   std::string bytes;
@@ -123,12 +129,38 @@ std::optional<UnixSocket> find_unix_socket(uint64_t inode) {
          RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size)) {
       const std::string_view value(static_cast<const char*>(RTA_DATA(attribute)), RTA_PAYLOAD(attribute));
       if (attribute->rta_type == UNIX_DIAG_PEER) std::memcpy(&found->peer_inode, value.data(), sizeof(uint32_t));
-      if (attribute->rta_type != UNIX_DIAG_NAME || value.empty()) continue;
-      found->name =
-          value[0] == '\0' ? "@" + std::string(value.substr(1)) : std::string(value.substr(0, value.find('\0')));
+      if (attribute->rta_type == UNIX_DIAG_NAME) found->name = unix_name_of(value);
     }
   });
   return found;
+}
+
+void UnixSockets::remember(const wait_unix_event& event) {
+  constexpr size_t kMostRemembered = 100'000;
+  if (reported_.size() >= kMostRemembered) reported_.clear();
+  const std::string own = unix_name_of({event.own.path, event.own.path_bytes});
+  const std::string peer = unix_name_of({event.peer.path, event.peer.path_bytes});
+  reported_[event.own.inode] = {.peer_inode = event.peer.inode, .local = own, .remote = peer};
+  // A thread that polls several files is known to wait on a socket only from the call of its waker, at the other end.
+  if (event.peer.inode != 0) {
+    reported_.try_emplace(event.peer.inode,
+                          UnixConnection{.peer_inode = event.own.inode, .local = peer, .remote = own});
+  }
+}
+
+UnixConnection UnixSockets::find(const wait_file& socket) const {
+  UnixConnection connection;
+  if (const auto reported = reported_.find(socket.inode); reported != reported_.end()) {
+    connection = reported->second;
+    if (socket.peer_inode != 0) connection.peer_inode = socket.peer_inode;
+    return connection;
+  }
+  const UnixSocket own = find_unix_socket(socket.inode).value_or(UnixSocket());
+  connection = {.peer_inode = socket.peer_inode != 0 ? socket.peer_inode : own.peer_inode, .local = own.name};
+  if (connection.peer_inode != 0) {
+    connection.remote = find_unix_socket(connection.peer_inode).value_or(UnixSocket()).name;
+  }
+  return connection;
 }
 
 uint64_t inode_of_other_end(const wait_file& socket) {

@@ -28,6 +28,21 @@ struct UnixSocket {
 };
 std::optional<UnixSocket> find_unix_socket(uint64_t inode);
 
+struct UnixConnection {
+  uint64_t peer_inode = 0;  // 0 until the connection is accepted
+  std::string local, remote;
+};
+
+// The names of unix sockets. Those that the BPF programs have reported are known even after the socket has closed.
+class UnixSockets {
+ public:
+  void remember(const wait_unix_event& event);
+  UnixConnection find(const wait_file& socket) const;
+
+ private:
+  absl::flat_hash_map<uint64_t, UnixConnection> reported_;  // by inode
+};
+
 // 0 if the other end of the TCP or UDP socket is elsewhere, or has not been accepted yet.
 uint64_t inode_of_other_end(const wait_file& socket);
 

@@ -169,7 +169,8 @@ wait_file WaitReasonReader::describe_file(pid_t pid, int descriptor) {
     if (const auto known = sockets_.find(file.inode); known != sockets_.end()) return known->second;
     add_ends(descriptor_path(pid, descriptor), file);
     if (sockets_.size() == kMostKeptSockets) sockets_.clear();
-    if (file.type != WAIT_FILE_SOCKET) sockets_[file.inode] = file;
+    // A unix socket gets its peer only when the connection is accepted.
+    if (file.type == WAIT_FILE_INET || file.peer_inode != 0) sockets_[file.inode] = file;
   }
   if (file.type == WAIT_FILE_DISK && file.device >> 20 == 0) {
     constexpr std::string_view kAnonymous = "anon_inode:";

@@ -51,6 +51,7 @@ class WaitsSource : public Source {
         say(text);
       }
     });
+    pthread_setname_np(thread_.native_handle(), "mprofiler-waits");
   }
 
   // An interval ends at each mark, so that phases can be told apart exactly.

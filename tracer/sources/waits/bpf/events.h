@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-enum { WAIT_NAME_BYTES = 16, WAIT_PAGE_BYTES = 4096, WAIT_STACK_PAGES = 5 };
+enum { WAIT_NAME_BYTES = 16, WAIT_PAGE_BYTES = 4096, WAIT_STACK_PAGES = 5, WAIT_PATH_BYTES = 108 };
 
 enum wait_file_type {
   WAIT_FILE_NONE,
@@ -42,6 +42,7 @@ enum wait_event_type {
   WAIT_EVENT_WAKE,      // wait_wake_event of the woken thread; value: a wait_wake_context
   WAIT_EVENT_TALK,      // wait_wake_event of a thread that woke an unrecorded process
   WAIT_EVENT_TRANSFER,  // wait_transfer_event; value: 1 for a write
+  WAIT_EVENT_UNIX,      // wait_unix_event, before the first event that names the socket; of no thread
   WAIT_EVENT_START,
   WAIT_EVENT_EXEC,
   WAIT_EVENT_EXIT,  // value: 1 if the process ends with it
@@ -87,6 +88,17 @@ struct wait_wake_event {
 struct wait_transfer_event {
   struct wait_event head;
   __u32 device, bytes;
+};
+
+struct wait_unix_end {
+  __u64 inode;  // 0 if the connection has not been accepted yet
+  __u32 path_bytes;
+  char path[WAIT_PATH_BYTES];  // as in sockaddr_un
+};
+
+struct wait_unix_event {
+  struct wait_event head;
+  struct wait_unix_end own, peer;
 };
 
 // The value of a process in the map `recorded`.

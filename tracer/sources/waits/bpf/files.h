@@ -1,6 +1,8 @@
 // For the BPF programs: from a descriptor to a wait_file. A read that fails gives zeros.
 #pragma once
 
+static __always_inline void send_unix_names_once(struct unix_sock* socket, const struct wait_file* file);
+
 static __always_inline struct file* file_at(struct task_struct* task, __u32 descriptor) {
   struct fdtable* table = BPF_CORE_READ(task, files, fdt);
   struct file* file = 0;
@@ -17,6 +19,7 @@ static __always_inline void describe_socket(struct socket* socket, struct wait_f
   if (family == AF_UNIX) {
     out->type = WAIT_FILE_UNIX;
     out->peer_inode = BPF_CORE_READ((struct unix_sock*)sock, peer, sk_socket, file, f_inode, i_ino);
+    send_unix_names_once((struct unix_sock*)sock, out);
     return;
   }
   if (family == AF_INET) {
@@ -65,6 +68,19 @@ static __always_inline void describe_file(struct file* file, int descriptor, str
 
 static __always_inline void describe_descriptor(struct task_struct* task, int descriptor, struct wait_file* out) {
   describe_file(file_at(task, descriptor), descriptor, out);
+}
+
+static __always_inline void describe_unix_end(struct unix_sock* socket, __u64 inode, struct wait_unix_end* out) {
+  struct unix_address* address = BPF_CORE_READ(socket, addr);
+  const char* name = (char*)address + __builtin_preserve_field_info(address->name, BPF_FIELD_BYTE_OFFSET);
+  // The name starts with the address family. A socket without an address has the length 0 here.
+  __u64 bytes = (__u64)BPF_CORE_READ(address, len) - sizeof(__u16);
+  // Keeps the compiler from testing another register than the one that the verifier needs a bound for.
+  asm volatile("" : "+r"(bytes));
+  out->inode = inode;
+  out->path_bytes = 0;
+  if (bytes > sizeof out->path) return;
+  if (bpf_probe_read_kernel(out->path, bytes, name + sizeof(__u16)) == 0) out->path_bytes = bytes;
 }
 
 // epoll queues a file on its ready list just before it wakes a waiter.

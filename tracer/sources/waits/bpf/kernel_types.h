@@ -83,7 +83,15 @@ struct socket {
   struct file* file;
   struct sock* sk;
 };
+struct sockaddr_un {
+  char sun_path[108];
+};
+struct unix_address {
+  int len;
+  struct sockaddr_un name[];
+};
 struct unix_sock {
+  struct unix_address* addr;
   struct sock* peer;
 };
 struct epoll_filefd {

@@ -15,11 +15,12 @@
 // The kernel lets only programs under a GPL-compatible licence read its structures.
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-enum { STACK_PERIOD_NANOSECONDS = 5000000 };
+enum { STACK_PERIOD_NANOSECONDS = 5000000, NAMED_SOCKETS = 1024 };
 
 struct cpu_state {
   __u64 next_stack_time;
   __u32 soft_context, hard_context, timer_context;  // each a wait_wake_context
+  __u64 named_sockets[NAMED_SOCKETS];               // a cache of the inodes of both ends, indexed by the first
 };
 
 struct {
@@ -103,6 +104,22 @@ static __always_inline void send_plain(struct task_struct* task, struct wait_con
   struct wait_event event;
   fill_head(&event, task, settings, type, value);
   send(&event, sizeof event, settings);
+}
+
+// The tracer could look the names up itself, but a short connection is closed by then.
+static __always_inline void send_unix_names_once(struct unix_sock* socket, const struct wait_file* file) {
+  struct cpu_state* cpu = only_value(&cpus);
+  if (!cpu) return;
+  const __u64 ends = file->peer_inode << 32 | file->inode;
+  __u64* named = &cpu->named_sockets[ends % NAMED_SOCKETS];
+  if (*named == ends) return;
+  struct wait_unix_event* event = bpf_ringbuf_reserve(&events, sizeof *event, 0);
+  if (!event) return;
+  *named = ends;
+  event->head = (struct wait_event){.type = WAIT_EVENT_UNIX};
+  describe_unix_end(socket, file->inode, &event->own);
+  describe_unix_end((struct unix_sock*)BPF_CORE_READ(socket, peer), file->peer_inode, &event->peer);
+  bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
 }
 
 // Long sleeps get their stacks from the tracer. These copies are for those that end before it looks.
