@@ -3,11 +3,11 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
-from harness import MIB, MPROFILER, manalyze_json, program, record, run, wait_until
-from probing import TOUCH_PAGES, points_so_far, record_until, series_of, values_of, values_so_far
+from harness import MIB, MPROFILER, manalyze_json, program, record, run, state_of, wait_until
+from probing import TOUCH_PAGES, points_so_far, record_until, series_of, value_at, values_of, values_so_far
+from report_support import record_source
 
 FAST = ["--no-trace", "--interval", "10ms"]
 TROUBLE = program("probes/trouble_plugin.so")
@@ -21,7 +21,7 @@ def until_exists(path):
 
 def has_ended(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] == "Z"
+        return state_of(pid) == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
 
@@ -82,6 +82,27 @@ def test_marks_take_a_sample(trace):
                  "own=grep -E 'Rss(Anon|File)' /proc/$MPROFILER_PID/status", command=HOLDS_PAGES)
 
 
+def test_every_mark_has_a_reading_of_its_own(tmp_path):
+    """The ticks come so fast, and take so long with this many processes, that many marks fall into one."""
+    trace = record_source(tmp_path, """
+        #include <mprofiler.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        int main(void) {
+          int lifeline[2];
+          pipe(lifeline);
+          for (int child = 0; child < 20; child++) {
+            if (fork() == 0) close(lifeline[1]), _exit(read(lifeline[0], lifeline, 1));
+          }
+          for (int step = 0; step < 300; step++) {
+            mmap(0, 1L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprofiler_mark("step");
+          }
+        }""", options=["--interval", "1ms"])
+    timeline = manalyze_json("timeline", trace, "--series", "virtual_size")
+    assert [value_at(timeline["series"][0], mark["time"]) >> 30 for mark in timeline["marks"]] == list(range(1, 301))
+
+
 @pytest.mark.parametrize("command, reason", [
     ("echo no route >&2; exit 3", "it gave status 3: no route"),
     ("echo words", "it printed no number"),
@@ -99,15 +120,17 @@ def test_stalled_probes_hold_up_nothing_and_leave_nothing_behind(trace, tmp_path
     daemon = f"daemon=cd '{tmp_path}'; [ -e daemon ] || {{ setsid sleep 600 & echo $! >daemon; }}; date +%s%N"
     options = [*FAST, "--probe-command", stall, "--probe-command", daemon, "--probe-plugin", f"{TROUBLE}=hang"]
 
+    def has_named_both(said):
+        return "probe stall has not answered" in said and "probe trouble_plugin has not answered" in said
+
     def has_late_tick():
         return any(time > 1e9 for time, _ in points_so_far(trace, "daemon"))
 
     try:
-        said = record_until(trace, lambda said: said.count("has not answered") >= 2 and has_late_tick(), *options,
-                            command=("sh", "-c", "cat; exit 7"), status=7)
+        record_until(trace, lambda said: has_named_both(said) and has_late_tick(), *options,
+                     command=("sh", "-c", "cat; exit 7"), status=7)
     finally:
         os.kill(int((tmp_path / "daemon").read_text()), signal.SIGKILL)
-    assert "probe stall has not answered" in said and "probe trouble_plugin has not answered" in said
     wait_until(lambda: has_ended(int((tmp_path / "sleeper").read_text())))
     series = series_of(trace)
     assert series["stall"]["unavailable"] and values_of(series["trouble_plugin.ticks"]) == [1]

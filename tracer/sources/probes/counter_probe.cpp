@@ -87,12 +87,11 @@ void CounterProbe::measure(ProbeSample& sample) {
   }
 }
 
-bool CounterProbe::measure_at_once(pid_t /*pid*/, ProbeSample& sample) {
+bool CounterProbe::is_quick() const {
   // Each read can take an interrupt of another CPU.
   constexpr size_t kMostEvents = 32;
   size_t events = 0;
   for (const Counter& counter : counters_) events += counter.events.size();
-  if (events <= kMostEvents) measure(sample);
   return events <= kMostEvents;
 }
 

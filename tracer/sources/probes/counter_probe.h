@@ -17,7 +17,7 @@ class CounterProbe final : public Probe {
   const std::string& why_unavailable(size_t counter) const { return counters_[counter].spec.unavailable; }
 
   void measure(ProbeSample& sample) override;
-  bool measure_at_once(pid_t pid, ProbeSample& sample) override;
+  bool is_quick() const override;
 
  private:
   struct Counter {

@@ -62,9 +62,10 @@ class Probe {
   // Also after a failure.
   virtual void clean_up() {}
 
-  // Instead of measure, on the session's thread, while `pid` waits at a mark or its exit. Only for what cannot block;
-  // false leaves it to measure.
-  virtual bool measure_at_once(pid_t /*pid*/, ProbeSample& /*sample*/) { return false; }
+  // True for a probe that cannot block and needs no prepare(). It is read while a process waits at a mark or its exit.
+  virtual bool is_quick() const { return false; }
+  // For a quick probe, instead of measure, on the session's thread. `pid` is the process that waits.
+  virtual void measure_at_once(pid_t /*pid*/, ProbeSample& sample) { measure(sample); }
   // From any thread: makes a call that is under way throw. False if it cannot.
   virtual bool cancel() { return false; }
   virtual bool runs_foreign_code() const { return false; }

@@ -85,7 +85,7 @@ std::string why_probe_fails(const ProbeKind& kind) try {
   const std::unique_ptr<Probe> probe = kind.make({{getpid()}});
   ProbeSample sample;
   probe->prepare();
-  if (!probe->measure_at_once(getpid(), sample)) probe->measure(sample);
+  probe->measure_at_once(getpid(), sample);
   return "";
 } catch (const Error& error) {
   return error.what();

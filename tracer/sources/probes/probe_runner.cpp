@@ -13,6 +13,8 @@
 namespace mprofiler::tracer {
 namespace {
 
+constexpr uint64_t kShortestStall = 1'000'000'000;
+
 uint64_t thread_cpu_time() {
   timespec now{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
@@ -48,7 +50,7 @@ struct ProbeRunner::State {
   const bool is_asked_for;
   const uint64_t interval, epoch;
 
-  std::mutex probe_mutex;  // held during calls of the probe; taken before `mutex`
+  std::timed_mutex probe_mutex;  // held during calls of the probe; taken before `mutex`
 
   std::mutex mutex;  // guards the members below; never held during a call of the probe that can block
   std::condition_variable changed;
@@ -56,7 +58,7 @@ struct ProbeRunner::State {
   SeriesLog series;
   std::optional<uint64_t> busy_since;
   std::string failure;  // the first
-  bool is_running = false, is_due = false, is_ending = false, has_ended = false, has_stalled = false;
+  bool is_closed = false, is_due = false, is_ending = false, has_ended = false, has_stalled = false;
 };
 
 void ProbeRunner::State::tell(const std::string& what) const {
@@ -89,7 +91,8 @@ void ProbeRunner::State::sample(bool is_last) {
   } catch (const Error& error) {
     return fail(error.what());
   }
-  store(time, taken);
+  // Dated by its start, a tick that begins during a mark could show there what the process did only afterwards.
+  store(probe->is_quick() ? now() : time, taken);
 }
 
 void ProbeRunner::State::run() {
@@ -100,7 +103,6 @@ void ProbeRunner::State::run() {
     probe->prepare();
     for (uint64_t tick = 0;;) {
       lock.lock();
-      is_running = true;
       busy_since.reset();
       const std::chrono::nanoseconds pause(tick - std::min(tick, now()));
       changed.wait_for(lock, pause, [this] { return is_due || is_ending; });
@@ -119,7 +121,7 @@ void ProbeRunner::State::run() {
   }
   {
     const std::scoped_lock both(probe_mutex, mutex);
-    is_running = false;
+    is_closed = true;
   }
   probe->clean_up();
   lock.lock();
@@ -139,12 +141,16 @@ ProbeRunner::~ProbeRunner() {
 }
 
 bool ProbeRunner::sample_at_once(pid_t pid) {
-  const std::unique_lock probe_lock(state_->probe_mutex, std::try_to_lock);
-  if (!probe_lock) return false;
-  if (const std::lock_guard lock(state_->mutex); !state_->is_running) return false;
+  if (!state_->probe->is_quick()) return false;
+  // A tick that is under way may have read the process before it came to the mark, so it cannot stand in for this.
+  const std::chrono::nanoseconds patience(was_stuck_ ? 0 : kShortestStall);
+  const std::unique_lock probe_lock(state_->probe_mutex, patience);
+  was_stuck_ = !probe_lock;
+  if (was_stuck_) return false;
+  if (const std::lock_guard lock(state_->mutex); state_->is_closed) return false;
   const uint64_t time = state_->now();
   ProbeSample taken;
-  if (!state_->probe->measure_at_once(pid, taken)) return false;
+  state_->probe->measure_at_once(pid, taken);
   state_->probe->post_process(taken);
   state_->store(time, taken);
   return true;
@@ -157,7 +163,6 @@ void ProbeRunner::request_sample() {
 }
 
 void ProbeRunner::report_stall() {
-  constexpr uint64_t kShortestStall = 1'000'000'000;
   const std::lock_guard lock(state_->mutex);
   const uint64_t limit = std::max(kShortestStall, state_->interval);
   const std::optional<uint64_t> since = state_->busy_since;

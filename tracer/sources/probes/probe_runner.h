@@ -21,7 +21,8 @@ class ProbeRunner {
   ProbeRunner(Recording& recording, std::string name, std::unique_ptr<Probe> probe, bool is_asked_for);
   ~ProbeRunner();
 
-  // While `pid` waits. False if the probe cannot do that; request_sample() is then the next best.
+  // Reads a quick probe while `pid` waits, after any tick that is under way. False for other probes, and for one that
+  // is stuck in a tick for over a second; request_sample() is then the next best.
   bool sample_at_once(pid_t pid);
   void request_sample();
   // Tells the user if the probe has been busy for far too long.
@@ -37,6 +38,7 @@ class ProbeRunner {
 
   std::shared_ptr<State> state_;
   std::chrono::steady_clock::time_point end_requested_;
+  bool was_stuck_ = false;  // then sample_at_once() does not wait again, so that only one mark is held up
   std::thread thread_;
 };
 

@@ -39,12 +39,12 @@ class ProcessProbe final : public Probe {
     }
   }
 
-  bool measure_at_once(pid_t pid, ProbeSample& sample) override {
-    if (!file_.is_quick) return false;
+  bool is_quick() const override { return file_.is_quick; }
+
+  void measure_at_once(pid_t pid, ProbeSample& sample) override {
     read_process(pid);
     forget_departed(pid);
     report(sample);
-    return true;
   }
 
  private:
