@@ -3,6 +3,7 @@ import random
 import shutil
 import signal
 import socket
+import subprocess
 import time
 import uuid
 from pathlib import Path
@@ -60,6 +61,8 @@ def test_ptrace_and_descriptors_are_let_go_of_while_recording(trace):
     with serving("read") as server:
         before = server.descriptors(), server.status("SigBlk"), server.status("Threads")
         with attached(trace, "-p", server.pid):
+            # Once it answers, the thread that loaded the shim is back in its own code.
+            server.ask("p")
             assert not is_traced(server)
             assert (server.descriptors(), server.status("SigBlk"), server.status("Threads")) == before
 
@@ -145,7 +148,9 @@ def test_no_trace_loads_nothing(trace):
 
 def test_no_trace_takes_a_server_with_its_workers_by_name(trace, tmp_path):
     name = f"server-{uuid.uuid4().hex}"
-    with started(shutil.copy("/bin/sh", tmp_path / name), "-c", "(echo ready; sleep 600; true) & wait") as server:
+    # The worker starts no command, as that would bear the same name between its fork and its exec.
+    script = "exec 3<&0; (echo ready; read line <&3) & wait"
+    with started(shutil.copy("/bin/sh", tmp_path / name), "-c", script, stdin=subprocess.PIPE) as server:
         server.stdout.readline()
         assert "2 processes" in refusal(trace, "--name", name)
         with attached(trace, "--no-trace", "--name", name):

@@ -7,7 +7,9 @@ from pytest import approx
 def saving(name):
     # Without a trim, worker_maps keeps its freed nodes in fast bins, fixed or not.
     state = "trimmed" if name == "worker_maps" else "steady"
-    return untraced(name)[state]["rss"] - untraced(name, "fixed")[state]["rss"]
+    # many_arenas has two fixes, and this is the one at the blamed site.
+    fix = "result_first" if name == "many_arenas" else "fixed"
+    return untraced(name)[state]["rss"] - untraced(name, fix)[state]["rss"]
 
 
 @pytest.mark.parametrize("name, culprit, cause", WASTEFUL)
@@ -16,8 +18,7 @@ def test_the_culprit_is_first_with_what_its_fix_saves(trace, name, culprit, caus
     first = snapshot["blame"][0]
     assert culprit in first["function"] and first["cause"] == cause
     assert name in first["file"] and first["line"] > 0
-    # The fix of many_arenas is to share one arena, which keeps one worker's waste.
-    assert first["bytes"] * (7 / 8 if name == "many_arenas" else 1) == approx(saving(name), rel=0.1)
+    assert first["bytes"] == approx(saving(name), rel=0.1)
     waste = manalyze_json("sites", trace, "--metric", "waste", "--at", "mark:steady")
     assert waste["total"] == snapshot["ledger"]["waste"]
     assert culprit in manalyze_json("summary", trace)["blame"][0]["function"]

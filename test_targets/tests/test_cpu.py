@@ -9,6 +9,7 @@ from harness import MPROFILER, PATIENCE, folded, manalyze, manalyze_json, record
 from probing import SEES_KERNEL, SPLIT_TIME, TOUCH_PAGES, is_within, needs_perf, spent
 
 pytestmark = needs_perf
+# The buffer for samples holds 200 ms of them. No program here works longer, so none is lost if mprofiler is held up.
 CPU = ["--cpu", "--frequency", "499"]
 PERIOD = 1e9 / 499
 
@@ -27,10 +28,10 @@ def wait_for_start(trace, tracer):
 
 
 def test_time_is_split_three_to_one_and_marks_divide_it(trace):
-    output = record(trace, SPLIT_TIME, "phases", 600, options=CPU).stdout
+    output = record(trace, SPLIT_TIME, "phases", 200, options=CPU).stdout
     stacks = folded(trace, "cpu")
-    total = weight_under(stacks)
-    assert is_within(total * PERIOD, spent(output), 0.25)
+    assert is_within(weight_under(stacks) * PERIOD, spent(output), 0.25)
+    total = weight_under(stacks, "spin")
     for caller, other in ("heavy_caller", "light_caller"), ("light_caller", "heavy_caller"):
         (least, most), (others_least, others_most) = spent(output, caller), spent(output, other)
         share = weight_under(stacks, "_start", "main", caller, "spin") / total
@@ -57,7 +58,7 @@ def test_a_stack_deeper_than_the_copy_is_marked_as_cut(trace):
 
 
 def test_attaching_covers_existing_threads_and_children(trace):
-    with started(SPLIT_TIME, "serve", 400, stdin=subprocess.PIPE) as server:
+    with started(SPLIT_TIME, "serve", 200, stdin=subprocess.PIPE) as server:
         assert server.stdout.readline() == "ready\n"
         with started(MPROFILER, "-o", trace, "--no-trace", *CPU, "-p", server.pid) as tracer:
             wait_for_start(trace, tracer)

@@ -71,7 +71,7 @@ def test_the_flame_graph_shows_stacks_that_came_and_went(runs, tmp_path):
 
 
 def test_cpu(runs, tmp_path):
-    for name, milliseconds in (("short", 40), ("long", 400)):
+    for name, milliseconds in (("short", 20), ("long", 200)):
         record(tmp_path / name, PHASES, 0, 0, milliseconds, options=("--cpu", "--frequency", 499))
     if manalyze("sites", tmp_path / "long", "--metric", "cpu", status=None).returncode == 3:
         pytest.skip("this machine gives no CPU samples")

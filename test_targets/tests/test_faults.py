@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from attaching import read_line
-from harness import (MPROFILER, PATIENCE, manalyze, manalyze_json, program, record, run, started, wait_until)
+from harness import MPROFILER, PATIENCE, manalyze, manalyze_json, program, record, run, started, state_of, wait_until
 
 ENDLESS = program("behaviour/endless")
 
@@ -48,7 +48,8 @@ def test_the_target_survives_a_killed_tracer(trace):
         wait_until(lambda: log_size(trace) > 2_000_000)
         # Stopped first, so that the target is waiting on full rings when the tracer dies.
         process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: len({rounds(process) for _ in range(200)}) == 1)
+        target = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
+        wait_until(lambda: all(state_of(task.name) == "S" for task in Path(f"/proc/{target}/task").iterdir()))
         process.kill()
         assert_runs_on(process)
     assert_opens_as_incomplete(trace)
@@ -103,10 +104,14 @@ def test_a_limit_on_address_space_leaves_room_for_the_tracer(trace):
     assert manalyze_json("summary", trace)["complete"]
 
 
-@pytest.mark.parametrize("mebibytes", range(30, 130, 10))
-def test_too_little_address_space_is_named(trace, mebibytes):
-    result = run("prlimit", f"--as={mebibytes << 20}", MPROFILER, "-o", trace, "true", status=None)
-    assert result.returncode == 0 or "memory" in result.stderr or "ulimit" in result.stderr, result.stderr
+@pytest.mark.parametrize("limits, message", [
+    # Its libraries fit, but its buffers do not.
+    ([f"--as={50 << 20}"], "out of memory"),
+    # A thread's stack is as large as the limit on stacks.
+    ([f"--as={300 << 20}", f"--stack={400 << 20}"], "cannot start a thread; raise `ulimit -u` or `ulimit -v`"),
+], ids=["buffers", "threads"])
+def test_too_little_address_space_is_named(trace, limits, message):
+    assert message in run("prlimit", *limits, MPROFILER, "-o", trace, "true", status=125).stderr
 
 
 @pytest.mark.parametrize("options", [["--duration", "1"], ["--max-size", "2M"]])
@@ -131,12 +136,21 @@ def test_a_trace_can_be_read_while_it_is_written(trace):
 def whole(tmp_path_factory):
     trace = tmp_path_factory.mktemp("whole")
     record(trace, program("workloads/churn"), 300000, 1, 100)
-    return (trace / "memory.profile").read_bytes(), manalyze_json("summary", trace)
+    return (trace / "memory.profile").read_bytes()
+
+
+def chunks_of(log):
+    """The kind, count and end of each chunk, read as docs/format.md says."""
+    end = 24
+    while end < len(log):
+        kind, count, stored_size = struct.unpack_from("<12xH2xI4xI", log, end)
+        end += 40 + stored_size
+        yield kind, count, end
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_a_damaged_log_gives_what_is_intact_or_a_refusal(trace, whole, seed):
-    data, truth = bytearray(whole[0]), whole[1]
+    data = bytearray(whole)
     generator = random.Random(seed)
     place = generator.choice([generator.randrange(600), generator.randrange(len(data)), len(data) - 1 - seed])
     if seed % 3 == 0:
@@ -148,16 +162,18 @@ def test_a_damaged_log_gives_what_is_intact_or_a_refusal(trace, whole, seed):
     trace.mkdir()
     (trace / "memory.profile").write_bytes(data)
 
-    result = manalyze("summary", trace, "--json", status=None)
-    assert result.returncode in (0, 2) and result.stderr != ""
-    if result.returncode == 0:
+    # The first chunk says what was recorded, and nothing can be read without it.
+    intact = [(kind, count) for kind, count, end in chunks_of(whole) if data[:end] == whole[:end]]
+    result = manalyze("summary", trace, "--json", status=0 if intact else 2)
+    assert result.stderr != ""
+    if intact:
         summary = json.loads(result.stdout)
-        assert not summary["complete"] and summary["allocations"] <= truth["allocations"]
+        assert (summary["complete"], summary["events"]) == (False, sum(count for kind, count in intact if kind == 0))
 
 
 def test_a_newer_format_is_refused_by_name(trace, whole):
     trace.mkdir()
-    (trace / "memory.profile").write_bytes(whole[0][:20] + struct.pack("<I", 99) + whole[0][24:])
+    (trace / "memory.profile").write_bytes(whole[:20] + struct.pack("<I", 99) + whole[24:])
     assert "format version 99" in manalyze("summary", trace, status=2).stderr
 
 
@@ -178,14 +194,17 @@ def test_a_greeting_without_the_secret_gets_nothing(trace):
 
 def test_a_target_that_overwrites_its_ring_runs_on(trace):
     script = """
-import ctypes, time
+import ctypes, select
 rings = [line.split()[0] for line in open("/proc/self/maps") if "mprofiler-rings" in line]
 start = max(([int(part, 16) for part in ring.split("-")] for ring in rings), key=lambda ends: ends[1] - ends[0])[0]
-for _ in range(30):
-    ctypes.c_uint32.from_address(start).value ^= 1 << 30
-    time.sleep(0.02)
+has_input = False
+while not has_input:
+    for _ in range(2):
+        ctypes.c_uint32.from_address(start).value ^= 1 << 30
+        has_input = select.select([0], [], [], 0.02)[0]
 print(len([bytes(1000) for _ in range(300000)]))
 """
-    result = record(trace, "/usr/bin/python3", "-c", script)
-    assert result.stdout == "300000\n" and "overwritten" in result.stderr
+    with started(MPROFILER, "-o", trace, "/usr/bin/python3", "-c", script, stdin=subprocess.PIPE) as tracer:
+        assert "overwritten" in read_line(tracer.stderr)
+        assert tracer.communicate("", timeout=PATIENCE)[0] == "300000\n" and tracer.returncode == 0
     assert not manalyze_json("summary", trace)["complete"]

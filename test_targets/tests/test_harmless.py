@@ -1,6 +1,5 @@
 """A traced program behaves as it does alone."""
 
-import http.client
 import os
 import pty
 import select
@@ -11,7 +10,8 @@ import subprocess
 import time
 
 import pytest
-from harness import (MPROFILER, PATIENCE, SOURCE, manalyze_json, program, record, run, started, wait_until)
+from harness import (MPROFILER, PATIENCE, SOURCE, folded, leaf_total, manalyze_json, program, record, run, started,
+                     wait_until)
 
 PYTHON = "/usr/bin/python3"
 
@@ -62,22 +62,19 @@ def test_process_trees(trace, tmp_path, command, processes):
 
 
 def test_nginx_with_workers(trace, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    address = str(tmp_path / "socket")
     folders = "".join(f"{name}_temp_path {name};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (tmp_path / "nginx.conf").write_text(
         f"daemon off; worker_processes 2; pid pid; error_log stderr; events {{}} http {{ access_log off; {folders}"
-        f"server {{ listen 127.0.0.1:{port}; location / {{ return 200 $uri; }} }} }}")
+        f"server {{ listen unix:{address}; location / {{ return 200 $uri; }} }} }}")
 
     def get(path):
-        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
-        try:
-            connection.request("GET", path)
-            return connection.getresponse().read().decode()
-        except ConnectionRefusedError:
-            return None
-        finally:
-            connection.close()
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(PATIENCE)
+            if connection.connect_ex(address) != 0:
+                return None
+            connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
+            return connection.makefile().read().split("\n\n")[1]
 
     nginx = shutil.which("nginx") or "/usr/sbin/nginx"
     with started(MPROFILER, "-o", trace, nginx, "-p", tmp_path, "-c", "nginx.conf") as server:
@@ -90,9 +87,11 @@ def test_nginx_with_workers(trace, tmp_path):
 
 def test_a_program_with_address_sanitizer_runs(trace, tmp_path):
     (tmp_path / "a.c").write_text("#include <stdlib.h>\nint main(void) { free(malloc(77)); return 5; }\n")
-    run("cc", "-fsanitize=address", "-fno-builtin", "a.c", "-o", "a", cwd=tmp_path)
-    alone = run("./a", cwd=tmp_path, status=None).returncode
-    record(trace, "./a", cwd=tmp_path, status=alone)
+    # With much address randomisation, the kernel sometimes loads a PIE where older runtimes keep their heap.
+    run("cc", "-g", "-no-pie", "-fsanitize=address", "-fno-builtin", "a.c", "-o", "a", cwd=tmp_path)
+    record(trace, "./a", cwd=tmp_path, status=5)
+    assert_whole(trace, 1)
+    assert [leaf_total(folded(trace, metric), "main") for metric in ("calls", "bytes", "unfreed")] == [1, 77, 0]
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])

@@ -21,14 +21,15 @@ def mimalloc(delay):
         "MIMALLOC_SEGMENT_DECOMMIT_DELAY": delay}
 
 
-# Those two release memory by the clock, so a run that a busy machine holds up ends lower, real or replayed. With timers
-# that never expire, every run is the undisturbed one.
+# These two release memory after a delay, so RSS depends on how fast a run is. With no delay, or one that never expires,
+# it does not. jemalloc's default of 10 s is far longer than any of the programs runs.
 NEVER = 36_000_000
 ENVIRONMENTS = dict([
     ("glibc", {}),
     ("glibc:arena_max=1", {"GLIBC_TUNABLES": "glibc.malloc.arena_max=1"}),
     ("glibc:mmap_threshold=131072", {"GLIBC_TUNABLES": "glibc.malloc.mmap_threshold=131072"}),
     ("glibc:tcache_count=0", {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}),
+    ("jemalloc", {"LD_PRELOAD": ALLOCATORS["jemalloc"]}),
     jemalloc(NEVER),
     jemalloc(0),
     mimalloc(NEVER),
@@ -55,26 +56,15 @@ def close_to(truth):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_prediction_matches_a_real_run(trace, name):
     record(trace, program(f"fragmentation/{name}"))
-    predictions = predicted(trace, *ENVIRONMENTS)
+    predictions = predicted(trace, *ENVIRONMENTS, "mimalloc")
     truths = {candidate: real_rss(name, env=env) for candidate, env in ENVIRONMENTS.items()}
     for candidate, truth in truths.items():
         print(f"{name} {candidate}: predicted {predictions[candidate] / MIB:.2f}, real {truth / MIB:.2f} MiB")
         assert predictions[candidate] == close_to(truth), candidate
 
-
-@pytest.mark.parametrize("allocator", ["jemalloc", "mimalloc"])
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_prediction_matches_a_real_run_with_the_usual_timers(trace, name, allocator):
-    record(trace, program(f"fragmentation/{name}"))
-    # A stall only lowers the figure, so the highest of several runs is the undisturbed one.
-    prediction = truth = 0
-    for _ in range(6):
-        prediction = max(prediction, predicted(trace, allocator)[allocator])
-        truth = max(truth, real_rss(name, env={"LD_PRELOAD": ALLOCATORS[allocator]}))
-        if prediction == close_to(truth):
-            break
-    print(f"{name} {allocator}: predicted {prediction / MIB:.2f}, real {truth / MIB:.2f} MiB")
-    assert prediction == close_to(truth)
+    # mimalloc's default delay is 25 ms. Any run with it ends between the two extremes, depending on its speed.
+    least, most = real_rss(name, env=mimalloc(0)[1]), truths[mimalloc(NEVER)[0]]
+    assert least - 4 * MIB <= predictions["mimalloc"] <= most + 4 * MIB
 
 
 def test_pool_predicts_the_fixed_program(trace):
