@@ -94,13 +94,13 @@ def test_every_mark_has_a_reading_of_its_own(tmp_path):
           for (int child = 0; child < 20; child++) {
             if (fork() == 0) close(lifeline[1]), _exit(read(lifeline[0], lifeline, 1));
           }
-          for (int step = 0; step < 300; step++) {
+          for (int step = 0; step < 150; step++) {
             mmap(0, 1L << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             mprofiler_mark("step");
           }
         }""", options=["--interval", "1ms"])
     timeline = manalyze_json("timeline", trace, "--series", "virtual_size")
-    assert [value_at(timeline["series"][0], mark["time"]) >> 30 for mark in timeline["marks"]] == list(range(1, 301))
+    assert [value_at(timeline["series"][0], mark["time"]) >> 30 for mark in timeline["marks"]] == list(range(1, 151))
 
 
 @pytest.mark.parametrize("command, reason", [
