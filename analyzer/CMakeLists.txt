@@ -78,7 +78,8 @@ mprofiler_add_component(commands/faults DEPENDS analyzer/commands analyzer/analy
 mprofiler_add_component(commands/report DEPENDS analyzer/commands analyzer/render/report)
 mprofiler_add_component(commands/serve DEPENDS analyzer/commands analyzer/render/report LIBRARIES PkgConfig::httplib)
 mprofiler_add_component(commands/summary DEPENDS analyzer/commands analyzer/render/report)
-mprofiler_add_component(commands/timeline/overlay DEPENDS analyzer/commands analyzer/analysis/timeline)
+mprofiler_add_component(commands/timeline/overlay DEPENDS analyzer/commands analyzer/analysis/timeline
+                        LIBRARIES absl::time)
 mprofiler_add_component(commands/timeline DEPENDS analyzer/commands/timeline/overlay)
 mprofiler_add_component(commands/waits DEPENDS analyzer/commands analyzer/render/waits)
 mprofiler_add_component(commands/whatif DEPENDS analyzer/commands analyzer/whatif)

@@ -3,12 +3,40 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "analyzer/app/commands.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/render/sink.h"
 #include "analyzer/render/table.h"
 
 namespace mprofiler::analyzer {
+
+// Each is defined in the folder of its name under commands/.
+Command check_command();
+Command diff_command();
+Command events_command();
+Command export_command();
+Command faults_command();
+Command history_command();
+Command memprofiler_command();
+Command report_command();
+Command serve_command();
+Command sites_command();
+Command snapshot_command();
+Command summary_command();
+Command timeline_command();
+Command waits_command();
+Command whatif_command();
+
+// What `manalyze TRACE` runs: the summary, which then also writes the report.
+Command summary_with_report_command();
+
 namespace {
+
+// In the order of --help.
+std::vector<Command> all_commands() {
+  return {check_command(),    diff_command(),        events_command(),   export_command(), faults_command(),
+          history_command(),  memprofiler_command(), report_command(),   serve_command(),  sites_command(),
+          snapshot_command(), summary_command(),     timeline_command(), waits_command(),  whatif_command()};
+}
 
 // This command has no name on the command line: it takes every one that holds --input.
 constexpr const char* kLegacyCommand = "memprofiler";
@@ -67,8 +95,7 @@ void dispatch(const std::vector<std::string>& words) {
   if (const Command* command = find(words[0]); command != nullptr && command->name != kLegacyCommand) {
     return run_command(*command, {words.begin() + 1, words.end()});
   }
-  if (const Command* legacy = find(kLegacyCommand); legacy != nullptr && holds("--input"))
-    return run_command(*legacy, words);
+  if (holds("--input")) return run_command(*find(kLegacyCommand), words);
   if (words[0] == "help" && words.size() == 2 && find(words[1]) != nullptr)
     return run_command(*find(words[1]), {"--help"});
   if (holds("--help") || holds("-h") || words[0] == "help") return print(general_help(commands));

@@ -79,7 +79,7 @@ TEST(Export, TotalsGetARateAndNumbersStayValidJson) {
   trace.log().add(logformat::SeriesPoint{0, 1'500'000'000, 400});
   trace.finish();
   const std::string json = exported(trace, {"-f", "perfetto"});
-  EXPECT_THAT(json, HasSubstr(R"("perf page-faults rate","pid":0,"tid":0,"ts":1000000.000,"args":{"/s":600})"));
+  EXPECT_THAT(json, HasSubstr(R"("perf page-faults rate","pid":0,"tid":0,"ts":1000000.0,"args":{"/s":600})"));
   EXPECT_THAT(json, Not(HasSubstr("nan")));
 }
 

@@ -1,4 +1,4 @@
-// A command of manalyze. To add one, give it a folder in commands/ and list it in app/commands.h.
+// A command of manalyze. To add one, give it a folder in commands/ and list it in app/dispatch.cpp.
 // sites/sites_command.cpp is a short example, and options.h has the shared options.
 //
 // A command that returns gives exit status 0. To give another it throws: CheckFailed 1, Error 2, Unsupported 3.
@@ -16,9 +16,9 @@ class CheckFailed : public std::exception {};
 
 struct Command {
   std::string name;
-  std::string operands;     // as shown in the usage line: "TRACE"
-  std::string summary;      // one short line
-  std::string description;  // for its --help; may be empty
+  std::string operands = "TRACE";  // as shown in the usage line
+  std::string summary;             // one short line
+  std::string description;         // for its --help; may be empty
   std::vector<std::string> examples;
   std::function<void(OptionTable&)> add_options;  // --help is added for it
   std::function<void(const Arguments&)> run;

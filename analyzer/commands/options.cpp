@@ -69,11 +69,15 @@ MomentSpec moment_of(const Arguments& arguments, const std::string& otherwise) {
   return arguments.parsed("at", MomentSpec::parse).value_or(MomentSpec::parse(otherwise));
 }
 
-void add_scope_options(OptionTable& options) {
+void add_span_options(OptionTable& options) {
   add_pid_option(options);
   options.value("from", "MOMENT", "Leave out what happened before this moment")
-      .value("to", "MOMENT", "Leave out what happened after this moment")
-      .flag("mappings", "Count the program's own mmap, mremap and sbrk calls instead of heap blocks")
+      .value("to", "MOMENT", "Leave out what happened after this moment");
+}
+
+void add_scope_options(OptionTable& options) {
+  add_span_options(options);
+  options.flag("mappings", "Count the program's own mmap, mremap and sbrk calls instead of heap blocks")
       .flag("pools", "Count the blocks of pools that the program reports through mprofiler.h");
 }
 
@@ -104,11 +108,8 @@ ProfileRequest profile_request_of(const Arguments& arguments, Analysis& analysis
   const Metric metric = arguments.parsed("metric", parse_metric).value_or(otherwise);
   ProfileRequest request{metric, scope_of(arguments, analysis),
                          moment_of(arguments, metric == Metric::live ? "peak" : "worst")};
-  if (metric == Metric::waste || metric == Metric::live) {
-    if (arguments.has("from") || arguments.has("to")) {
-      throw Error(
-          fmt::format("the metric {} is of one moment: name it with --at, not --from or --to", name_of(metric)));
-    }
+  if ((metric == Metric::waste || metric == Metric::live) && (arguments.has("from") || arguments.has("to"))) {
+    throw Error(fmt::format("the metric {} is of one moment: name it with --at, not --from or --to", name_of(metric)));
   }
   return request;
 }
@@ -130,6 +131,30 @@ Profile build_profile_or_warn(Analysis& analysis, const ProfileRequest& request)
     }
   }
   return build_profile(analysis, request);
+}
+
+void add_page_options(OptionTable& options) {
+  options.value("at", "MOMENT", "Open at this moment, in full detail; may repeat (default: worst)");
+  add_pid_option(options);
+  add_trace_options(options);
+}
+
+std::vector<Moment> chosen_moments(const Arguments& arguments, Analysis& analysis) {
+  const std::optional<uint32_t> pid = pid_of(arguments);
+  std::vector<Moment> moments;
+  for (const std::string& text : arguments.all("at")) {
+    Moment moment = analysis.resolve(MomentSpec::parse(text), pid);
+    const ProcessOverview& process = analysis.overview().processes[index_of(moment.process)];
+    if (moment.position < process.start.position) moment = process.start;
+    if (moment.position > process.exit.position) moment = process.exit;
+    moments.push_back(moment);
+  }
+  if (moments.empty() && pid) {
+    const ProcessId id = analysis.largest_process(pid);
+    const ProcessOverview& process = analysis.overview().processes[index_of(id)];
+    moments.push_back(analysis.trace().why_no_layout(id) ? process.peak : process.worst);
+  }
+  return moments;
 }
 
 size_t limit_of(const Arguments& arguments, const std::string& name, size_t otherwise) {

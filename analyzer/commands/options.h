@@ -27,7 +27,9 @@ std::optional<uint32_t> pid_of(const Arguments& arguments);
 void add_moment_option(OptionTable& options, const std::string& otherwise = "worst");
 MomentSpec moment_of(const Arguments& arguments, const std::string& otherwise = "worst");
 
-// --pid, --from, --to, --mappings and --pools.
+// --pid, --from and --to.
+void add_span_options(OptionTable& options);
+// Those, --mappings and --pools.
 void add_scope_options(OptionTable& options);
 std::optional<Scope::Source> source_of(const Arguments& arguments);
 Scope scope_of(const Arguments& arguments, Analysis& analysis);
@@ -42,6 +44,11 @@ void refuse_unused_moment(const Arguments& arguments, Metric metric);
 // build_profile for `sites` and `export`, which label a partial trace and still succeed: where waste is asked of an
 // unknown layout, this warns and gives an empty profile that says why.
 Profile build_profile_or_warn(Analysis& analysis, const ProfileRequest& request);
+
+// The options of `report` and `serve`.
+void add_page_options(OptionTable& options);
+// What their --at and --pid name. It costs a pass over the trace, unless one was made.
+std::vector<Moment> chosen_moments(const Arguments& arguments, Analysis& analysis);
 
 // The value of an option such as --top, for which 0 means no limit.
 size_t limit_of(const Arguments& arguments, const std::string& name, size_t otherwise);

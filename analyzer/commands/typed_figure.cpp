@@ -1,5 +1,6 @@
 #include "analyzer/commands/typed_figure.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <charconv>
@@ -84,11 +85,9 @@ Figure parse_figure(std::string_view name, const std::vector<std::string>& other
   if (const auto figure = find_figure(name)) return *figure;
   std::vector<std::string> names = other_keys;
   for (const Figure figure : all_figures()) names.emplace_back(name_of(figure));
-  std::string list;
-  for (const std::string& known : names) list += (list.empty() ? "; use one of " : ", ") + known;
   const std::string close = suggestion(folded_name(name), names);
-  throw Error(fmt::format("'{}' is no {}{}", trim(name), other_keys.empty() ? "metric" : "key or metric",
-                          close.empty() ? list : close));
+  throw Error(fmt::format("'{}' is not a {}{}", trim(name), other_keys.empty() ? "metric" : "key or metric",
+                          close.empty() ? "; use one of " + absl::StrJoin(names, ", ") : close));
 }
 
 double parse_value(Unit unit, std::string_view typed) {

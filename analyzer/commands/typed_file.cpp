@@ -1,7 +1,9 @@
 #include "analyzer/commands/typed_file.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
-#include <iconv.h>
 
 #include <algorithm>
 #include <numeric>
@@ -12,27 +14,6 @@
 
 namespace mprofiler::analyzer::check {
 namespace {
-
-void replace_all(std::string& text, std::string_view old_part, std::string_view new_part) {
-  std::string result;
-  size_t start = 0;
-  for (size_t at = 0; (at = text.find(old_part, start)) != std::string::npos; start = at + old_part.size()) {
-    result.append(text, start, at - start).append(new_part);
-  }
-  text = result.append(text, start);
-}
-
-std::optional<std::string> from_utf16(std::string bytes) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string text(2 * bytes.size(), '\0');
-  char *in = bytes.data(), *out = text.data();
-  size_t in_left = bytes.size(), out_left = text.size();
-  const bool converted = iconv(converter, &in, &in_left, &out, &out_left) != SIZE_MAX;
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return converted ? std::optional(text) : std::nullopt;
-}
 
 std::string_view without_comment(std::string_view line) {
   for (size_t at = 0; (at = line.find('#', at)) != line.npos; ++at) {
@@ -56,34 +37,38 @@ size_t edit_distance(std::string_view one, std::string_view other) {
 
 }  // namespace
 
+std::optional<std::string> decode_text(std::string_view bytes) {
+  // Without a byte-order mark, UTF-16 shows in the zero byte of its first character.
+  const size_t zero = bytes.substr(0, 2).find('\0');
+  const char* encoding = bytes.starts_with("\xff\xfe") || zero == 1   ? "UTF-16LE"
+                         : bytes.starts_with("\xfe\xff") || zero == 0 ? "UTF-16BE"
+                                                                      : "UTF-8";
+  std::optional<std::string> decoded = to_utf8(bytes, encoding);
+  std::string text = decoded ? std::move(*decoded) : to_utf8(bytes, "WINDOWS-1252").value_or(std::string(bytes));
+  // Old Windows tools end a file with Ctrl-Z, and joining files leaves byte-order marks in the middle.
+  text.erase(text.find_last_not_of(std::string_view("\0\x1a", 2)) + 1);
+  if (text.empty() != bytes.empty() || text.find('\0') != std::string::npos) return std::nullopt;
+  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}, {"\ufeff", ""}, {"\u200b", ""}});
+}
+
+std::string with_plain_punctuation(const std::string& text) {
+  return absl::StrReplaceAll(text, {{"\u00a0", " "}, {"\u202f", " "}, {"\u2009", " "}, {"\u2019", "'"}});
+}
+
 std::string read_text_file(const std::string& path, const std::string& kind) {
-  std::optional<std::string> text = read_file(path);
-  if (!text) throw_errno(fmt::format("cannot read {} {}", kind, path));
-  if (text->starts_with("\xff\xfe") || text->starts_with("\xfe\xff")) text = from_utf16(*text);
-  if (!text || text->find('\0') != std::string::npos) {
-    throw Error(fmt::format("{} {} is not text; save it as UTF-8", kind, path));
-  }
-  // Joining files leaves byte-order marks in the middle too.
-  replace_all(*text, "\ufeff", "");
-  return *text;
+  const std::optional<std::string> bytes = read_file(path);
+  if (!bytes) throw_errno(fmt::format("cannot read {} {}", kind, path));
+  if (auto text = decode_text(*bytes)) return *text;
+  throw Error(fmt::format("{} {} is not text; save it as UTF-8", kind, path));
 }
 
 void for_each_typed_line(const std::string& path, const std::string& kind,
                          FunctionRef<void(const std::string&, size_t)> visit) {
-  std::string text = read_text_file(path, kind);
-  replace_all(text, "\r\n", "\n");
-  std::ranges::replace(text, '\r', '\n');
-  // What copying from a web page or a word processor brings along.
-  static constexpr std::pair<const char*, const char*> kLookalikes[] = {
-      {"\u00a0", " "},  {"\u202f", " "}, {"\u200b", ""}, {"\u201c", "\""},
-      {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"}};
-  for (const auto& [fancy, plain] : kLookalikes) replace_all(text, fancy, plain);
-
-  size_t number = 1;
-  for (size_t start = 0; start < text.size(); ++number) {
-    const size_t end = std::min(text.find('\n', start), text.size());
-    const std::string line(trim(without_comment(std::string_view(text).substr(start, end - start))));
-    start = end + 1;
+  const std::string text = absl::StrReplaceAll(with_plain_punctuation(read_text_file(path, kind)),
+                                               {{"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}});
+  const std::vector<std::string> lines = absl::StrSplit(text, '\n');
+  for (size_t number = 1; number <= lines.size(); ++number) {
+    const std::string line(trim(without_comment(lines[number - 1])));
     try {
       if (!line.empty()) visit(line, number);
     } catch (const Error& error) {
@@ -99,11 +84,7 @@ std::string unquoted(std::string_view text) {
 }
 
 std::string folded_name(std::string_view text) {
-  std::string name;
-  for (const unsigned char letter : trim(text)) {
-    name += letter == '-' || letter == ' ' ? '_' : static_cast<char>(std::tolower(letter));
-  }
-  return name;
+  return absl::StrReplaceAll(absl::AsciiStrToLower(std::string(trim(text))), {{"-", "_"}, {" ", "_"}});
 }
 
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {

@@ -2,6 +2,7 @@
 // complaint about one starts with its file and number. Boost's settings parser is not used: it tells no line numbers.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,13 @@
 
 namespace mprofiler::analyzer::check {
 
-// As UTF-8, without a byte-order mark. `kind` names the file in messages: "the budget file". Throws Error.
+// UTF-8, UTF-16 or Windows-1252 as UTF-8, with line feeds and no invisible marks. Nothing if the bytes are not text.
+std::optional<std::string> decode_text(std::string_view bytes);
+
+// Replaces the special spaces and the apostrophe that spreadsheets and word processors write.
+std::string with_plain_punctuation(const std::string& text);
+
+// The decoded file. `kind` names the file in messages: "the budget file". Throws Error.
 std::string read_text_file(const std::string& path, const std::string& kind);
 
 // Calls `visit(text, number)` for each line that is not blank. A # starts a comment at the start of a line or after a

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "analyzer/render/json.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
@@ -17,9 +16,10 @@ const std::string* label_of(const Event& event, const Trace& trace) {
 
 bool has_address(EventKind kind) { return kind <= EventKind::pool_release; }
 
-std::string location_members(const Location& location) {
-  return fmt::format(R"("function": {}, "file": {}, "line": {})", json_string(location.function),
-                     json_string(location.file), location.line);
+void add_location(Json& json, const Location& location) {
+  json["function"] = location.function;
+  json["file"] = location.file;
+  json["line"] = location.line;
 }
 
 }  // namespace
@@ -77,33 +77,34 @@ std::string event_line(uint64_t index, const Event& event, const Analysis& analy
   return line + '\n';
 }
 
-std::string event_json(uint64_t index, const Event& event, const Analysis& analysis, size_t frames) {
+void fill_event_json(Json& json, uint64_t index, const Event& event, const Analysis& analysis, size_t frames) {
   const Trace& trace = analysis.trace();
-  std::string json = fmt::format(R"({{"index": {}, "time": {}, "pid": {}, "tid": {}, "kind": "{}")", index, event.time,
-                                 trace.process(trace.process_of(event.thread)).pid, trace.thread(event.thread).tid,
-                                 name_of(event.kind));
-  if (event.call != Call::none) json += fmt::format(R"(, "call": "{}")", name_of(event.call));
-  if (event.kind == EventKind::brk) {
-    json += fmt::format(R"(, "address": {}, "old_break": {})", event.address, event.size);
-  } else if (has_address(event.kind)) {
-    json += fmt::format(R"(, "address": {}, "size": {})", event.address, event.size);
+  json.clear();
+  json["index"] = index;
+  json["time"] = event.time;
+  json["pid"] = trace.process(trace.process_of(event.thread)).pid;
+  json["tid"] = trace.thread(event.thread).tid;
+  json["kind"] = name_of(event.kind);
+  if (event.call != Call::none) json["call"] = name_of(event.call);
+  if (has_address(event.kind)) {
+    json["address"] = event.address;
+    json[event.kind == EventKind::brk ? "old_break" : "size"] = event.size;
   } else if (event.kind == EventKind::residency) {
-    json += fmt::format(R"(, "rss_anon": {})", trace.samples()[event.size].rss_anon);
+    json["rss_anon"] = trace.samples()[event.size].rss_anon;
   } else if (event.kind == EventKind::mallopt) {
-    json += fmt::format(R"(, "parameter": {}, "value": {})", static_cast<int64_t>(event.address),
-                        static_cast<int64_t>(event.size));
+    json["parameter"] = static_cast<int64_t>(event.address);
+    json["value"] = static_cast<int64_t>(event.size);
   }
-  if (event.kind <= EventKind::release) json += fmt::format(R"(, "usable": {})", event.usable);
-  if (const std::string* label = label_of(event, trace)) json += R"(, "name": )" + json_string(*label);
-  if (event.stack == StackId::none) return json + '}';
+  if (event.kind <= EventKind::release) json["usable"] = event.usable;
+  if (const std::string* label = label_of(event, trace)) json["name"] = *label;
+  if (event.stack == StackId::none) return;
 
-  json += ", " + location_members(analysis.sites().location(analysis.sites().of(event.stack)));
-  if (frames == 0) return json + '}';
+  add_location(json, analysis.sites().location(analysis.sites().of(event.stack)));
+  if (frames == 0) return;
   const std::vector<LocationId> ids = analysis.stacks().expand(event.stack);
   for (size_t depth = 0; depth < std::min(ids.size(), frames); ++depth) {
-    json += (depth == 0 ? R"(, "stack": [{)" : ", {") + location_members(analysis.stacks().location(ids[depth])) + '}';
+    add_location(json["stack"].emplace_back(), analysis.stacks().location(ids[depth]));
   }
-  return json + "]}";
 }
 
 }  // namespace mprofiler::analyzer

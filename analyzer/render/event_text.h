@@ -1,6 +1,7 @@
 // Events as lines of text or of JSON.
 #pragma once
 
+#include "analyzer/render/json_writer.h"
 #include "analyzer/replay/analysis.h"
 
 namespace mprofiler::analyzer {
@@ -15,7 +16,7 @@ Event with_released_block(const Step& step);
 constexpr const char* kEventHeading =
     "     event         time     tid  call            address            size  site\n";
 std::string event_line(uint64_t index, const Event& event, const Analysis& analysis);
-// One object, without a line break. With `frames` above 0 it has the stack.
-std::string event_json(uint64_t index, const Event& event, const Analysis& analysis, size_t frames);
+// Reuses the memory of `json`, since a trace has millions of events. With `frames` above 0 it has the stack.
+void fill_event_json(Json& json, uint64_t index, const Event& event, const Analysis& analysis, size_t frames);
 
 }  // namespace mprofiler::analyzer

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "logformat/support/units.h"
@@ -46,8 +45,6 @@ Json value_json(Unit unit, std::optional<double> value) {
   if (unit == Unit::ratio) return *value;
   return static_cast<int64_t>(std::clamp(*value, -0x1p62, 0x1p62));
 }
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json site_change_json(const SiteChange& site, Unit unit, bool compared) {
   const LineValue first = site.lines.empty() ? LineValue{{site.name.function, site.name.file}} : site.lines[0];

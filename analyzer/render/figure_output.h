@@ -4,6 +4,7 @@
 #include "analyzer/analysis/measurement/figure.h"
 #include "analyzer/analysis/measurement/site_change.h"
 #include "analyzer/render/json.h"
+#include "analyzer/render/json_writer.h"
 
 namespace mprofiler::analyzer::check {
 
@@ -17,8 +18,6 @@ std::string format_relative_change(double before, double after);
 
 // A whole number, unless it is a ratio; null if absent.
 Json value_json(Unit unit, std::optional<double> value);
-// Null if empty.
-Json text_or_null(const std::string& text);
 // {function, file, line, module, lines, before, after, change, cause, remedy}. Unless `compared`, before and change are
 // null.
 Json site_change_json(const SiteChange& site, Unit unit, bool compared);

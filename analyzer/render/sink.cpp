@@ -1,8 +1,9 @@
 #include "analyzer/render/sink.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "logformat/support/error.h"
 #include "logformat/support/text.h"
@@ -29,14 +30,18 @@ void Sink::flush() {
 
 bool Sink::is_terminal() const { return !path_ && isatty(STDOUT_FILENO) != 0; }
 
-void print(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text)) throw_errno("cannot write to standard output");
+void print(std::string_view text, std::optional<std::string> path) {
+  Sink out(std::move(path));
+  out.write(text);
+  out.flush();
 }
 
 void warn(std::string_view text) { write_all(STDERR_FILENO, "manalyze: " + printable(text) + "\n"); }
 
-void make_folder(const std::string& path) {
-  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) throw_errno("cannot create " + path);
+void make_folder(const std::string& path, const std::string& advice) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw Error("cannot create " + path + ": " + error.message() + advice);
 }
 
 }  // namespace mprofiler::analyzer

@@ -27,12 +27,12 @@ class Sink {
   bool written_ = false;
 };
 
-// To standard output, at once.
-void print(std::string_view text);
+// At once, to where a Sink with this path writes.
+void print(std::string_view text, std::optional<std::string> path = std::nullopt);
 // One line on standard error, after "manalyze: ".
 void warn(std::string_view text);
 
-// Its parent must exist, and it may itself. Throws Error.
-void make_folder(const std::string& path);
+// Makes the folder and those above it, where they are missing. Throws Error, with `advice` after the cause.
+void make_folder(const std::string& path, const std::string& advice = "");
 
 }  // namespace mprofiler::analyzer

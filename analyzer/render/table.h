@@ -20,6 +20,11 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+// Adds an item to a list such as "a, b".
+inline void append_listed(std::string& list, std::string_view item, std::string_view separator = ", ") {
+  list.append(list.empty() ? "" : separator).append(item);
+}
+
 // Breaks a paragraph into lines of at most 100 columns, each indented and ended.
 std::string wrap_paragraph(const std::string& text, size_t indent = 0);
 

@@ -6,11 +6,11 @@
 namespace mprofiler::analyzer {
 namespace {
 
-constexpr size_t kFewestStretches = 5, kMostStretches = 100;
+constexpr size_t kMostStretches = 100;
 
 using ValuePairs = std::vector<std::pair<double, double>>;
 
-// Empty if either side stands still, apart from rounding.
+// Empty if either side is constant, apart from rounding.
 std::optional<double> pearson(const ValuePairs& pairs, std::pair<double, double> magnitudes) {
   if (pairs.size() < kFewestStretches) return std::nullopt;
   const auto count = static_cast<double>(pairs.size());
@@ -72,11 +72,7 @@ Ranking rank_by_correlation(const Timeline& timeline, size_t lane) {
     }
   }
   std::ranges::stable_sort(ranking.correlations, {}, [](const Correlation& one) { return -std::abs(one.of_values); });
-  if (own.size() < kFewestStretches) {
-    ranking.unknown = "it has values at fewer than " + std::to_string(kFewestStretches) + " times in this span";
-  } else if (ranking.correlations.empty()) {
-    ranking.unknown = "it stands still, or all else does";
-  }
+  ranking.stretches = own.size();
   return ranking;
 }
 

@@ -19,10 +19,13 @@ struct Correlation {
   size_t stretches = 0;
 };
 
+// With fewer, a coefficient says nothing.
+constexpr size_t kFewestStretches = 5;
+
 struct Ranking {
   size_t lane = 0;
   std::vector<Correlation> correlations;  // the strongest first
-  std::string unknown;                    // why there are none
+  size_t stretches = 0;                   // in which the lane has values
 };
 
 struct Timeline {

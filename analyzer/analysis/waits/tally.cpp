@@ -61,12 +61,8 @@ class Tallier {
   }
 
   void add_times(const logformat::ThreadTimes& times) {
-    using logformat::ThreadTimes;
     ThreadTimes& sum = tally_.threads.try_emplace(times.thread, ThreadTimes{times.thread}).first->second;
-    for (const auto member : {&ThreadTimes::running, &ThreadTimes::runnable, &ThreadTimes::sleeping,
-                              &ThreadTimes::blocked, &ThreadTimes::io_wait, &ThreadTimes::run_periods}) {
-      sum.*member += part_of(times.*member);
-    }
+    for (const auto member : kThreadTimeMembers) sum.*member += part_of(times.*member);
   }
 
   void commit(const WaitKey& key, const WaitAmount& amount) {
@@ -111,6 +107,15 @@ class Tallier {
 };
 
 }  // namespace
+
+std::vector<ThreadTimes> WaitTally::busiest_threads() const {
+  std::vector<ThreadTimes> list;
+  list.reserve(threads.size());
+  for (const auto& [id, times] : threads) list.push_back(times);
+  std::ranges::stable_sort(list, std::greater(),
+                           [](const auto& one) { return one.running + one.runnable + one.blocked; });
+  return list;
+}
 
 WaitTally tally_waits(const WaitTrace& waits, const WaitScope& scope) {
   Tallier tallier(waits, scope);

@@ -1,11 +1,14 @@
 // The waits of a span of time, summed up. An interval that lies partly in the span counts in proportion.
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "analyzer/analysis/waits/wait_trace.h"
 
 namespace mprofiler::analyzer {
+
+using logformat::ThreadTimes;
 
 struct WaitScope {
   uint64_t from = 0, to = UINT64_MAX;
@@ -33,6 +36,10 @@ struct WaitKey {
   auto operator<=>(const WaitKey&) const = default;
 };
 
+// The members of ThreadTimes that add up.
+constexpr std::array kThreadTimeMembers = {&ThreadTimes::running, &ThreadTimes::runnable, &ThreadTimes::sleeping,
+                                           &ThreadTimes::blocked, &ThreadTimes::io_wait,  &ThreadTimes::run_periods};
+
 struct WaitTally {
   // When a futex was waited on most: the heap block that held it then gives it its name.
   struct Busiest {
@@ -48,6 +55,8 @@ struct WaitTally {
   std::map<ResourceId, Busiest> futexes;
 
   uint64_t duration() const { return to - from; }
+  // By the time that they ran, were ready to run or were blocked.
+  std::vector<ThreadTimes> busiest_threads() const;
 };
 
 WaitTally tally_waits(const WaitTrace& waits, const WaitScope& scope = {});

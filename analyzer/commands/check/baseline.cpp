@@ -4,11 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analyzer/commands/typed_figure.h"
 #include "analyzer/commands/typed_file.h"
-#include "analyzer/render/json.h"
+#include "analyzer/render/json_writer.h"
 #include "logformat/support/file.h"
 #include "logformat/support/text.h"
 
@@ -19,49 +17,36 @@ constexpr const char* kBaselineFormat = "mprofiler-baseline";
 constexpr unsigned kBaselineVersion = 1;
 constexpr size_t kSavedSites = 20;
 
-// The layout is by hand so that each site is one line of a review.
-std::string baseline_entry_text(Figure figure, const Baseline::Entry& entry) {
-  const std::string total =
-      unit_of(figure) == Unit::ratio ? fmt::format("{}", entry.total) : std::to_string(to_count(entry.total));
-  std::string text = fmt::format(R"(    "{}": {{"total": {})", name_of(figure), total);
-  if (!entry.sites) return text + '}';
-  if (entry.sites->unlisted_at_most != 0) {
-    text += fmt::format(R"(, "unlisted_at_most": {})", to_count(entry.sites->unlisted_at_most));
+void write_entry(JsonWriter& json, Figure figure, const Baseline::Entry& entry) {
+  Json total = {{"total", unit_of(figure) == Unit::ratio ? json_number(entry.total) : Json(to_count(entry.total))}};
+  if (!entry.sites) {
+    json.key(name_of(figure)).add(total);
+    return;
   }
-  std::string sites;
+  if (entry.sites->unlisted_at_most != 0) total["unlisted_at_most"] = to_count(entry.sites->unlisted_at_most);
+  json.key(name_of(figure)).open(total).key("sites").open(Json::array());
   for (const auto& [name, value] : entry.sites->values) {
-    sites += fmt::format(R"({}      {{"function": {}, "file": {}, "value": {}}})", sites.empty() ? "\n" : ",\n",
-                         json_string(name.function), json_string(name.file), to_count(value));
+    json.add({{"function", name.function}, {"file", name.file}, {"value", to_count(value)}});
   }
-  return text + R"(, "sites": [)" + sites + (sites.empty() ? "]}" : "\n    ]}");
+  json.close().close();
 }
 
+// Each site gets one line, which keeps a change easy to review.
 std::string baseline_text(const Baseline& baseline) {
-  std::string text = "{\n";
-  const auto add = [&](const char* key, const std::string& value) {
-    text += fmt::format("  \"{}\": {},\n", key, value);
-  };
-  const auto add_list = [&](const char* key, const std::vector<std::string>& words) {
-    std::string list;
-    for (const std::string& word : words) list += (list.empty() ? "" : ", ") + json_string(word);
-    if (!words.empty()) add(key, '[' + list + ']');
-  };
-  const Conditions& conditions = baseline.conditions;
-  const View& view = conditions.view;
-  add("format", json_string(kBaselineFormat));
-  add("version", std::to_string(kBaselineVersion));
-  add("allocator", json_string(conditions.allocator));
-  if (view.at) add("at", json_string(view.at->text()));
-  if (view.from) add("from", json_string(view.from->text()));
-  if (view.to) add("to", json_string(view.to->text()));
-  if (view.source != Scope::Source::heap) add("blocks", json_string(name_of(view.source)));
-  add_list("alloc_fn", conditions.wrappers);
-  add_list("suppressions", conditions.suppressions);
-  std::string entries;
-  for (const auto& [figure, entry] : baseline.figures) {
-    entries += (entries.empty() ? "" : ",\n") + baseline_entry_text(figure, entry);
-  }
-  return text + "  \"metrics\": {\n" + entries + "\n  }\n}\n";
+  const auto& [view, wrappers, suppressions, allocator] = baseline.conditions;
+  std::string text;
+  JsonWriter json([&](std::string_view piece) { text += piece; });
+  json.open({{"format", kBaselineFormat}, {"version", kBaselineVersion}, {"allocator", allocator}});
+  if (view.at) json.key("at").add(view.at->text());
+  if (view.from) json.key("from").add(view.from->text());
+  if (view.to) json.key("to").add(view.to->text());
+  if (view.source != Scope::Source::heap) json.key("blocks").add(name_of(view.source));
+  if (!wrappers.empty()) json.key("alloc_fn").add(wrappers);
+  if (!suppressions.empty()) json.key("suppressions").add(suppressions);
+  json.key("metrics").open();
+  for (const auto& [figure, entry] : baseline.figures) write_entry(json, figure, entry);
+  json.close().close();
+  return text;
 }
 
 class BaselineReader {

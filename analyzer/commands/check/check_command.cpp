@@ -1,5 +1,7 @@
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
+
+#include <filesystem>
 
 #include "analyzer/commands/check/verdict_output.h"
 #include "analyzer/commands/command.h"
@@ -84,13 +86,11 @@ Conditions conditions_of(const Rules& rules, const Trace& trace) {
     for (const std::string& word : words) unique.insert(printable(word));
     return std::vector<std::string>(unique.begin(), unique.end());
   };
-  std::string allocators;
   std::vector<std::string> names;
   for (const logformat::Process& process : trace.processes()) {
     names.emplace_back(trim(process.allocator + ' ' + (process.allocator == "glibc" ? process.libc_version : "")));
   }
-  for (const std::string& name : sorted(names)) allocators += (allocators.empty() ? "" : ", ") + name;
-  return {rules.view, sorted(rules.wrappers), sorted(rules.suppressions), allocators};
+  return {rules.view, sorted(rules.wrappers), sorted(rules.suppressions), absl::StrJoin(sorted(names), ", ")};
 }
 
 // A baseline has every figure but those of stack samples, so that a later check can choose.
@@ -101,13 +101,6 @@ std::set<Figure> figures_for(const Rules& rules, bool compares, bool saves) {
     if (saves && !is_of_samples(figure)) figures.insert(figure);
   }
   return figures;
-}
-
-bool is_same_file(const std::string& one, const std::string& other) {
-  struct stat first {
-  }, second{};
-  return stat(one.c_str(), &first) == 0 && stat(other.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
 }
 
 void save_baseline(const Arguments& arguments, const Rules& rules, const Measurement& measurement,
@@ -121,7 +114,8 @@ void save_baseline(const Arguments& arguments, const Rules& rules, const Measure
     verdict.outcomes.push_back({.status = Outcome::Status::unsupported, .budget = {figure}, .reason = doubt});
   }
   if (!is_known) return verdict.note("No baseline is saved.");
-  if (!verdict.passed() && is_same_file(path, arguments.text("baseline").value_or(""))) {
+  std::error_code missing;
+  if (!verdict.passed() && std::filesystem::equivalent(path, arguments.text("baseline").value_or(""), missing)) {
     return verdict.note("The baseline stays as it was. To accept this run, use --save-baseline without --baseline.");
   }
   std::set<Figure> with_sites = rules.compared();
@@ -160,12 +154,11 @@ std::string title_of(const Arguments& arguments, const Trace& trace) {
 
 void write_verdict(const Arguments& arguments, const std::string& format, const Verdict& verdict, const Trace& trace) {
   const auto write = [&](const std::string& wanted, std::optional<std::string> path) {
-    Sink out(std::move(path));
-    out.write(wanted == "json"       ? verdict_json(verdict, trace.quality())
-              : wanted == "junit"    ? verdict_junit(verdict)
-              : wanted == "markdown" ? verdict_markdown(verdict)
-                                     : verdict_text(verdict));
-    out.flush();
+    print(wanted == "json"       ? verdict_json(verdict, trace.quality())
+          : wanted == "junit"    ? verdict_junit(verdict)
+          : wanted == "markdown" ? verdict_markdown(verdict)
+                                 : verdict_text(verdict),
+          std::move(path));
   };
   write(format, arguments.text("output"));
   for (const char* also : {"junit", "markdown"}) {
@@ -215,7 +208,6 @@ void run_check(const Arguments& arguments) {
 
 Command check_command() {
   return {.name = "check",
-          .operands = "TRACE",
           .summary = "A verdict for CI, against a baseline or budgets",
           .description =
               "Holds a trace against a baseline, budgets or both, and names the sites behind a failure. Exits with 0 "

@@ -1,5 +1,6 @@
 #include "analyzer/commands/check/rules.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <charconv>
@@ -94,15 +95,14 @@ void Rules::add(const Budget& budget) {
 }
 
 void Rules::add_compared(const std::string& list) {
-  for (size_t start = 0; start < list.size();) {
-    const size_t end = std::min(list.find(',', start), list.size());
-    const std::string name = list.substr(start, end - start);
+  std::vector<std::string> names = absl::StrSplit(list, ',');
+  if (names.back().empty()) names.pop_back();
+  for (const std::string& name : names) {
     if (folded_name(name) == "default") {
       names_default_ = true;
     } else {
       compared_.insert(parse_figure(name));
     }
-    start = end + 1;
   }
 }
 

@@ -40,8 +40,8 @@ Outcome Judge::begin(Outcome::Kind kind, const Budget& budget, Verdict& verdict)
   if (!reading.doubt.empty()) return {kind, Status::unsupported, budget, {}, {}, "", reading.doubt};
   if (reading.between_samples) {
     verdict.note(
-        "Some figures are from between two samples of the resident pages, and so partly estimated. At a mark, all are "
-        "measured.");
+        "Some figures are partly estimated, because their moment lies between two samples of the resident pages. At a "
+        "mark, all are measured.");
   }
   return {kind, Status::passed, budget, reading.value, {}, reading.moment};
 }
@@ -101,8 +101,8 @@ std::string Judge::why_site_is_unknown(const Budget& budget, Verdict& verdict) c
   for (uint32_t id = 0; id < stacks.location_count(); ++id) {
     if (site_matches(budget.site, stacks.location(LocationId{id}))) {
       return fmt::format(
-          "'{}' is on stacks, but is no site: it only calls sites, or is a wrapper or library code; `manalyze sites` "
-          "lists them",
+          "'{}' is on stacks, but is no site: it allocates only through other functions, or is a wrapper or library "
+          "code; `manalyze sites` lists the sites",
           budget.site);
     }
   }

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "analyzer/commands/check/verdict_output.h"
 #include "analyzer/render/figure_output.h"
 

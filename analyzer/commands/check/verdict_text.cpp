@@ -93,9 +93,7 @@ std::vector<const Outcome*> notable_outcomes(const Verdict& verdict) {
 std::vector<std::string> closing_sentences(const Verdict& verdict) {
   std::map<std::string, std::string> names_by_reason;
   for (const Outcome& outcome : verdict.outcomes) {
-    if (outcome.status != Status::unsupported) continue;
-    std::string& names = names_by_reason[outcome.reason];
-    names += (names.empty() ? "" : ", ") + outcome.budget.name();
+    if (outcome.status == Status::unsupported) append_listed(names_by_reason[outcome.reason], outcome.budget.name());
   }
   std::vector<std::string> sentences = verdict.notes;
   for (const auto& [reason, names] : names_by_reason)

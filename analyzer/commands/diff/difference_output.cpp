@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analyzer/render/figure_output.h"
 #include "analyzer/render/flame_graph.h"
 #include "analyzer/render/table.h"

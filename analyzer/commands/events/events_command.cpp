@@ -18,7 +18,7 @@ uint64_t parse_address(std::string_view text) {
   uint64_t address = 0;
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), address, 16);
   if (error != std::errc() || end != digits.end() || !kAllAddresses.contains(address)) {
-    throw Error(fmt::format("'{}' is no hexadecimal address", text));
+    throw Error(fmt::format("'{}' is not a hexadecimal address", text));
   }
   return address;
 }
@@ -66,7 +66,7 @@ class EventFilter {
     for (const std::string& name : arguments.all("kind")) {
       size_t kind = 0;
       while (kind < kinds_.size() && name != name_of(static_cast<EventKind>(kind))) ++kind;
-      if (kind == kinds_.size()) throw Error(fmt::format("--kind: '{}' is no kind of event; see --help", name));
+      if (kind == kinds_.size()) throw Error(fmt::format("--kind: '{}' is not a kind of event; see --help", name));
       kinds_.set(kind);
     }
     if (kinds_.none()) kinds_.set();
@@ -90,10 +90,11 @@ class EventPrinter : public Observer {
   EventPrinter(const Arguments& arguments, const Analysis& analysis)
       : analysis_(&analysis),
         filter_(arguments, analysis),
-        json_(arguments.has("json")),
         frames_(limit_of(arguments, "frames", 0)),
         limit_(limit_of(arguments, "limit", SIZE_MAX)) {
-    out_.write(json_ ? '{' + json_members(analysis.trace().quality()) + R"(, "events": [)" : kEventHeading);
+    if (arguments.has("json"))
+      json_.emplace(out_).open(json_of(analysis.trace().quality())).key("events").open(Json::array());
+    if (!json_) out_.write(kEventHeading);
   }
 
   bool done() const { return printed_ == limit_; }
@@ -102,7 +103,8 @@ class EventPrinter : public Observer {
     const Event event = with_released_block(step);
     if (done() || !filter_.accepts(event)) return;
     if (json_) {
-      out_.write((printed_ == 0 ? "\n" : ",\n") + event_json(step.index, event, *analysis_, frames_));
+      fill_event_json(row_, step.index, event, *analysis_, frames_);
+      json_->add(row_);
     } else {
       out_.write(event_line(step.index, event, *analysis_));
       if (frames_ != 0 && event.stack != StackId::none) out_.write(stack_text(event.stack, *analysis_, 34, frames_));
@@ -111,22 +113,22 @@ class EventPrinter : public Observer {
   }
 
   void on_finish() override {
-    if (json_) out_.write("\n]}\n");
+    if (json_) json_->close().close();
     out_.flush();
   }
 
  private:
   const Analysis* analysis_;
   EventFilter filter_;
-  bool json_;
   size_t frames_, limit_, printed_ = 0;
   Sink out_;
+  std::optional<JsonWriter> json_;
+  Json row_;
 };
 
 void add_events_options(OptionTable& options) {
-  options.value("from", "MOMENT", "Only events after this moment")
-      .value("to", "MOMENT", "Only events up to this moment")
-      .value("address", "A[-B]", "Only events whose block holds the hexadecimal address A, or overlaps A up to B")
+  add_span_options(options);
+  options.value("address", "A[-B]", "Only events whose block holds the hexadecimal address A, or overlaps A up to B")
       .value("thread", "TID|NAME", "Only events of this thread")
       .value("site", "PATTERN", "Only blocks allocated at a function, a file or FILE:LINE; * and ? are wildcards")
       .value("kind", "KIND",
@@ -134,7 +136,6 @@ void add_events_options(OptionTable& options) {
              "thread_start, thread_end, process_start, process_end, residency or mark; may repeat")
       .value("limit,n", "N", "Stop after N events")
       .value("frames", "N", "Show N frames of each stack; 0 is all");
-  add_pid_option(options);
   add_json_option(options);
   add_trace_options(options);
 }
@@ -160,7 +161,6 @@ void run_events(const Arguments& arguments) {
 Command events_command() {
   return {
       .name = "events",
-      .operands = "TRACE",
       .summary = "The events themselves, filtered by time, address, thread or site",
       .description = "Lists events in their order. A release shows the size and the site of the block that it frees.",
       .examples = {"manalyze events tracedata/ --site add_record --limit 20",

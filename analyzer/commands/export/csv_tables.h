@@ -12,9 +12,5 @@ std::string csv_text(std::string_view text);
 inline uint64_t csv_trace_id(const Trace& trace) { return trace.start().unix_time; }
 
 void write_allocations_table(const Export& job);
-void write_stacks_table(const Export& job);
-void write_profile_table(const Export& job);
-void write_timeline_table(const Export& job);
-void write_processes_table(const Export& job);
 
 }  // namespace mprofiler::analyzer

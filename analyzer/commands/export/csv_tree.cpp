@@ -4,18 +4,8 @@
 
 #include "analyzer/render/sink.h"
 #include "logformat/support/error.h"
-#include "logformat/support/file.h"
 
 namespace mprofiler::analyzer {
-namespace {
-
-void make_folders_above(const std::string& path) {
-  for (size_t slash = 0; (slash = path.find('/', slash + 1)) != std::string::npos;) {
-    make_folder(path.substr(0, slash));
-  }
-}
-
-}  // namespace
 
 void CsvTree::add_row(const std::string& path, std::string_view heading, std::string_view row) {
   constexpr size_t kMostUnwritten = 32 << 20;
@@ -30,7 +20,7 @@ void CsvTree::flush() {
   for (auto& [name, file] : files_) {
     if (file.unwritten.empty()) continue;
     const std::string path = root_ + '/' + name;
-    if (!file.exists) make_folders_above(path);
+    if (!file.exists) make_folder(path.substr(0, path.rfind('/')));
     const Descriptor out(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | (file.exists ? O_APPEND : O_TRUNC), 0666));
     if (!out || !write_all(out.get(), std::exchange(file.unwritten, {}))) throw_errno("cannot write " + path);
     file.exists = true;

@@ -1,3 +1,4 @@
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include "analyzer/commands/export/format.h"
@@ -5,11 +6,10 @@
 #include "analyzer/render/flame_frames.h"
 
 namespace mprofiler::analyzer {
-namespace {
 
 // Stacks that differ only in their lines make one line. They are merged as lists of name numbers, which take a
 // fraction of the memory that their text would.
-void write_folded(const Export& job) {
+void export_folded(const Export& job) {
   const Profile profile = build_profile_or_warn(job.analysis, job.request);
   const FlameFrames frames(job.analysis.stacks(), profile.metric);
   std::vector<std::string> names = frames.names();
@@ -19,18 +19,9 @@ void write_folded(const Export& job) {
 
   job.out.write("");
   for (const auto& [path, weight] : weights) {
-    for (size_t depth = 0; depth < path.size(); ++depth) {
-      if (depth != 0) job.out.write(";");
-      job.out.write(names[path[depth]]);
-    }
-    job.out.write(fmt::format(" {}\n", weight));
+    const auto append_name = [&](std::string* line, uint32_t name) { *line += names[name]; };
+    job.out.write(fmt::format("{} {}\n", absl::StrJoin(path, ";", append_name), weight));
   }
-}
-
-}  // namespace
-
-Format folded_format() {
-  return {.name = "folded", .summary = "one stack a line, for flame graph tools", .write = write_folded};
 }
 
 }  // namespace mprofiler::analyzer

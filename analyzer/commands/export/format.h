@@ -1,7 +1,5 @@
-// A format of `manalyze export`. To add one, write NAME_format.cpp and list it below; folded_format.cpp is short.
+// The formats of `manalyze export`. To add one, write NAME_format.cpp and list it in export_command.cpp.
 #pragma once
-
-#include <functional>
 
 #include "analyzer/analysis/profile.h"
 #include "analyzer/render/sink.h"
@@ -18,25 +16,12 @@ struct Export {
   Sink& out;
 };
 
-struct Format {
-  std::string name;
-  std::string summary;                            // one short line
-  std::function<void(OptionTable&)> add_options;  // may be empty; names must be unique among all formats
-  std::function<void(const Export&)> write;
-  bool always_uses_moment = false;  // --at counts with any metric
-};
-
-Format csv_format();
-Format folded_format();
-Format massif_format();
-Format perfetto_format();
-Format pprof_format();
-Format prism_format();
-Format svg_format();
-
-inline std::vector<Format> all_formats() {
-  return {csv_format(),   folded_format(), massif_format(), perfetto_format(),
-          pprof_format(), prism_format(),  svg_format()};
-}
+void export_csv(const Export& job);
+void export_folded(const Export& job);
+void export_massif(const Export& job);
+void export_perfetto(const Export& job);
+void export_pprof(const Export& job);
+void export_prism(const Export& job);
+void export_svg(const Export& job);
 
 }  // namespace mprofiler::analyzer

@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include "analyzer/commands/export/format.h"
@@ -16,11 +17,7 @@ constexpr size_t kMassifDepth = 96;
 enum class Detail { empty, detailed, peak };
 
 // ms_print drops the rest of a line after '#', which the name of every lambda holds. The full-width sign stays.
-std::string without_comment_signs(std::string_view text) {
-  std::string line;
-  for (const char& letter : text) line += letter == '#' ? "＃" : std::string_view(&letter, 1);
-  return line;
-}
+std::string without_comment_signs(const std::string& text) { return absl::StrReplaceAll(text, {{"#", "＃"}}); }
 
 // A stack from its leaf, and its live bytes.
 struct HeldPath {
@@ -116,7 +113,9 @@ std::map<uint64_t, Detail> plan_snapshots(const Export& job) {
   return plan;
 }
 
-void write_massif(const Export& job) {
+}  // namespace
+
+void export_massif(const Export& job) {
   const Trace& trace = job.analysis.trace();
   trace.require_allocations();
   const Metric metric = job.request.metric;
@@ -147,19 +146,6 @@ void write_massif(const Export& job) {
                     tally.total().overhead, kDetailNames[static_cast<size_t>(detail)]));
     if (detail != Detail::empty) MassifTree(job.analysis, tally, job.out).write();
   }
-}
-
-void add_massif_options(OptionTable& options) {
-  options.value("time-unit", "UNIT", "ms (default), or B for bytes allocated and freed, which suits short runs");
-}
-
-}  // namespace
-
-Format massif_format() {
-  return {.name = "massif",
-          .summary = "for ms_print and Massif-Visualizer",
-          .add_options = add_massif_options,
-          .write = write_massif};
 }
 
 }  // namespace mprofiler::analyzer

@@ -2,13 +2,14 @@
 
 #include "analyzer/commands/export/tracks.h"
 #include "analyzer/render/json.h"
+#include "analyzer/render/json_writer.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
 // Trace events count in microseconds.
-std::string microseconds(uint64_t time) { return fmt::format("{}.{:03}", time / 1000, time % 1000); }
+double microseconds(uint64_t time) { return static_cast<double>(time) / 1000; }
 
 // An exec keeps the pid; the last image names the process.
 std::map<uint32_t, std::string> process_names(const Trace& trace, std::optional<uint32_t> pid) {
@@ -19,28 +20,29 @@ std::map<uint32_t, std::string> process_names(const Trace& trace, std::optional<
   return names;
 }
 
-void write_perfetto(const Export& job) {
+}  // namespace
+
+void export_perfetto(const Export& job) {
   if (job.arguments.has("metric") || job.request.scope.source != Scope::Source::heap) {
     warn("note: perfetto holds every track and no stacks, so --metric, --mappings and --pools change nothing");
   }
   const Trace& trace = job.analysis.trace();
-  job.out.write("{\"traceEvents\":[");
-  const char* separator = "\n";
-  const auto add = [&](char phase, const std::string& name, uint32_t pid, const std::string& rest) {
-    job.out.write(fmt::format(R"({0}{{"ph":"{1}","name":{2},"pid":{3},"tid":{3},{4}}})", separator, phase,
-                              json_string(name), pid, rest));
-    separator = ",\n";
-  };
-
+  JsonWriter json(job.out);
+  json.open().key("traceEvents").open(Json::array());
   for (const auto& [pid, name] : process_names(trace, job.request.scope.pid)) {
-    add('M', "process_name", pid, fmt::format(R"("args":{{"name":{}}})", json_string(name)));
+    json.add({{"ph", "M"}, {"name", "process_name"}, {"pid", pid}, {"tid", pid}, {"args", {{"name", name}}}});
   }
   // Viewers call the track by the event's name and the argument's, as in "ledger pinned bytes".
+  Json counter = {{"ph", "C"}};  // reused, since there can be millions
   const auto add_value = [&](const std::string& name, uint32_t pid, std::string_view unit, uint64_t time,
                              double value) {
-    add('C', name, pid,
-        fmt::format(R"("ts":{},"args":{{{}:{}}})", microseconds(time), json_string(std::string(unit)),
-                    number_text(value)));
+    counter["name"] = name;
+    counter["pid"] = pid;
+    counter["tid"] = pid;
+    counter["ts"] = microseconds(time);
+    counter["args"].clear();
+    counter["args"][std::string(unit)] = json_number(value);
+    json.add(counter);
   };
   std::map<std::pair<uint32_t, std::string>, std::pair<uint64_t, double>> last_totals;
   for_each_track_point(job, [&](const TrackPoint& point) {
@@ -56,20 +58,17 @@ void write_perfetto(const Export& job) {
     total = point.value;
   });
   for (const logformat::Mark& mark : marks_of(job)) {
-    add('i', mark.name, trace.process(mark.process).pid,
-        fmt::format(R"("cat":"mark","s":"g","ts":{})", microseconds(mark.time)));
+    const uint32_t pid = trace.process(mark.process).pid;
+    json.add({{"ph", "i"},
+              {"name", mark.name},
+              {"pid", pid},
+              {"tid", pid},
+              {"cat", "mark"},
+              {"s", "g"},
+              {"ts", microseconds(mark.time)}});
   }
-  job.out.write(fmt::format("\n],\n\"otherData\":{{\"command\":{},{}}}}}\n",
-                            json_string(quote_command(trace.start().command)), json_members(trace.quality())));
-}
-
-}  // namespace
-
-Format perfetto_format() {
-  return {.name = "perfetto",
-          .summary = "counters and marks as trace-event JSON",
-          .add_options = add_track_options,
-          .write = write_perfetto};
+  json.close().key("otherData").open(json_of(trace.quality())).key("command").add(quote_command(trace.start().command));
+  json.close().close();
 }
 
 }  // namespace mprofiler::analyzer

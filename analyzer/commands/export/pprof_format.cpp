@@ -77,6 +77,8 @@ void add_heap_columns(const Export& job, PprofProfile& profile) {
   profile.default_type = type;
 }
 
+}  // namespace
+
 void export_pprof(const Export& job) {
   if (job.out.is_terminal()) throw Error("pprof is a binary format; name a file with -o, such as heap.pb.gz");
   const Trace& trace = job.analysis.trace();
@@ -93,14 +95,7 @@ void export_pprof(const Export& job) {
   } else {
     add_heap_columns(job, profile);
   }
-  write_pprof(profile, trace, job.out);
-}
-
-}  // namespace
-
-Format pprof_format() {
-  return {
-      .name = "pprof", .summary = "for pprof, Pyroscope and Parca", .write = export_pprof, .always_uses_moment = true};
+  write_pprof(profile, trace, job.arguments.text("output").value_or("-"));
 }
 
 }  // namespace mprofiler::analyzer

@@ -1,8 +1,10 @@
 #include "analyzer/commands/export/pprof_writer.h"
 
+#include <unistd.h>
+#include <zlib.h>
+
 #include <protozero/pbf_writer.hpp>
 
-#include "analyzer/commands/export/gzip_sink.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {
@@ -39,20 +41,25 @@ std::string message_of(std::initializer_list<std::pair<uint32_t, uint64_t>> fiel
 // Fields may come in any order, so each entry of a table goes out when it is first needed.
 class PprofStream {
  public:
-  PprofStream(const Stacks& stacks, Sink& out) : stacks_(&stacks), out_(out), module_written_(stacks.modules().size()) {
+  PprofStream(const Stacks& stacks, const std::string& path)
+      : stacks_(&stacks),
+        path_(path),
+        file_(path == "-" ? gzdopen(dup(STDOUT_FILENO), "wb") : gzopen(path.c_str(), "wbe"), gzclose),
+        module_written_(stacks.modules().size()) {
+    require(file_ != nullptr);
     string_id("");
   }
 
   void add(PprofField field, const std::string& bytes) {
     std::string encoded;
     pbf_writer(encoded).add_bytes(field, bytes);
-    out_.write(encoded);
+    write(encoded);
   }
-  void add(PprofField field, uint64_t number) { out_.write(message_of({{field, number}})); }
+  void add(PprofField field, uint64_t number) { write(message_of({{field, number}})); }
   void add_value_type(PprofField field, const std::string& type, const std::string& unit) {
     add(field, message_of({{1, string_id(type)}, {2, string_id(unit)}}));
   }
-  void finish() { out_.finish(); }
+  void finish() { require(gzclose(file_.release()) == Z_OK); }
 
   uint64_t string_id(const std::string& text) {
     const auto [entry, added] = strings_.try_emplace(text, strings_.size());
@@ -98,6 +105,13 @@ class PprofStream {
   }
 
  private:
+  void require(bool is_written) const {
+    if (!is_written) throw_errno("cannot write " + (path_ == "-" ? "to standard output" : path_));
+  }
+  void write(const std::string& bytes) {
+    require(gzfwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+  }
+
   uint64_t function_id(const Location& location) {
     const uint64_t name = string_id(location.function), file = string_id(location.file);
     const auto [entry, added] = functions_.try_emplace({name, file}, functions_.size() + 1);
@@ -121,7 +135,8 @@ class PprofStream {
   }
 
   const Stacks* stacks_;
-  GzipSink out_;
+  std::string path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
   std::vector<bool> module_written_;
   absl::flat_hash_map<std::string, uint64_t> strings_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint64_t> functions_;
@@ -130,8 +145,8 @@ class PprofStream {
 
 }  // namespace
 
-void write_pprof(const PprofProfile& profile, const Trace& trace, Sink& out) {
-  PprofStream stream(trace.stacks(), out);
+void write_pprof(const PprofProfile& profile, const Trace& trace, const std::string& path) {
+  PprofStream stream(trace.stacks(), path);
   // pprof names a profile after its first mapping.
   const auto& modules = trace.stacks().modules();
   if (!trace.processes().empty()) {

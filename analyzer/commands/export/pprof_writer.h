@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analyzer/analysis/profile.h"
-#include "analyzer/render/sink.h"
 
 namespace mprofiler::analyzer {
 
@@ -21,6 +20,7 @@ struct PprofProfile {
   Stacks::Leaf leaf = Stacks::Leaf::caller_of_allocator;
 };
 
-void write_pprof(const PprofProfile& profile, const Trace& trace, Sink& out);
+// The path "-" is standard output. Throws Error.
+void write_pprof(const PprofProfile& profile, const Trace& trace, const std::string& path);
 
 }  // namespace mprofiler::analyzer

@@ -116,14 +116,7 @@ class PrismWriter {
 
   void add_times(const logformat::ThreadTimes& times) {
     auto& entry = *times_.try_emplace(ids_of(times.thread)).first;
-    logformat::ThreadTimes& sum = entry.second;
-    sum = {times.thread,
-           sum.running + times.running,
-           sum.runnable + times.runnable,
-           sum.sleeping + times.sleeping,
-           sum.blocked + times.blocked,
-           sum.io_wait + times.io_wait,
-           sum.run_periods + times.run_periods};
+    for (const auto member : kThreadTimeMembers) entry.second.*member += times.*member;
     changed_threads_.insert(&entry);
   }
 
@@ -181,7 +174,9 @@ class PrismWriter {
   std::map<std::pair<std::string, uint32_t>, uint64_t> sectors_;  // of the second at hand, by thread and device
 };
 
-void write_prism(const Export& job) {
+}  // namespace
+
+void export_prism(const Export& job) {
   const WaitTrace waits(job.analysis.trace());
   const std::string folder = job.arguments.text("output").value_or(waits.trace().output_folder());
   if (folder == "-") throw Error("the format prism is a folder of files; name one with -o");
@@ -189,12 +184,6 @@ void write_prism(const Export& job) {
   PrismWriter writer(waits, root);
   waits.for_each_interval([&](const logformat::WaitInterval& interval) { writer.add(interval, job.request.scope); });
   warn(fmt::format("wrote {} files to {}", writer.finish(), root));
-}
-
-}  // namespace
-
-Format prism_format() {
-  return {.name = "prism", .summary = "waits as Prism's CSV files, in the folder -o", .write = write_prism};
 }
 
 }  // namespace mprofiler::analyzer

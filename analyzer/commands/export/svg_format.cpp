@@ -25,7 +25,9 @@ std::string flame_title(const Export& job) {
   return title;
 }
 
-void write_svg(const Export& job) {
+}  // namespace
+
+void export_svg(const Export& job) {
   const Profile profile = build_profile_or_warn(job.analysis, job.request);
   const Trace& trace = job.analysis.trace();
   FlameGraph::Caption caption{flame_title(job), trace.quality().labels, profile.metric};
@@ -35,9 +37,5 @@ void write_svg(const Export& job) {
   graph.add(profile, FlameFrames(trace.stacks(), profile.metric));
   graph.write_svg(job.out, caption);
 }
-
-}  // namespace
-
-Format svg_format() { return {.name = "svg", .summary = "an interactive flame graph", .write = write_svg}; }
 
 }  // namespace mprofiler::analyzer

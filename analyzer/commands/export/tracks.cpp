@@ -75,10 +75,6 @@ void visit_series(const Trace& trace, const Scope& scope, VisitPoint visit) {
 
 }  // namespace
 
-void add_track_options(OptionTable& options) {
-  options.value("timeline-points", "N", "How many points the heap's tracks have, also in csv (default: 1000)");
-}
-
 void for_each_track_point(const Export& job, FunctionRef<void(const TrackPoint&)> visit) {
   visit_heaps(job, visit);
   visit_residency(job.analysis.trace(), job.request.scope, visit);

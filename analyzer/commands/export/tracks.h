@@ -15,9 +15,6 @@ struct TrackPoint {
   double value = 0;  // finite
 };
 
-// --timeline-points. One format adds it for all.
-void add_track_options(OptionTable& options);
-
 // Within the job's pid and span. The points of one track ascend in time. Counters are streamed.
 void for_each_track_point(const Export& job, FunctionRef<void(const TrackPoint&)> visit);
 

@@ -86,10 +86,8 @@ std::string faults_json(const std::vector<FaultGroup>& groups, uint64_t total, c
 }
 
 void add_faults_options(OptionTable& options) {
-  add_pid_option(options);
-  options.value("from", "MOMENT", "Leave out faults before this moment")
-      .value("to", "MOMENT", "Leave out faults after this moment")
-      .value("top,n", "N", "How many sites to list; 0 is all (default: 20, and all in JSON)");
+  add_span_options(options);
+  options.value("top,n", "N", "How many sites to list; 0 is all (default: 20, and all in JSON)");
   add_json_option(options);
   add_trace_options(options);
 }
@@ -109,7 +107,6 @@ void run_faults(const Arguments& arguments) {
 
 Command faults_command() {
   return {.name = "faults",
-          .operands = "TRACE",
           .summary = "Page faults, by who allocated the page and who touched it",
           .description =
               "Needs a trace that was recorded with --faults. For the faulting stacks alone, use --metric faults "

@@ -8,10 +8,8 @@ namespace mprofiler::analyzer {
 namespace {
 
 void add_history_options(OptionTable& options) {
-  add_pid_option(options);
-  options.value("from", "MOMENT", "Start here")
-      .value("to", "MOMENT", "End here")
-      .value("points", "N", "At how many evenly spaced events to measure (default: 500)");
+  add_span_options(options);
+  options.value("points", "N", "At how many evenly spaced events to measure (default: 500)");
   add_json_option(options);
   add_trace_options(options);
 }
@@ -31,7 +29,6 @@ void run_history(const Arguments& arguments) {
 
 Command history_command() {
   return {.name = "history",
-          .operands = "TRACE",
           .summary = "The ledger and the ratios over time, their peaks, and what moved the break",
           .examples = {"manalyze history tracedata/", "manalyze history tracedata/ --from 1s --to 2s --json"},
           .add_options = add_history_options,

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <boost/range/irange.hpp>
 #include <cstddef>
 #include <cstdlib>
 
@@ -66,16 +67,9 @@ JournalEntry Journal::at(uint64_t index) const {
 }
 
 uint64_t Journal::count_before(uint64_t time) const {
-  uint64_t low = 0, high = size();
-  while (low < high) {
-    const uint64_t middle = low + (high - low) / 2;
-    if (at(middle).time < time) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
+  const auto indexes = boost::irange(size());
+  const auto is_earlier = [&](uint64_t index) { return at(index).time < time; };
+  return std::partition_point(indexes.begin(), indexes.end(), is_earlier) - indexes.begin();
 }
 
 }  // namespace mprofiler::analyzer

@@ -1,21 +1,17 @@
 #include "analyzer/commands/memprofiler/memprofiler_flags.h"
 
+#include <absl/strings/str_split.h>
+
 #include "analyzer/commands/options.h"
-#include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-std::set<uint64_t> parse_timestamps(std::string_view list) {
+std::set<uint64_t> parse_timestamps(const std::string& list) {
   std::set<uint64_t> times;
-  while (!list.empty()) {
-    const size_t comma = std::min(list.find(','), list.size() - 1) + 1;
-    std::string_view item = list.substr(0, comma);
-    if (item.ends_with(',')) item.remove_suffix(1);
-    if (!trim(item).empty()) times.insert(parse_integer(trim(item), 0, INT64_MAX));
-    list.remove_prefix(comma);
-  }
+  for (const auto item : absl::StrSplit(list, ',', absl::SkipWhitespace()))
+    times.insert(parse_integer(std::string(item), 0, INT64_MAX));
   return times;
 }
 

@@ -1,18 +1,11 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/options.h"
-#include "analyzer/commands/page_options.h"
 #include "analyzer/render/report/report_file.h"
 #include "analyzer/render/sink.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {
 namespace {
-
-std::string default_report_path(const Trace& trace) {
-  const std::string folder = trace.output_folder();
-  make_folder(folder);
-  return folder + "/report.html";
-}
 
 void run_report(const Arguments& arguments) {
   ReportOptions options;
@@ -24,11 +17,10 @@ void run_report(const Arguments& arguments) {
   options.chosen = chosen_moments(arguments, *analysis);
 
   const std::string html = report_html(data, options);
-  const std::string path =
-      arguments.has("output") ? arguments.all("output").back() : default_report_path(analysis->trace());
-  Sink sink(path);
-  sink.write(html);
-  sink.flush();
+  const std::string folder = analysis->trace().output_folder();
+  if (!arguments.has("output")) make_folder(folder);
+  const std::string path = arguments.text("output").value_or(folder + "/report.html");
+  print(html, path);
   if (path != "-") print("Report: " + printable(path) + '\n');
 }
 
@@ -36,7 +28,6 @@ void run_report(const Arguments& arguments) {
 
 Command report_command() {
   return {.name = "report",
-          .operands = "TRACE",
           .summary = "One HTML file with the findings, timeline, heap map and flame graphs",
           .description =
               "Writes a page that opens offline. To stay small, it keeps full detail at peaks, marks and the moments "

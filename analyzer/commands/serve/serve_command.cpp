@@ -3,7 +3,6 @@
 
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/options.h"
-#include "analyzer/commands/page_options.h"
 #include "analyzer/commands/serve/served_parts.h"
 #include "analyzer/render/report/html.h"
 #include "analyzer/render/sink.h"
@@ -29,57 +28,44 @@ void refuse(httplib::Response& response, int status, const std::string& reason) 
   response.set_content(reason + '\n', "text/plain; charset=utf-8");
 }
 
-class PageServer {
- public:
-  explicit PageServer(ServedParts& parts) : parts_(&parts) {
-    // The library's default is SO_REUSEPORT, with which a second server would get half of the requests.
-    server_.set_socket_options([](socket_t socket) {
-      const int yes = 1;
-      setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-    });
-    server_.set_default_headers({{"Cache-Control", "no-store"},
-                                 {"X-Content-Type-Options", "nosniff"},
-                                 {"X-Frame-Options", "DENY"},
-                                 {"Cross-Origin-Resource-Policy", "same-origin"}});
-    // Answering before the routing means that no request's body is ever read.
-    server_.set_pre_routing_handler([this](const httplib::Request& request, httplib::Response& response) {
-      answer(request, response);
-      return httplib::Server::HandlerResponse::Handled;
-    });
-    server_.set_keep_alive_max_count(1);
+void answer(const httplib::Request& request, httplib::Response& response, ServedParts& parts) {
+  constexpr std::string_view kParts = "/part/";
+  if (!names_loopback(request)) return refuse(response, 403, "The Host header must be localhost or 127.0.0.1.");
+  if (request.method != "GET" && request.method != "HEAD") return refuse(response, 405, "Only GET is served.");
+  if (request.path == "/") return response.set_content(page_html(""), "text/html; charset=utf-8");
+  if (!request.path.starts_with(kParts)) return refuse(response, 404, "There is no such page.");
+  try {
+    const std::optional<std::string> part = parts.get(request.path.substr(kParts.size()));
+    if (!part) return refuse(response, 404, "The trace has no such part.");
+    response.set_content(*part, "application/octet-stream");
+  } catch (const std::exception& error) {
+    refuse(response, 500, error.what());
   }
+}
 
-  void run(int port) {
-    const int bound = port == 0                               ? server_.bind_to_any_port(kLoopback)
-                      : server_.bind_to_port(kLoopback, port) ? port
-                                                              : -1;
-    if (bound < 0) throw Error(fmt::format("cannot listen on {}:{}; choose another --port, or none", kLoopback, port));
-    print(fmt::format("http://{}:{}/\n", kLoopback, bound));
-    warn("serving the report at that address; Ctrl-C stops");
-    if (!server_.listen_after_bind()) throw Error("the server cannot accept connections");
-  }
-
- private:
-  void answer(const httplib::Request& request, httplib::Response& response) {
-    constexpr std::string_view kParts = "/part/";
-    if (!names_loopback(request)) return refuse(response, 403, "The Host header must be localhost or 127.0.0.1.");
-    if (request.method != "GET" && request.method != "HEAD") return refuse(response, 405, "Only GET is served.");
-    if (request.path == "/") return response.set_content(page_html(""), "text/html; charset=utf-8");
-    if (!request.path.starts_with(kParts)) return refuse(response, 404, "There is no such page.");
-    try {
-      const std::lock_guard lock(mutex_);
-      const std::optional<std::string> part = parts_->get(request.path.substr(kParts.size()));
-      if (!part) return refuse(response, 404, "The trace has no such part.");
-      response.set_content(*part, "application/octet-stream");
-    } catch (const std::exception& error) {
-      refuse(response, 500, error.what());
-    }
-  }
-
-  std::mutex mutex_;  // guards parts_
-  ServedParts* parts_;
-  httplib::Server server_;
-};
+void serve(ServedParts& parts, int port) {
+  httplib::Server server;
+  // The library's default is SO_REUSEPORT, with which a second server would get half of the requests.
+  server.set_socket_options([](socket_t socket) {
+    const int yes = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  });
+  server.set_default_headers({{"Cache-Control", "no-store"},
+                              {"X-Content-Type-Options", "nosniff"},
+                              {"X-Frame-Options", "DENY"},
+                              {"Cross-Origin-Resource-Policy", "same-origin"}});
+  // Answering before the routing means that no request's body is ever read.
+  server.set_pre_routing_handler([&](const httplib::Request& request, httplib::Response& response) {
+    answer(request, response, parts);
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  server.set_keep_alive_max_count(1);
+  const int bound = port == 0 ? server.bind_to_any_port(kLoopback) : server.bind_to_port(kLoopback, port) ? port : -1;
+  if (bound < 0) throw Error(fmt::format("cannot listen on {}:{}; choose another --port, or none", kLoopback, port));
+  print(fmt::format("http://{}:{}/\n", kLoopback, bound));
+  warn("serving the report at that address; Ctrl-C stops");
+  if (!server.listen_after_bind()) throw Error("the server cannot accept connections");
+}
 
 void run_serve(const Arguments& arguments) {
   const auto port = static_cast<int>(arguments.integer("port", 0, 65535).value_or(0));
@@ -87,14 +73,13 @@ void run_serve(const Arguments& arguments) {
   PageData data(*analysis, kStacksServed);
   analysis->replay(data.observers());
   ServedParts parts(data, chosen_moments(arguments, *analysis));
-  PageServer(parts).run(port);
+  serve(parts, port);
 }
 
 }  // namespace
 
 Command serve_command() {
   return {.name = "serve",
-          .operands = "TRACE",
           .summary = "The report's page with full detail at any moment, on loopback",
           .description =
               "Serves the report until it is interrupted, and prints its address. It listens on 127.0.0.1 only; from "

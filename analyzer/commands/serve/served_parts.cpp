@@ -14,6 +14,7 @@ ServedParts::ServedParts(const PageData& data, std::vector<Moment> chosen)
     : data_(&data), chosen_(std::move(chosen)), sections_(data.sections(32 * kMiB)) {}
 
 std::optional<std::string> ServedParts::get(const std::string& name) {
+  const std::lock_guard lock(mutex_);
   std::optional<Part> part = make(name);
   if (!part) return std::nullopt;
   add_name_columns(*part, data_->analysis(), {&part->mentions}, 128 * kMiB);
@@ -56,8 +57,8 @@ std::optional<Part> ServedParts::make_of_process(const std::string& kind, const 
   if ((kind == "process" || kind == "usage") && numbers.empty()) {
     ProcessParts parts = data_->process(id, chosen_, 0);
     if (kind == "usage") return parts.usage;
-    if (!parts.usage) return parts.history;
-    return keep_other(fmt::format("usage/{}", index_of(id)), std::move(*parts.usage), std::move(parts.history));
+    if (parts.usage) spare_ = {fmt::format("usage/{}", index_of(id)), std::move(*parts.usage)};
+    return std::move(parts.history);
   }
   if (kind == "history" && numbers.size() == 2 && numbers[0] < numbers[1]) {
     const HistoryOptions options{.points = kTimelinePoints, .from = in_life(numbers[0]), .to = in_life(numbers[1])};
@@ -67,21 +68,17 @@ std::optional<Part> ServedParts::make_of_process(const std::string& kind, const 
   }
   if ((kind == "moment" || kind == "map") && numbers.size() == 1 && numbers[0] == in_life(numbers[0])) {
     // A browser's memory is the only limit on blocks.
-    const MomentDetail detail{4000, 1000, kStacksServed, 131072, {20'000'000}};
+    const MomentDetail detail{
+        .events_before = 4000, .events_after = 1000, .stacks = kStacksServed, .cells = 131072, .blocks = {20'000'000}};
     MomentParts parts;
     capture_moments(analysis, {{{id, numbers[0], process.start.time}, detail}},
                     [&](size_t, MomentParts captured) { parts = std::move(captured); });
     if (parts.maps.empty()) return kind == "moment" ? std::optional(std::move(parts.facts)) : std::nullopt;
     if (kind == "map") return std::move(parts.maps.back());
-    return keep_other(fmt::format("map/{}/{}", index_of(id), numbers[0]), std::move(parts.maps.back()),
-                      std::move(parts.facts));
+    spare_ = {fmt::format("map/{}/{}", index_of(id), numbers[0]), std::move(parts.maps.back())};
+    return std::move(parts.facts);
   }
   return std::nullopt;
-}
-
-Part ServedParts::keep_other(const std::string& name, Part kept, Part wanted) {
-  spare_ = {name, std::move(kept)};
-  return wanted;
 }
 
 }  // namespace mprofiler::analyzer

@@ -4,6 +4,8 @@
 // Each carries the names that it needs.
 #pragma once
 
+#include <mutex>
+
 #include "analyzer/render/report/page_data.h"
 
 namespace mprofiler::analyzer {
@@ -15,15 +17,15 @@ class ServedParts {
  public:
   ServedParts(const PageData& data, std::vector<Moment> chosen);
 
-  // Packed; nothing if there is no such part. `name` is untrusted. Not for two threads at once.
+  // Packed; nothing if there is no such part. `name` is untrusted. Any thread may call it.
   std::optional<std::string> get(const std::string& name);
 
  private:
   std::optional<Part> make(const std::string& name);
   std::optional<Part> make_of_process(const std::string& kind, const ProcessOverview& process,
                                       const std::vector<uint64_t>& numbers);
-  Part keep_other(const std::string& name, Part kept, Part wanted);
 
+  std::mutex mutex_;
   const PageData* data_;
   std::vector<Moment> chosen_;
   std::map<std::string, Part> sections_;

@@ -30,7 +30,6 @@ void run_sites(const Arguments& arguments) {
 
 Command sites_command() {
   return {.name = "sites",
-          .operands = "TRACE",
           .summary = "Allocation sites, ranked by a metric",
           .description =
               "Ranks allocation sites. A site is the innermost line outside the allocator, the C, C++ and "

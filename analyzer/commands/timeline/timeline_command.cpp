@@ -17,16 +17,14 @@ namespace {
 constexpr int64_t kNarrowestTimeline = 40;
 
 void add_timeline_options(OptionTable& options) {
+  add_span_options(options);
   options.value("series,s", "PATTERN", "Plot only these series; * and ? are wildcards; may repeat")
       .flag("list", "List the series with their figures, without plots")
       .value("correlate", "SERIES", "Rank the other series by how they move with this one")
       .value("top,n", "N", "How many series to rank; 0 is all (default: 8)")
-      .value("from", "MOMENT", "Start here")
-      .value("to", "MOMENT", "End here")
       .value("width", "N", "Columns (default: the terminal's, or 100)")
       .value("height", "N", "Rows of each plot (default: 6)")
       .flag("ascii", "Draw with ASCII characters only");
-  add_pid_option(options);
   add_json_option(options);
   add_trace_options(options);
   options.section("A benchmark's own series")
@@ -166,7 +164,6 @@ void run_timeline(const Arguments& arguments) {
 Command timeline_command() {
   return {
       .name = "timeline",
-      .operands = "TRACE",
       .summary = "The heap, counters and probes on one clock, plotted in the terminal",
       .description = "Plots the series of a trace. Running totals are drawn as rates; for times, 100% is one CPU.",
       .examples = {"manalyze timeline tracedata/", "manalyze timeline tracedata/ --series 'memory.*' --from mark:warm",

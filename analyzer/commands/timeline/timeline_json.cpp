@@ -1,56 +1,51 @@
-#include <fmt/core.h>
-
 #include "analyzer/commands/timeline/timeline_output.h"
 #include "analyzer/render/json.h"
+#include "analyzer/render/json_writer.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-std::string text_or_null(const std::string& text) { return text.empty() ? "null" : json_string(text); }
+Json time_json(double time) { return json_number(std::nearbyint(time)); }
+Json coefficient_json(std::optional<double> r) { return r ? Json(std::round(*r * 1e4) / 1e4) : Json(); }
 
-std::string number_json(double value) {
-  return std::abs(value) < 0x1p63 && value == std::floor(value) ? fmt::format("{:.0f}", value)
-                                                                : fmt::format("{}", value);
-}
-
-void append_item(std::string& list, const std::string& item) { list += (list.empty() ? "\n    " : ",\n    ") + item; }
-
-std::string lane_json(const Lane& lane) {
-  std::string points;
-  for (const LanePoint& point : lane.points) {
-    points += fmt::format("{}[{:.0f}, {}]", points.empty() ? "" : ", ", point.time, number_json(point.value));
-  }
-  return fmt::format(R"({{"label": {}, "name": {}, "source": {}, "unit": {}, "pid": {}, "cumulative": {}, )"
-                     R"("unavailable": {}, "note": {}, "points": [{}]}})",
-                     json_string(lane.label()), json_string(lane.name), json_string(lane.source),
-                     text_or_null(lane.unit), lane.pid == 0 ? "null" : std::to_string(lane.pid),
-                     lane.shape == Lane::Shape::cumulative, text_or_null(lane.unavailable), text_or_null(lane.note),
-                     points);
+Json lane_json(const Lane& lane) {
+  Json points = Json::array();
+  for (const LanePoint& point : lane.points) points.push_back({time_json(point.time), json_number(point.value)});
+  return {{"label", lane.label()},
+          {"name", lane.name},
+          {"source", lane.source},
+          {"unit", text_or_null(lane.unit)},
+          {"pid", lane.pid == 0 ? Json() : Json(lane.pid)},
+          {"cumulative", lane.shape == Lane::Shape::cumulative},
+          {"unavailable", text_or_null(lane.unavailable)},
+          {"note", text_or_null(lane.note)},
+          {"points", std::move(points)}};
 }
 
 }  // namespace
 
 std::string timeline_json(const Timeline& timeline, const TimelineLayout& layout, const Quality& quality) {
-  std::string marks, lanes, correlations;
-  for (const TimelineMark& mark : timeline.marks) {
-    append_item(marks, fmt::format(R"({{"name": {}, "time": {:.0f}}})", json_string(mark.name), mark.time));
-  }
+  std::string text;
+  JsonWriter json([&](std::string_view piece) { text += piece; });
+  json.open(json_of(quality)).key("from").add(time_json(timeline.span.from)).key("to").add(time_json(timeline.span.to));
+  json.key("marks").open(Json::array());
+  for (const TimelineMark& mark : timeline.marks) json.add({{"name", mark.name}, {"time", time_json(mark.time)}});
+  json.close().key("series").open(Json::array());
   for (size_t index = 0; index < timeline.lanes.size(); ++index) {
-    if (layout.views[index] != LaneView::hidden) append_item(lanes, lane_json(timeline.lanes[index]));
+    if (layout.views[index] != LaneView::hidden) json.add(lane_json(timeline.lanes[index]));
   }
+  json.close().key("correlations").open(Json::array());
   for (const Ranking& ranking : timeline.rankings) {
     for (const Correlation& one : ranking.correlations) {
-      append_item(
-          correlations,
-          fmt::format(R"({{"against": {}, "series": {}, "r": {:.4f}, "r_of_changes": {}, "stretches": {}}})",
-                      json_string(timeline.lanes[ranking.lane].label()), json_string(timeline.lanes[one.lane].label()),
-                      one.of_values, one.of_changes ? fmt::format("{:.4f}", *one.of_changes) : "null", one.stretches));
+      json.add({{"against", timeline.lanes[ranking.lane].label()},
+                {"series", timeline.lanes[one.lane].label()},
+                {"r", coefficient_json(one.of_values)},
+                {"r_of_changes", coefficient_json(one.of_changes)},
+                {"stretches", one.stretches}});
     }
   }
-  return fmt::format(
-      "{{{},\n  \"from\": {:.0f},\n  \"to\": {:.0f},\n  \"marks\": [{}],\n  \"series\": [{}],\n  \"correlations\": "
-      "[{}]\n}}\n",
-      json_members(quality), timeline.span.from, timeline.span.to, marks, lanes, correlations);
+  json.close().close();
+  return text;
 }
 
 }  // namespace mprofiler::analyzer

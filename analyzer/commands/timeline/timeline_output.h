@@ -8,8 +8,8 @@ namespace mprofiler::analyzer {
 enum class LaneView {
   hidden,
   named,    // only its name
-  brief,    // one line, or only its name if it stands still
-  plotted,  // even if it stands still
+  brief,    // one line, or only its name if it is constant
+  plotted,  // even if it is constant
 };
 
 struct TimelineLayout {

@@ -45,7 +45,7 @@ TEST(Correlation, RanksByStrengthAndLeavesOutWhatStandsStill) {
   EXPECT_EQ(ranking.correlations[0].lane, 3);
   EXPECT_LT(ranking.correlations[0].of_values, -0.99);
   EXPECT_NEAR(ranking.correlations[1].of_values, 0.8, 1e-9);
-  EXPECT_NE(rank_by_correlation(timeline, 2).unknown, "");
+  EXPECT_TRUE(rank_by_correlation(timeline, 2).correlations.empty());
 }
 
 TEST(Plot, DrawsALineThroughItsColumns) {

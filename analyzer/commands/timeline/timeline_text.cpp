@@ -134,7 +134,12 @@ std::string marks_text(const Timeline& timeline) {
 
 std::string ranking_text(const Ranking& ranking, const Timeline& timeline, size_t top) {
   const std::string name = timeline.lanes[ranking.lane].label();
-  if (!ranking.unknown.empty()) return fmt::format("\nNothing is ranked against {}: {}.\n", name, ranking.unknown);
+  if (ranking.correlations.empty()) {
+    return fmt::format("\nNothing is ranked against {}: {}.\n", name,
+                       ranking.stretches < kFewestStretches
+                           ? fmt::format("it has values at fewer than {} times in this span", kFewestStretches)
+                           : "either it is constant, or all other series are");
+  }
   Table table("rrrl");
   table.add({"r", "r of changes", "stretches", ""});
   for (size_t index = 0; index < std::min(top, ranking.correlations.size()); ++index) {
@@ -145,8 +150,6 @@ std::string ranking_text(const Ranking& ranking, const Timeline& timeline, size_
   }
   return fmt::format("\nWhat moves with {}:\n{}", name, table.text());
 }
-
-void append_listed(std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; }
 
 }  // namespace
 
@@ -180,7 +183,7 @@ std::string timeline_text(const Timeline& timeline, const TimelineLayout& layout
   std::string text = plots.empty() ? "" : plots + page.axis();
   if (!sparklines.empty()) text += (text.empty() ? "" : "\n") + sparklines + page.axis();
   text += (text.empty() ? "" : "\n") + marks_text(timeline);
-  if (!named.empty()) text += wrap_paragraph("With --series or --list: " + named);
+  if (!named.empty()) text += wrap_paragraph("Not shown, see --series or --list: " + named);
   if (!still.empty()) text += wrap_paragraph("Unchanged: " + still);
   for (const auto& [reason, names] : unavailable)
     text += wrap_paragraph(fmt::format("Unavailable: {} ({})", names, reason));

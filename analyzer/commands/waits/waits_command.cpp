@@ -9,10 +9,8 @@ namespace mprofiler::analyzer {
 namespace {
 
 void add_waits_options(OptionTable& options) {
-  add_pid_option(options);
-  options.value("from", "MOMENT", "Leave out what happened before this moment")
-      .value("to", "MOMENT", "Leave out what happened after this moment")
-      .value("split", "MOMENT", "Compare the phase before this moment with the one after it")
+  add_span_options(options);
+  options.value("split", "MOMENT", "Compare the phase before this moment with the one after it")
       .value("before", "FROM..TO", "Compare this phase with that of --after; either end may be left out")
       .value("after", "FROM..TO", "The second phase")
       .value("compare", "HOW", "totals or rates (default: totals for two whole runs of a command, otherwise rates)")

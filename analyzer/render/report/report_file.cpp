@@ -53,8 +53,10 @@ class ReportBuilder {
   }
 
   MomentDetail detail_of(const Stop& stop, bool in_first_process) const {
-    if (stop.roles.empty() || !in_first_process) return {150, 50, 300, 4096, {8000, 200'000}};
-    return {1000, 200, 4000, 32768, {20'000, 400'000}};
+    if (stop.roles.empty() || !in_first_process) {
+      return {.events_before = 150, .events_after = 50, .stacks = 300, .cells = 4096, .blocks = {8000, 200'000}};
+    }
+    return {.events_before = 1000, .events_after = 200, .stacks = 4000, .cells = 32768, .blocks = {20'000, 400'000}};
   }
 
   void offer_process(ProcessId process, size_t process_rank) {
@@ -98,7 +100,7 @@ class ReportBuilder {
       const uint64_t with =
           used + candidate.element.size() - (earlier == taken.end() ? 0 : earlier->second->element.size());
       if (with > room_for_parts && candidate.tier == Tier::outline) {
-        throw Error("the outline of this trace alone is over the size limit; raise --max-size");
+        throw Error("even the smallest report of this trace is over the size limit; raise --max-size");
       }
       if (with > room_for_parts) continue;
       taken[candidate.name] = &candidate;

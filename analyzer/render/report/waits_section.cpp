@@ -1,8 +1,6 @@
 // The report's thread lanes, wait graph and table. analyzer/page/sections/waits_data.ts has the shape of the JSON.
-#include <nlohmann/json.hpp>
-
-#include "analyzer/render/json.h"
 #include "analyzer/render/report/waits_section.h"
+#include "analyzer/render/json_writer.h"
 #include "analyzer/render/waits/wait_output.h"
 
 namespace mprofiler::analyzer {
@@ -14,11 +12,7 @@ constexpr size_t kMostLanes = 48, kMostListedGroups = 40, kMostSlices = 1000;
 class ThreadLanes {
  public:
   ThreadLanes(const WaitNames& names, size_t max_bytes) : names_(names), tally_(names.tally()) {
-    std::vector<logformat::ThreadTimes> threads;
-    threads.reserve(tally_.threads.size());
-    for (const auto& [id, times] : tally_.threads) threads.push_back(times);
-    std::ranges::stable_sort(threads, std::greater(),
-                             [](const auto& times) { return times.running + times.runnable + times.blocked; });
+    std::vector<ThreadTimes> threads = tally_.busiest_threads();
     threads.resize(std::min(threads.size(), kMostLanes));
     constexpr size_t kBytesPerSlice = 16;
     slices_ = std::clamp<size_t>(max_bytes / 2 / kBytesPerSlice / std::max<size_t>(threads.size(), 1), 10, kMostSlices);
@@ -88,12 +82,9 @@ class ThreadLanes {
       }
       numbers.push_back(resources.try_emplace(slice.resource, resources.size()).first->second);
     }
-    Json lane;
-    lane["name"] = names_.waits().thread(id).name;
-    lane["tid"] = names_.waits().thread(id).tid;
-    lane["pid"] = names_.waits().process_of(id).pid;
-    lane["slices"] = numbers;
-    return lane;
+    const logformat::WaitThread& thread = names_.waits().thread(id);
+    return {
+        {"name", thread.name}, {"tid", thread.tid}, {"pid", names_.waits().process_of(id).pid}, {"slices", numbers}};
   }
 
   const WaitNames& names_;
@@ -140,10 +131,8 @@ std::string waits_section_json(Analysis& analysis, size_t max_bytes) {
   const WaitTrace waits(analysis.trace());
   const WaitTally tally = tally_waits(waits);
   const WaitNames names(analysis, waits, tally);
-  Json json;
-  json["source"] = waits.method().source;
-  json["exact"] = waits.method().exact;
-  json["missing"] = waits.method().missing;
+  const logformat::WaitMethod& method = waits.method();
+  Json json = {{"source", method.source}, {"exact", method.exact}, {"missing", method.missing}};
   json["groups"] = Json::array();
   for (const WaitGroup& group : group_waits(names)) {
     if (json["groups"].size() < kMostListedGroups) json["groups"].push_back(wait_group_json(group, waits));

@@ -1,5 +1,6 @@
 #include "analyzer/render/waits/groups.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 namespace mprofiler::analyzer {
@@ -21,25 +22,11 @@ std::string without_numbers(const std::string& name) {
 }
 
 std::string waker_text(const WaitKey& key, const WaitTrace& waits) {
-  using Ending = WaitRow::Ending;
-  switch (key.ending) {
-    case Ending::thread:
-      return waits.thread(key.waker).name;
-    case Ending::timeout:
-      return "a timeout";
-    case Ending::interrupt:
-      return "an interrupt";
-    case Ending::network:
-      return "the network";
-    case Ending::kernel_thread:
-      return "the kernel";
-    case Ending::outsider:
-      return "an unrecorded process";
-    case Ending::profiler:
-      return "mprofiler";
-    default:
-      return "";
-  }
+  // By WaitRow::Ending.
+  constexpr const char* kWakers[] = {
+      "", "", "a timeout", "an interrupt", "the network", "the kernel", "an unrecorded process", "mprofiler"};
+  if (key.ending == WaitRow::Ending::thread) return waits.thread(key.waker).name;
+  return key.ending <= WaitRow::Ending::profiler ? kWakers[static_cast<size_t>(key.ending)] : "";
 }
 
 // Where the file that ended a wait is not known, an epoll or poll that watches few files is named by them.
@@ -57,9 +44,7 @@ template <class Name>
 std::string with_files(const WaitKey& key, const std::vector<ResourceId>& files, const Name& name) {
   std::set<std::string> names;
   for (const ResourceId file : files) names.insert(name(file));
-  std::string text;
-  for (const std::string& file : names) text += (text.empty() ? " for " : " or ") + file;
-  return name(key.resource) + text;
+  return name(key.resource) + (names.empty() ? "" : " for " + absl::StrJoin(names, " or "));
 }
 
 // Without lines, which differ between builds.

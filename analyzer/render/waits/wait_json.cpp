@@ -73,11 +73,8 @@ void add_resource_members(Json& json, ResourceId id, const WaitNames& names) {
 
 Json peers_json(const std::set<WaitProcessId>& peers, const WaitTrace& waits) {
   Json list = Json::array();
-  for (const WaitProcessId peer : peers) {
-    Json& entry = list.emplace_back();
-    entry["pid"] = waits.process(peer).pid;
-    entry["name"] = waits.process(peer).name;
-  }
+  for (const WaitProcessId id : peers)
+    list.push_back({{"pid", waits.process(id).pid}, {"name", waits.process(id).name}});
   return list;
 }
 
@@ -154,13 +151,10 @@ Json thread_times_json(const WaitNames& names) {
 Json wait_processes_json(const WaitNames& names) {
   Json list = Json::array();
   for (const logformat::WaitProcess& process : names.waits().processes()) {
-    Json& entry = list.emplace_back();
-    entry["pid"] = process.pid;
-    entry["name"] = process.name;
-    entry["command"] = process.command;
-    entry["role"] = name_of(process.role);
+    list.push_back(
+        {{"pid", process.pid}, {"name", process.name}, {"command", process.command}, {"role", name_of(process.role)}});
     const ResourceId through = names.waits().discovered_through(process.id);
-    if (through != ResourceId::none) entry["through"] = names.exact(through);
+    if (through != ResourceId::none) list.back()["through"] = names.exact(through);
   }
   return list;
 }
@@ -186,11 +180,10 @@ Json all_waits_json(const WaitNames& names, size_t top) {
   json["missing"] = method.missing;
   json["from_ns"] = names.tally().from;
   json["to_ns"] = names.tally().to;
-  Json list = Json::array();
+  Json& list = json["waits"] = Json::array();
   for (const ThreadWait& wait : thread_waits_of(names.tally())) {
     if (list.size() < top) list.push_back(thread_wait_json(wait, names));
   }
-  json["waits"] = std::move(list);
   json["threads"] = thread_times_json(names);
   json["processes"] = wait_processes_json(names);
   json["block_io"] = block_io_json(names);

@@ -1,5 +1,6 @@
 #include "analyzer/render/waits/wait_names.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include "analyzer/trace/names.h"
@@ -130,9 +131,7 @@ std::string WaitNames::peer_names(ResourceId id, WaitProcessId own) const {
   for (const WaitProcessId peer : waits_.peers_of(id, own)) {
     if (names.size() < kMostNames) names.insert(waits_.process(peer).name);
   }
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return text;
+  return absl::StrJoin(names, ", ");
 }
 
 std::string WaitNames::lasting(ResourceId id, WaitProcessId own) const {

@@ -61,12 +61,9 @@ std::string call_paths_text(const WaitGroup& group, size_t indent) {
 }
 
 std::string threads_text(const WaitNames& names, size_t top) {
-  std::vector<logformat::ThreadTimes> threads;
-  for (const auto& [id, times] : names.tally().threads) threads.push_back(times);
-  std::ranges::stable_sort(threads, std::greater(),
-                           [](const auto& times) { return times.running + times.runnable + times.blocked; });
+  const std::vector<ThreadTimes> threads = names.tally().busiest_threads();
   Table table("lrrrrrrr");
-  table.add({"thread", "pid", "tid", "running", "runnable", "sleeping", "blocked", "of it I/O"});
+  table.add({"thread", "pid", "tid", "running", "runnable", "sleeping", "blocked", "blocked on I/O"});
   const auto cell = [](uint64_t time) { return time > 0 ? format_duration(time) : "-"; };
   for (const logformat::ThreadTimes& times : std::span(threads).first(std::min(top, threads.size()))) {
     const logformat::WaitThread& thread = names.waits().thread(times.thread);
@@ -132,7 +129,8 @@ std::string waits_text(const WaitNames& names, size_t top) {
   std::string text = method_text(names.waits()) + fmt::format("\nLargest waits, {}\n", span_text(names.tally()));
   bool is_among_mirrors = false;
   for (const WaitGroup& group : std::span(groups).first(std::min(top, groups.size()))) {
-    if (group.is_mirror() && !std::exchange(is_among_mirrors, true)) text += "Waits for others to end\n";
+    if (group.is_mirror() && !std::exchange(is_among_mirrors, true))
+      text += "Waits for other threads or processes to end\n";
     text += "  " + wait_sentence(group, names.waits()) + '\n' + call_paths_text(group, 6);
   }
   if (groups.empty()) text += "  No thread waited.\n";

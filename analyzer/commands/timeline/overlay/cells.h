@@ -4,32 +4,28 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace mprofiler::analyzer {
 
-std::string lower_case(std::string_view text);
-
 // "ms", "sec", "µs", "minutes"...
-std::optional<double> nanoseconds_in(std::string_view unit);
+std::optional<double> nanoseconds_in(const std::string& unit);
 
 // Empty, "NA", "null", "#N/A", a dash...
-bool is_missing_cell(std::string_view cell);
+bool is_missing_cell(const std::string& cell);
 
-// A number whose '.' and ',' are yet to be told apart.
+// A number read with each decimal separator that it fits: 1,234 fits both, and 1,5 only the comma.
 struct NumberCell {
-  std::string digits;  // with its sign, separators and exponent, but no spaces
-  std::string unit;    // what follows it
+  std::optional<long double> with_point, with_comma;
+  std::string unit;  // what follows it
 
   // The decimal separator, if the number itself shows it.
-  std::optional<char> decimal() const;
-  // Whether it is like 1,234 or 1.234.
-  bool is_ambiguous() const;
-  // Empty if it does not fit this separator.
-  std::optional<long double> value(char decimal) const;
+  std::optional<char> decimal() const {
+    return with_point && with_comma ? std::nullopt : std::optional(with_point ? '.' : ',');
+  }
+  bool is_ambiguous() const { return !decimal() && with_point != with_comma; }
 };
 
-std::optional<NumberCell> parse_number_cell(std::string_view cell);
+std::optional<NumberCell> parse_number_cell(const std::string& cell);
 
 // A date, a time of day, or both.
 struct ClockCell {
@@ -39,6 +35,6 @@ struct ClockCell {
 };
 
 // Of 01/02/2026 and 02/01/2026, it takes the one nearer to `near_day`.
-std::optional<ClockCell> parse_clock_cell(std::string_view cell, int64_t near_day);
+std::optional<ClockCell> parse_clock_cell(const std::string& cell, int64_t near_day);
 
 }  // namespace mprofiler::analyzer

@@ -1,5 +1,7 @@
 #include "analyzer/commands/timeline/overlay/data_table.h"
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,7 +18,7 @@ namespace {
 
 using Content = DataTable::Content;
 
-Content content_of(std::string_view cell) {
+Content content_of(const std::string& cell) {
   if (parse_number_cell(cell)) return Content::numbers;
   const std::optional<ClockCell> clock = parse_clock_cell(cell, 0);
   if (!clock) return Content::other;
@@ -35,7 +37,7 @@ std::pair<std::string, long double> base_unit(const std::string& unit) {
 }
 
 bool is_row_of_units(const TextRow& row) {
-  return std::ranges::all_of(row.cells, [](std::string_view cell) {
+  return std::ranges::all_of(row.cells, [](const std::string& cell) {
     if (cell.size() > 2 && (cell.front() == '(' || cell.front() == '[')) return true;
     return cell.size() <= 1 || nanoseconds_in(cell) || cell.ends_with('B') || cell.ends_with("/s");
   });
@@ -45,7 +47,7 @@ bool is_row_of_units(const TextRow& row) {
 
 DataTable::DataTable(DelimitedText text, std::optional<char> decimal)
     : delimiter_(text.delimiter), given_decimal_(decimal) {
-  judge_columns(text.rows);
+  classify_columns(text.rows);
   // A title can hold a number and a date too, but what follows it is no data.
   auto first = text.rows.begin();
   const auto starts_data = [&](auto row) {
@@ -71,7 +73,7 @@ DataTable::DataTable(DelimitedText text, std::optional<char> decimal)
   }
 }
 
-void DataTable::judge_columns(const std::vector<TextRow>& rows) {
+void DataTable::classify_columns(const std::vector<TextRow>& rows) {
   constexpr size_t kMostColumns = 1000, kRowsToJudge = 2000;
   std::vector<std::array<size_t, 5>> counts;
   for (size_t index = 0; index < rows.size(); index += rows.size() / kRowsToJudge + 1) {
@@ -139,8 +141,8 @@ void DataTable::name_columns(std::vector<TextRow> above) {
   }
   std::set<std::string> taken;
   for (size_t column = 0; column < contents_.size(); ++column) {
-    std::string name(header.at(column));
-    const std::string_view unit = units.at(column);
+    std::string name = header.at(column);
+    const std::string unit = units.at(column);
     if (!unit.empty()) name += unit[0] == '(' || unit[0] == '[' ? fmt::format(" {}", unit) : fmt::format(" ({})", unit);
     if (name.empty() || !taken.insert(name).second)
       name += fmt::format("{}column {}", name.empty() ? "" : ", ", column + 1);
@@ -149,15 +151,13 @@ void DataTable::name_columns(std::vector<TextRow> above) {
 }
 
 size_t DataTable::find_column(const std::string& name) const {
-  std::string all;
   for (size_t column = 0; column < width(); ++column) {
-    if (lower_case(names_[column]) == lower_case(name)) return column;
-    all += (all.empty() ? "" : ", ") + names_[column];
+    if (absl::EqualsIgnoreCase(names_[column], name)) return column;
   }
   for (size_t column = 0; column < width(); ++column) {
     if (name == std::to_string(column + 1)) return column;
   }
-  throw Error(fmt::format("it has no column '{}', only {}", name, all));
+  throw Error(fmt::format("it has no column '{}', only {}", name, absl::StrJoin(names_, ", ")));
 }
 
 // The column's own numbers decide, then those of the others, then the custom that goes with the delimiter.
@@ -171,7 +171,7 @@ char DataTable::decimal_of(size_t column) const {
     if (!number) continue;
     if (number->is_ambiguous() && ambiguous == nullptr) ambiguous = &row;
     has_whole_numbers |= !number->is_ambiguous();
-    has_comma |= number->digits.find(',') != std::string::npos;
+    has_comma |= absl::StrContains(row.at(column), ',');
   }
   if (ambiguous == nullptr) return '.';
   if (is_shown('.') != is_shown(',')) return is_shown('.') ? '.' : ',';
@@ -188,7 +188,7 @@ NumberColumn DataTable::numbers(size_t column) const {
     std::optional<long double>& value = result.values.emplace_back();
     const std::optional<NumberCell> number = parse_number_cell(row.at(column));
     if (!number) continue;
-    value = number->value(decimal);
+    value = decimal == '.' ? number->with_point : number->with_comma;
     if (!value) {
       throw Error(
           fmt::format("line {}: '{}' does not have the decimal separator '{}'", row.line, row.at(column), decimal));

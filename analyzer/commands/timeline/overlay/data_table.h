@@ -32,7 +32,7 @@ class DataTable {
   NumberColumn numbers(size_t column) const;
 
  private:
-  void judge_columns(const std::vector<TextRow>& rows);
+  void classify_columns(const std::vector<TextRow>& rows);
   bool is_data(const TextRow& row) const;
   bool is_damaged_data(const TextRow& row, const TextRow* above) const;
   bool has_only_whole_numbers() const;

@@ -13,7 +13,7 @@ struct TextRow {
   std::vector<std::string> cells;  // trimmed and without quotes
 
   // Empty beyond the row's end.
-  std::string_view at(size_t column) const { return column < cells.size() ? cells[column] : std::string_view(); }
+  std::string at(size_t column) const { return column < cells.size() ? cells[column] : ""; }
 };
 
 struct DelimitedText {

@@ -54,6 +54,8 @@ TEST(Overlay, TheSameTableInEverySpelling) {
            "13:00:01.5,20.25\n13:00:02,1234.5\n",
            "00:01.5,20.25\n00:02.0,1234.5\n",
            "45720.541684028,20.25\n45720.541689815,1234.5\n",
+           "t,note,v\n1.5,\"two\nlines, \"\"quoted\"\"\",=\"20.25\"\n2,5\" disk,1'234.5\n",
+           "t;v\n4-Mar-25 14:00:01.5 GMT+1;20.25\n20250304T08:00:02-0500;1 234.5\n",
            "t,v\n1,oops\n1.5,20.25\n1.7,NA\n2,1234.5\n",
        }) {
     SCOPED_TRACE(text);
@@ -67,6 +69,26 @@ TEST(Overlay, ReadsUtf16AndWindowsText) {
   for (const char letter : std::string_view("t\tdur\xe9\x65\r\n1\t2\r\n3\t4\r\n")) wide += {letter, '\0'};
   EXPECT_EQ(read_overlay(wide, march_recording()).lanes[0].name, "durée");
   EXPECT_EQ(read_overlay("t,dur\xe9\x65\n1,2\n3,4", march_recording()).lanes[0].name, "durée");
+}
+
+TEST(Overlay, KeepsQuotesInNames) {
+  const Overlay overlay = read_overlay("t,\"a, \"\"b\"\"\",\"\"\n1,2,5\n3,4,9", march_recording());
+  EXPECT_EQ(overlay.lanes.at(0).name, "a, \"b\"");
+  EXPECT_EQ(overlay.lanes.at(1).name, "column 3");
+}
+
+TEST(Overlay, TellsNumbersFromTextThatLooksLikeThem) {
+  for (const auto& [cell, value] :
+       {std::pair("12,34,567.5", 1234567.5L), {"(1,5)", -1.5L}, {"−2e3", -2000}, {"5.", 5}}) {
+    const NumberCell number = parse_number_cell(cell).value();
+    EXPECT_EQ(number.with_point ? number.with_point : number.with_comma, value) << cell;
+  }
+  for (const char* cell : {"10.0.0.1", "1 2", "--1", "nan", "1e999", "3 m2", "1,23,4"}) {
+    EXPECT_FALSE(parse_number_cell(cell)) << cell;
+  }
+  EXPECT_EQ(parse_clock_cell("75:01.5", 0).value().seconds, 4501.5);
+  EXPECT_EQ(parse_clock_cell("12:30 AM", 0).value().seconds, 1800);
+  EXPECT_FALSE(parse_clock_cell("2025-02-30", 0));
 }
 
 TEST(Overlay, UnitsInCellsAreConverted) {

@@ -1,10 +1,12 @@
 #include "analyzer/commands/timeline/overlay/row_times.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 #include <tuple>
 #include <utility>
 
@@ -26,16 +28,12 @@ struct TimeReading {
 
 // "timeStamp (ms)" gives time, stamp, ms.
 std::vector<std::string> words_of_name(const std::string& name) {
-  std::vector<std::string> words(1);
-  for (size_t at = 0; at < name.size(); ++at) {
-    const auto letter = static_cast<unsigned char>(name[at]);
-    const bool is_part = std::isalnum(letter) != 0 || letter >= 0x80;
-    if (!is_part || (at > 0 && std::isupper(letter) && std::islower(static_cast<unsigned char>(name[at - 1]))))
-      words.emplace_back();
-    if (is_part) words.back() += static_cast<char>(std::tolower(letter));
+  std::string spaced;
+  for (const char letter : name) {
+    if (absl::ascii_isupper(letter) && !spaced.empty() && absl::ascii_islower(spaced.back())) spaced += ' ';
+    spaced += absl::ascii_ispunct(letter) ? ' ' : letter;
   }
-  std::erase(words, "");
-  return words;
+  return absl::StrSplit(absl::AsciiStrToLower(spaced), ' ', absl::SkipEmpty());
 }
 
 // Nearly: a log of requests is written as they end, and a footer may follow.
@@ -51,7 +49,7 @@ bool is_in_order(const RawTimes& values) {
 }
 
 // The higher, the likelier that this column is the time; 0 if it cannot be.
-int likeness_to_time(const DataTable& table, size_t column) {
+int time_score(const DataTable& table, size_t column) {
   using Content = DataTable::Content;
   const Content content = table.content(column);
   if (content == Content::other || content == Content::dates) return 0;
@@ -64,37 +62,28 @@ int likeness_to_time(const DataTable& table, size_t column) {
     fitting += kTimeWords.find(' ' + word + ' ') != std::string_view::npos || nanoseconds_in(word) ? 1 : 0;
   }
   const bool is_named_so = fitting == words.size() && fitting > 0;
-  const bool says_time = lower_case(table.name(column)).find("time") != std::string::npos;
+  const bool says_time = absl::StrContains(absl::AsciiStrToLower(table.name(column)), "time");
   if (!is_in_order(table.numbers(column).values)) return is_named_so && says_time ? 4 : 0;
   return is_named_so ? 5 : says_time ? 3 : fitting > 0 ? 2 : 1;
 }
 
 std::vector<size_t> time_columns(const DataTable& table, const OverlayOptions& options) {
-  size_t best = 0;
-  int best_likeness = 0;
+  size_t best = options.time_column ? table.find_column(*options.time_column) : 0;
+  int best_score = 0;
   for (size_t column = 0; column < table.width() && !options.time_column; ++column) {
-    const int likeness = likeness_to_time(table, column);
-    if (likeness > best_likeness) std::tie(best, best_likeness) = std::pair(column, likeness);
+    const int score = time_score(table, column);
+    if (score > best_score) std::tie(best, best_score) = std::pair(column, score);
   }
-  if (options.time_column) best = table.find_column(*options.time_column);
-  if (!options.time_column && best_likeness == 0)
-    throw Error("no column looks like a time; name it with --time-column");
+  if (!options.time_column && best_score == 0) throw Error("no column looks like a time; name it with --time-column");
   for (size_t date = 0; date < table.width() && table.content(best) == DataTable::Content::times; ++date) {
     if (table.content(date) == DataTable::Content::dates) return {date, best};
   }
   return {best};
 }
 
-// Nanoseconds east of UTC, on this machine at the time of the recording.
-long double local_offset(const RecordingClock& recording) {
-  const auto seconds = static_cast<std::time_t>(recording.unix_time / 1'000'000'000);
-  std::tm local{};
-  return localtime_r(&seconds, &local) != nullptr ? local.tm_gmtoff * kSecond : 0;
-}
-
 void add_zone_readings(std::vector<TimeReading>& readings, const std::string& what, long double scale,
                        long double origin, const RecordingClock& recording) {
-  const long double offset = local_offset(recording);
+  const long double offset = absl::LocalTimeZone().At(absl::FromUnixNanos(recording.unix_time)).offset * kSecond;
   if (offset != 0) readings.push_back({what + " in local time", scale, origin + offset});
   readings.push_back({what + " in UTC", scale, origin});
 }
@@ -105,8 +94,8 @@ std::vector<TimeReading> read_clocks(const DataTable& table, const std::vector<s
   bool has_days = false, has_zones = false;
   long double last = 0, midnights = 0;
   for (const TextRow& row : table.rows()) {
-    std::string text;
-    for (const size_t column : columns) text.append(text.empty() ? "" : " ").append(row.at(column));
+    std::string text = row.at(columns.back());
+    if (columns.size() == 2 && !row.at(columns[0]).empty()) text.insert(0, row.at(columns[0]) + ' ');
     const std::optional<ClockCell> clock = parse_clock_cell(text, today);
     values.emplace_back();
     if (!clock || (!clock->seconds && table.content(columns.back()) != DataTable::Content::dates_and_times)) continue;
@@ -127,12 +116,10 @@ std::vector<TimeReading> read_clocks(const DataTable& table, const std::vector<s
 }
 
 std::string name_of_unit(long double size) {
-  return size == 1         ? "ns"
-         : size == 1e3L    ? "us"
-         : size == 1e6L    ? "ms"
-         : size == kSecond ? "s"
-         : size < 1e11L    ? "min"
-                           : "h";
+  for (const char* name : {"ns", "us", "ms", "s", "min"}) {
+    if (nanoseconds_in(name) == size) return name;
+  }
+  return "h";
 }
 
 // Plain numbers count from the start, unless their size says otherwise.
