@@ -58,7 +58,7 @@ std::string general_help(const std::vector<Command>& commands) {
       "Usage: manalyze TRACE                      The summary, and TRACE/output/report.html\n"
       "       manalyze COMMAND [OPTION...] TRACE  See `manalyze COMMAND --help`\n{}"
       "\nExplains the memory of a program that mprofiler recorded. TRACE is a trace folder, its\n"
-      "memory.profile, or a folder above traces, of which the newest is taken.\n"
+      "memory.profile, or a folder that contains traces, in which case the newest is used.\n"
       "\nCommands:\n{}{}"
       "\nExit status: 0 done; 1 a check failed; 2 bad usage or no readable trace; 3 the trace cannot\n"
       "support the answer.\n",
@@ -81,7 +81,7 @@ void run_command(const Command& command, const std::vector<std::string>& words) 
 }
 
 void dispatch(const std::vector<std::string>& words) {
-  if (words.empty()) throw Error("no trace is named; try `manalyze tracedata/`, or see --help");
+  if (words.empty()) throw Error("no trace was given; try `manalyze tracedata/`, or see --help");
   const std::vector<Command> commands = all_commands();
   const auto find = [&](const std::string& name) {
     const auto found = std::ranges::find(commands, name, &Command::name);

@@ -12,8 +12,9 @@ namespace mprofiler::analyzer {
 void add_trace_options(OptionTable& options) {
   options
       .value("alloc-fn", "PATTERN",
-             "A wrapper of the allocator, whose caller is the site; * and ? are wildcards; may repeat")
-      .value("alloc-fn-file", "FILE", "Such patterns, one a line; may repeat")
+             "Treat this function as part of the allocator, so that its caller is the site; * and ? are wildcards; may "
+             "repeat")
+      .value("alloc-fn-file", "FILE", "Read --alloc-fn patterns from this file, one on each line; may repeat")
       .value("suppressions", "FILE", "Known leaks to leave out of `unfreed`, as leak:PATTERN lines; may repeat")
       .flag("no-cache", "Neither read nor write the checkpoints in the trace's folder");
 }
@@ -43,7 +44,7 @@ std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& a
 
 std::unique_ptr<Analysis> open_trace(const Arguments& arguments, const Opening& opening) {
   const std::vector<std::string>& operands = arguments.operands();
-  if (operands.empty()) throw Error("no trace is named; see --help");
+  if (operands.empty()) throw Error("no trace was given; see --help");
   if (operands.size() > 1)
     throw Error(fmt::format("one trace is expected, but '{}' follows it; see --help", operands[1]));
   return open_trace(operands[0], arguments, opening);
@@ -109,7 +110,8 @@ ProfileRequest profile_request_of(const Arguments& arguments, Analysis& analysis
   ProfileRequest request{metric, scope_of(arguments, analysis),
                          moment_of(arguments, metric == Metric::live ? "peak" : "worst")};
   if ((metric == Metric::waste || metric == Metric::live) && (arguments.has("from") || arguments.has("to"))) {
-    throw Error(fmt::format("the metric {} is of one moment: name it with --at, not --from or --to", name_of(metric)));
+    throw Error(
+        fmt::format("the metric {} describes one moment: choose it with --at, not --from or --to", name_of(metric)));
   }
   return request;
 }

@@ -62,7 +62,7 @@ export class Axis {
   }
 
   /** Of ascending places, one that is right at `x`, else the last one before it. */
-  inForceAt<T extends Place>(places: T[], x: number): T | undefined {
+  latestAt<T extends Place>(places: T[], x: number): T | undefined {
     return this.nearest(places, x, 2) ?? places.filter((place) => this.x(place) <= x).at(-1);
   }
 

@@ -31,7 +31,7 @@ async function mountSections(page: Page): Promise<void> {
     const part = await page.source.loadIfThere(`section/${name}`);
     try {
       if (!part.has("json"))
-        throw new Error(part.texts("error").at(0) ?? "It does not fit this file; use manalyze serve.");
+        throw new Error(part.texts("error").at(0) ?? "This section did not fit into the report; use manalyze serve.");
       SECTIONS[name](page, part.json() as never);
     } catch (error) {
       page.addPanel(`${name}-failure`, name).append(h("p", "banner", error instanceof Error ? error.message : ""));

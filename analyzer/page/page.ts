@@ -1,7 +1,7 @@
 // What all views share: the selected process, moment and site, and the timeline's axis. Views never call each other;
 // they change the selection here, and redraw when it changes.
 //
-// A section (see analyzer/report/section.h) calls addLane and addPanel. It can import ui/*.ts and its own CSS file.
+// A section (see SECTIONS in main.ts) calls addLane and addPanel. It can import ui/*.ts and its own CSS file.
 
 import { Axis, type AxisKind } from "./axis";
 import { History } from "./data/history";
@@ -71,7 +71,7 @@ export class Page {
   }
 
   /** What views show until the reader chooses: waste if some line is worth blaming, else the next that has weight. */
-  get leadingProfile(): Profile | undefined {
+  get defaultProfile(): Profile | undefined {
     const blames = this.moment !== null && notableFindings(this.moment.facts).length > 0;
     return this.profiles.find(({ metric, total }) => total > 0 && (blames || metric.name !== "waste"));
   }
@@ -133,11 +133,11 @@ export class Page {
   /** Opens the heap at a place; in a file, at the nearest moment that it holds. */
   selectPlace(place: Place): void {
     const { process, axis } = this;
-    const stop = axis.nearest(this.history.stops, axis.x(place));
-    if (!process || !stop) return this.moveCursor(place);
+    const bookmark = axis.nearest(this.history.bookmarks, axis.x(place));
+    if (!process || !bookmark) return this.moveCursor(place);
     const position = Math.max(process.start.position, Math.min(place.position, process.exit.position));
-    const exact = this.source.served || this.history.stops.some((other) => other.position === position);
-    this.run(() => this.open(exact ? position : stop.position, { ...place, position }));
+    const exact = this.source.served || this.history.bookmarks.some((other) => other.position === position);
+    this.run(() => this.open(exact ? position : bookmark.position, { ...place, position }));
   }
 
   moveCursor(place: Place): void {

@@ -160,12 +160,12 @@ void FlameGraph::write_svg(Sink& out, const Caption& caption) const {
   const uint64_t total = boxes[0].width;
   std::vector<std::string> notes = caption.notes;
   if (differential_) notes.emplace_back("Red grew, blue shrank. A stack is as wide as the larger of its two values.");
-  if (total == 0) notes.emplace_back("No stack has any weight.");
+  if (total == 0) notes.emplace_back("No stack has a value for this metric.");
   std::erase_if(boxes, [](const Box& box) { return box.width == 0; });
   if (boxes.size() > kMostBoxes) {
     // A caller is at least as wide as its callees and comes before them, so none is left without its caller.
     std::ranges::stable_sort(boxes, std::greater(), &Box::width);
-    notes.push_back(fmt::format("{} frames of at most {} each are not drawn; they count in their callers.",
+    notes.push_back(fmt::format("{} frames of at most {} each are not drawn; they are included in their callers.",
                                 boxes.size() - kMostBoxes, amount_text(caption.metric, boxes[kMostBoxes].width)));
     boxes.resize(kMostBoxes);
   }

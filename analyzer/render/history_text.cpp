@@ -35,7 +35,7 @@ std::string history_text(const History& history, const Analysis& analysis) {
                   describe(analysis.trace().process(history.process)), points_text(history));
   uint64_t count = 0;
   for (const NeedlessGrowth& growth : history.needless_growth) count += growth.count;
-  text += fmt::format("\nThe break moved {}; {} it grew although enough bytes were free.\n",
+  text += fmt::format("\nThe brk heap changed size {}; {} it grew although enough bytes were free.\n",
                       counted(history.brk_event_count, "time"), counted(count, "time"));
   for (const NeedlessGrowth& growth :
        std::span(history.needless_growth).first(std::min(history.needless_growth.size(), kStacks))) {

@@ -54,7 +54,7 @@ def test_a_folder_above_traces_gives_the_newest_and_names_it(holes):
     (2, ["{}", "sites"], "the command comes first"),
     (2, ["{}", "--at", "peak"], "manalyze snapshot"),
     (2, ["export", "{}", "--format", "svg", "--at", "mark:steady"], "--metric waste or live"),
-    (2, ["summary"], "no trace is named"),
+    (2, ["summary"], "no trace was given"),
     (2, ["summary", "{}/statinfo.txt"], "not an mprofiler trace"),
     (2, ["summary", "{}", "--verbose"], "--verbose"),
     (2, ["summary", "{}", "--pid", "1"], "no process 1"),

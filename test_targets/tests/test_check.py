@@ -149,7 +149,7 @@ def test_budgets_for_a_site(traced):
 
 def test_a_site_that_matches_nothing_does_not_pass(traced):
     assert "did you mean 'log_line'" in manalyze("check", traced(PHASES), "--max", "calls@log_lnie=5", status=3).stdout
-    assert "is no site" in manalyze("check", traced(PHASES), "--max", "calls@main=0", status=3).stdout
+    assert "is not an allocation site" in manalyze("check", traced(PHASES), "--max", "calls@main=0", status=3).stdout
     assert "No site" in manalyze("check", traced(PHASES), "--max", "calls@never_allocates=0").stdout
 
 

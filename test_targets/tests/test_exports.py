@@ -223,7 +223,7 @@ def test_a_sampled_trace_is_labelled_and_has_no_waste(trace):
 
 
 @pytest.mark.parametrize("words, status, message", [
-    (["csv", "--table", "stack"], 2, "is no table"),
+    (["csv", "--table", "stack"], 2, "is not a table"),
     (["massif", "--metric", "calls"], 2, "live bytes over time only"),
     (["massif", "--time-unit", "i"], 2, "neither ms nor B"),
     (["perfetto", "--timeline-points", "0"], 2, "--timeline-points"),

@@ -223,7 +223,7 @@ def test_clearing_spares_every_file_that_manalyze_did_not_write(copy):
     (["--timestamps", "1,x"], "--timestamps"),
     (["--peak-detection-window", "0"], "--peak-detection-window"),
     (["--snapshot-interval", "1", "--report-for-snapshots"], "use at least"),
-    (["flame"], "is no flag"),
+    (["flame"], "is not a flag"),
 ])
 def test_bad_flags_write_nothing(copy, flags, message):
     assert message in manalyze("--input", copy, *flags, status=2).stderr

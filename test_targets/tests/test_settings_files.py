@@ -96,11 +96,11 @@ def test_suppressions_reach_the_exports_but_are_not_inherited_from_a_baseline(ph
 
 
 @pytest.mark.parametrize("old, new, message", [
-    ('"version": 1', '"version": 2, "novel": 0', "has version 2"), ('"mprofiler-baseline"', '"other"', "no baseline"),
-    ('"unfreed"', '"unfeed"', "{line}: cannot use the baseline: 'unfeed' is no metric; did you mean 'unfreed'"),
-    ('"bytes": {"total"', '"bytes": {"totl"', "{line}: cannot use the baseline: 'totl' is no key"),
-    ('"bytes": {"total": 1210000', '"bytes": {"total": "8M"', "{line}: cannot use the baseline: a number"),
-    ('"bytes"', '"peak"', "{line}: cannot use the baseline: 'peak' stands twice"),
+    ('"version": 1', '"version": 2, "novel": 0', "has version 2"), ('"mprofiler-baseline"', '"other"', "not a baseline"),
+    ('"unfreed"', '"unfeed"', "{line}: cannot use the baseline: 'unfeed' is not a metric; did you mean 'unfreed'"),
+    ('"bytes": {"total"', '"bytes": {"totl"', "{line}: cannot use the baseline: 'totl' is not a valid key"),
+    ('"bytes": {"total":1210000', '"bytes": {"total":"8M"', "{line}: cannot use the baseline: a number"),
+    ('"bytes"', '"peak"', "{line}: cannot use the baseline: 'peak' appears twice"),
     ('"bytes":', '"bytes"', "{line}: cannot use the baseline: it is not valid JSON"),
     ('    "bytes"', '<<<<<<< HEAD\n"bytes"', "merge conflict"), ("1210000", "[" * 100_000, "nests too deeply")],
     ids=lambda text: text[:20])

@@ -61,7 +61,7 @@ def test_an_overlay_in_local_time_ranks_what_moves_with_it(late_write, tmp_path)
     path.write_text("\r\n".join(rows))
 
     result = manalyze("timeline", late_write, "--overlay", path, env={"TZ": "EET-2"})
-    assert "dates in local time" in result.stderr and "What moves with Latenz" in result.stdout
+    assert "dates in local time" in result.stderr and "correlate with Latenz" in result.stdout
     ranked = manalyze_json("timeline", late_write, "--overlay", path, env={"TZ": "EET-2"})["correlations"]
     assert ranked[0]["series"].startswith("memory.resident") and ranked[0]["r"] > 0.95
     error = manalyze("timeline", late_write, "--overlay", path, env={"TZ": "UTC"}, status=2).stderr

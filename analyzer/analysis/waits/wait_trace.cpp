@@ -19,7 +19,7 @@ std::vector<Record> load_by_id(const logformat::LogReader& log) {
   std::vector<Record> table(1);
   for (Record& record : log.load<Record>()) {
     const uint32_t id = index_of(record.id);
-    require_wait_record(id > 0 && id <= table.size(), "has an id out of turn");
+    require_wait_record(id > 0 && id <= table.size(), "has an id out of sequence");
     if (id == table.size()) table.emplace_back();
     record.name = printable(record.name);
     table[id] = std::move(record);

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analyzer/commands/typed_figure.h"
-#include "analyzer/commands/typed_file.h"
+#include "analyzer/commands/parse_figure.h"
+#include "analyzer/commands/text_file.h"
 #include "analyzer/render/json_writer.h"
 #include "logformat/support/file.h"
 #include "logformat/support/text.h"
@@ -85,12 +85,12 @@ class BaselineReader {
     constexpr int kDeepest = 8;
     std::vector<std::set<std::string>> keys(kDeepest + 2);
     const auto watch = [&](int depth, Json::parse_event_t event, const Json& value) {
-      if (depth > kDeepest) throw Error("it is no baseline: it nests too deeply");
+      if (depth > kDeepest) throw Error("it is not a baseline: it nests too deeply");
       if (event == Json::parse_event_t::object_start) keys[depth + 1].clear();
       if (event != Json::parse_event_t::key) return true;
       const auto key = value.get<std::string>();
       move_to(key);
-      if (!keys[depth].insert(key).second) throw Error(fmt::format("'{}' stands twice; keep one of them", key));
+      if (!keys[depth].insert(key).second) throw Error(fmt::format("'{}' appears twice; keep one of them", key));
       return true;
     };
     try {
@@ -102,13 +102,13 @@ class BaselineReader {
       if (syntax != nullptr) cursor_ = minus_or_zero(std::min(syntax->byte, text_.size()), 1);
       const bool is_conflict = text_.find("\n<<<<<<< ") != std::string::npos;
       throw Error(is_conflict ? "it holds a merge conflict; take either side, or save it again with --save-baseline"
-                              : "it is not valid JSON here; mend it, or save it again with --save-baseline");
+                              : "it is not valid JSON here; fix it, or save it again with --save-baseline");
     }
   }
 
   static void check_version(const Json& root) {
     if (!root.is_object() || !root.contains("format") || root["format"] != kBaselineFormat) {
-      throw Error("it is no baseline; make one with `manalyze check TRACE --save-baseline FILE`");
+      throw Error("it is not a baseline; make one with `manalyze check TRACE --save-baseline FILE`");
     }
     const double version = root.contains("version") && root["version"].is_number() ? root["version"].get<double>() : 0;
     if (version > kBaselineVersion) {
@@ -133,7 +133,7 @@ class BaselineReader {
     for (const auto& member : object.items()) {
       move_to(member.key());
       if (!keys.empty() && std::ranges::count(keys, member.key()) == 0) {
-        throw Error(fmt::format("'{}' is no key here{}", member.key(), suggestion(member.key(), keys)));
+        throw Error(fmt::format("'{}' is not a valid key here{}", member.key(), suggestion(member.key(), keys)));
       }
       visit(member.key(), member.value());
     }
@@ -172,7 +172,7 @@ class BaselineReader {
   void read_metrics(const Json& metrics, Baseline& baseline) {
     for_each_member(metrics, {}, [&](const std::string& name, const Json& value) {
       const auto [entry, is_new] = baseline.figures.try_emplace(parse_figure(name));
-      if (!is_new) throw Error(fmt::format("'{}' stands twice; keep one of them", name));
+      if (!is_new) throw Error(fmt::format("'{}' appears twice; keep one of them", name));
       entry->second = read_entry(value);
       if (!value.contains("total")) throw Error(fmt::format("'{}' has no total", name));
     });

@@ -26,13 +26,16 @@ void add_check_options(OptionTable& options) {
              "Budgets and the settings at, from, to, compare, tolerance and alloc-fn, as KEY = VALUE lines")
       .value("baseline", "FILE", "Fail if a metric has grown since this baseline")
       .value("save-baseline", "FILE", "Write this run's baseline")
-      .value("compare", "METRIC,...",
-             "What to hold against the baseline; `default` is waste, peak and unfreed and, at a mark or the exit, "
-             "rss_anon and live")
+      .value(
+          "compare", "METRIC,...",
+          "The metrics to compare with the baseline; `default` is waste, peak and unfreed and, at a mark or the exit, "
+          "rss_anon and live")
       .value("tolerance", "[METRIC=]T",
-             "A share or an amount; growth must pass both to fail; may repeat (default: 10% and 1M)")
+             "Allowed growth, as a percentage or an amount; a metric fails only if it exceeds both; may repeat "
+             "(default: 10% and 1M)")
       .section("What is measured");
-  add_moment_option(options, "the baseline's; for a new one, the last mark; else where each metric is largest");
+  add_moment_option(options,
+                    "the baseline's moment; for a new baseline, the last mark; otherwise where each metric is largest");
   add_scope_options(options);
   add_trace_options(options);
   options.section("Output").value("format,f", "F", "text, json, junit or markdown");
@@ -40,7 +43,7 @@ void add_check_options(OptionTable& options) {
   options.value("output,o", "FILE", "Write here instead of to standard output")
       .value("junit", "FILE", "Also write JUnit XML here")
       .value("markdown", "FILE", "Also write Markdown here")
-      .value("title", "TEXT", "The name of the check in those two (default: the program's)")
+      .value("title", "TEXT", "The check's name in JUnit XML and Markdown (default: the program's)")
       .value("top,n", "N", "How many sites to name for a metric; 0 is all (default: 5)");
 }
 
@@ -74,7 +77,7 @@ Rules rules_of(const Arguments& arguments, const std::optional<Baseline>& baseli
 std::string format_of_check(const Arguments& arguments) {
   std::string format = arguments.text("format").value_or(arguments.has("json") ? "json" : "text");
   if (format != "text" && format != "json" && format != "junit" && format != "markdown") {
-    throw Error(fmt::format("--format: '{}' is no format; use text, json, junit or markdown", format));
+    throw Error(fmt::format("--format: '{}' is not a format; use text, json, junit or markdown", format));
   }
   if (arguments.has("json") && format != "json") throw Error("--json and --format " + format + " exclude each other");
   return format;
@@ -187,13 +190,13 @@ void run_check(const Arguments& arguments) {
   if (saves && !baseline) prefer_last_mark(trace, rules.view, verdict);
   const Measurement measurement = measure(*analysis, rules.view, figures_for(rules, baseline.has_value(), saves));
   const Conditions conditions = conditions_of(rules, trace);
-  const Judge judge(*analysis, measurement, baseline ? &*baseline : nullptr, top);
+  const Checker checker(*analysis, measurement, baseline ? &*baseline : nullptr, top);
   if (baseline) {
     note_differences(baseline->conditions, conditions, verdict);
-    if (rules.skips_rss()) verdict.note("RSS is not compared: it repeats from run to run only at a mark or the exit.");
-    for (const Figure figure : rules.compared()) judge.compare(figure, rules.tolerance_of(figure), verdict);
+    if (rules.skips_rss()) verdict.note("RSS is not compared, because it is repeatable only at a mark or at exit.");
+    for (const Figure figure : rules.compared()) checker.compare(figure, rules.tolerance_of(figure), verdict);
   }
-  for (const Budget& budget : rules.budgets()) judge.limit(budget, verdict);
+  for (const Budget& budget : rules.budgets()) checker.limit(budget, verdict);
   note_on_run(trace, measurement, verdict);
   if (saves) save_baseline(arguments, rules, measurement, conditions, verdict);
   write_verdict(arguments, format, verdict, trace);
@@ -210,8 +213,8 @@ Command check_command() {
   return {.name = "check",
           .summary = "A verdict for CI, against a baseline or budgets",
           .description =
-              "Holds a trace against a baseline, budgets or both, and names the sites behind a failure. Exits with 0 "
-              "if all holds, with 1 if not, and with 3 if the trace cannot support a metric.",
+              "Compares a trace with a baseline, budgets or both, and names the sites behind a failure. Exits with 0 "
+              "if every check passes, with 1 if one fails, and with 3 if the trace cannot support a metric.",
           .examples = {"manalyze check tracedata/ --at mark:steady --save-baseline memory.json",
                        "manalyze check tracedata/ --baseline memory.json --junit memory.xml",
                        "manalyze check tracedata/ --max waste=8M --max 'unfreed@handle_*=0'"},

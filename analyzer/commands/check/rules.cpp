@@ -5,9 +5,9 @@
 
 #include <charconv>
 
+#include "analyzer/commands/parse_figure.h"
 #include "analyzer/commands/pattern_files.h"
-#include "analyzer/commands/typed_figure.h"
-#include "analyzer/commands/typed_file.h"
+#include "analyzer/commands/text_file.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer::check {
@@ -17,7 +17,7 @@ std::vector<std::string> setting_keys() { return {"at", "from", "to", "compare",
 
 std::optional<std::string> find_setting(std::string_view typed) {
   for (const std::string& key : setting_keys()) {
-    if (folded_name(key) == folded_name(typed)) return key;
+    if (normalized_name(key) == normalized_name(typed)) return key;
   }
   return std::nullopt;
 }
@@ -44,7 +44,7 @@ Budget parse_budget(std::string_view text, const std::vector<std::string>& other
     budget.site = printable(unquoted(name.substr(at + 1)));
     if (budget.site.empty()) throw Error(fmt::format("'{}' names no site after its '@'", text));
     if (unit_of(budget.figure) == Unit::ratio) {
-      throw Error(fmt::format("{} is of the whole heap; for a site, limit its waste", name_of(budget.figure)));
+      throw Error(fmt::format("{} describes the whole heap; to limit one site, use waste", name_of(budget.figure)));
     }
   }
   budget.limit = parse_value(unit_of(budget.figure), text.substr(equals + 1));
@@ -59,7 +59,7 @@ std::string Budget::name() const { return name_of(figure) + (site.empty() ? "" :
 
 void Rules::read_file(const std::string& path) {
   std::map<std::string, size_t> first_lines;
-  for_each_typed_line(path, "the budget file", [&](const std::string& line, size_t number) {
+  for_each_setting_line(path, "the budget file", [&](const std::string& line, size_t number) {
     const auto once = [&](const std::string& key) {
       if (const auto [first, is_new] = first_lines.try_emplace(key, number); !is_new) {
         throw Error(fmt::format("{} is already set in line {}; keep one of them", key, first->second));
@@ -98,7 +98,7 @@ void Rules::add_compared(const std::string& list) {
   std::vector<std::string> names = absl::StrSplit(list, ',');
   if (names.back().empty()) names.pop_back();
   for (const std::string& name : names) {
-    if (folded_name(name) == "default") {
+    if (normalized_name(name) == "default") {
       names_default_ = true;
     } else {
       compared_.insert(parse_figure(name));
@@ -112,7 +112,7 @@ void Rules::set_tolerance(const std::string& text) {
   const bool is_share = value.ends_with('%');
   if (equals != text.npos) {
     const Figure figure = parse_figure(text.substr(0, equals));
-    TypedTolerance& own = own_tolerances_[figure];
+    PartialTolerance& own = own_tolerances_[figure];
     (is_share ? own.share : own.amount) = is_share ? parse_percentage(value) : parse_value(unit_of(figure), value);
     if (value == "0") own.share = 0;
   } else if (is_share) {
@@ -142,7 +142,7 @@ std::set<Figure> Rules::compared() const {
 
 Tolerance Rules::tolerance_of(Figure figure) const {
   const auto found = own_tolerances_.find(figure);
-  const TypedTolerance own = found == own_tolerances_.end() ? TypedTolerance() : found->second;
+  const PartialTolerance own = found == own_tolerances_.end() ? PartialTolerance() : found->second;
   return {own.share.value_or(share_), own.amount.value_or(amounts_[static_cast<size_t>(unit_of(figure))])};
 }
 

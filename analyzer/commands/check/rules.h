@@ -43,7 +43,7 @@ class Rules {
   std::vector<std::string> wrappers, suppressions;
 
  private:
-  struct TypedTolerance {
+  struct PartialTolerance {
     std::optional<double> share, amount;
   };
 
@@ -54,7 +54,7 @@ class Rules {
   std::vector<Budget> budgets_;
   std::set<Figure> compared_;
   bool names_default_ = false;
-  std::map<Figure, TypedTolerance> own_tolerances_;
+  std::map<Figure, PartialTolerance> own_tolerances_;
   double share_ = 0.1;
   // By Unit. Below these, a change is not worth a failed build.
   std::array<double, 4> amounts_ = {kMiB, 100, 10e6, 0.05};

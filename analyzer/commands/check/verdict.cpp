@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analyzer/commands/typed_file.h"
+#include "analyzer/commands/text_file.h"
 
 namespace mprofiler::analyzer::check {
 
@@ -35,7 +35,7 @@ void Verdict::note(const std::string& sentence) {
   if (std::ranges::count(notes, sentence) == 0) notes.push_back(sentence);
 }
 
-Outcome Judge::begin(Outcome::Kind kind, const Budget& budget, Verdict& verdict) const {
+Outcome Checker::begin(Outcome::Kind kind, const Budget& budget, Verdict& verdict) const {
   const Reading& reading = measurement_.at(budget.figure);
   if (!reading.doubt.empty()) return {kind, Status::unsupported, budget, {}, {}, "", reading.doubt};
   if (reading.between_samples) {
@@ -46,7 +46,7 @@ Outcome Judge::begin(Outcome::Kind kind, const Budget& budget, Verdict& verdict)
   return {kind, Status::passed, budget, reading.value, {}, reading.moment};
 }
 
-void Judge::name_sites(Outcome& outcome, const std::vector<LineValue>& lines, bool against_baseline) const {
+void Checker::name_sites(Outcome& outcome, const std::vector<LineValue>& lines, bool against_baseline) const {
   const Figure figure = outcome.unit() == Unit::ratio ? Figure::waste : outcome.budget.figure;
   SiteValues before;
   if (against_baseline && baseline_->figures.contains(figure)) {
@@ -65,7 +65,7 @@ void Judge::name_sites(Outcome& outcome, const std::vector<LineValue>& lines, bo
   }
 }
 
-void Judge::compare(Figure figure, Tolerance tolerance, Verdict& verdict) const {
+void Checker::compare(Figure figure, Tolerance tolerance, Verdict& verdict) const {
   Outcome outcome = begin(Outcome::Kind::baseline, {figure}, verdict);
   const auto saved = baseline_->figures.find(figure);
   if (saved != baseline_->figures.end()) {
@@ -85,7 +85,7 @@ void Judge::compare(Figure figure, Tolerance tolerance, Verdict& verdict) const 
 
 // A trace knows only the functions on its stacks. So a misspelt name looks like a function that never allocates, and
 // only a limit of 0 can have been meant for that.
-std::string Judge::why_site_is_unknown(const Budget& budget, Verdict& verdict) const {
+std::string Checker::why_site_is_unknown(const Budget& budget, Verdict& verdict) const {
   const Stacks& stacks = analysis_.stacks();
   const auto& processes = analysis_.trace().processes();
   std::vector<std::string> names;
@@ -101,7 +101,8 @@ std::string Judge::why_site_is_unknown(const Budget& budget, Verdict& verdict) c
   for (uint32_t id = 0; id < stacks.location_count(); ++id) {
     if (site_matches(budget.site, stacks.location(LocationId{id}))) {
       return fmt::format(
-          "'{}' is on stacks, but is no site: it allocates only through other functions, or is a wrapper or library "
+          "'{}' appears in stacks but is not an allocation site: it allocates only through other functions, or is a "
+          "wrapper or library "
           "code; `manalyze sites` lists the sites",
           budget.site);
     }
@@ -111,14 +112,14 @@ std::string Judge::why_site_is_unknown(const Budget& budget, Verdict& verdict) c
   }
   const std::string close = suggestion(budget.site, names);
   if (budget.limit == 0) {
-    verdict.note(fmt::format("No site matches '{}', so it is taken never to allocate{}", budget.site,
+    verdict.note(fmt::format("No site matches '{}', so it is assumed not to allocate{}", budget.site,
                              close.empty() ? "." : close));
     return "";
   }
   return fmt::format("no site matches '{}'{}", budget.site, close.empty() ? "; `manalyze sites` lists them" : close);
 }
 
-void Judge::limit(const Budget& budget, Verdict& verdict) const {
+void Checker::limit(const Budget& budget, Verdict& verdict) const {
   Outcome outcome = begin(Outcome::Kind::budget, budget, verdict);
   std::vector<LineValue> lines = measurement_.at(budget.figure).lines;
   if (outcome.value && !budget.site.empty()) {

@@ -38,9 +38,9 @@ struct Verdict {
 };
 
 // Fills in a verdict. The arguments must outlive it; `baseline` may be null.
-class Judge {
+class Checker {
  public:
-  Judge(const Analysis& analysis, const Measurement& measurement, const Baseline* baseline, size_t top_sites)
+  Checker(const Analysis& analysis, const Measurement& measurement, const Baseline* baseline, size_t top_sites)
       : analysis_(analysis), measurement_(measurement), baseline_(baseline), top_sites_(top_sites) {}
 
   // Needs a baseline.

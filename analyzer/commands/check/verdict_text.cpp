@@ -22,7 +22,7 @@ std::string headline(const Verdict& verdict) {
   const size_t unsupported = verdict.count(Status::unsupported), improved = verdict.count(Status::improved);
   const char* checks = all == 1 ? "check" : "checks";
   if (unsupported != 0) {
-    return fmt::format("NO VERDICT: {} of {} {} could not be made{}", unsupported, all, checks,
+    return fmt::format("NO VERDICT: {} of {} {} could not be evaluated{}", unsupported, all, checks,
                        failed == 0 ? "" : fmt::format(", and {} failed", failed));
   }
   if (failed != 0) return fmt::format("FAILED: {} of {} {}", failed, all, checks);

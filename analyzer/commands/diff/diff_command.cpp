@@ -3,7 +3,7 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/diff/difference_output.h"
 #include "analyzer/commands/options.h"
-#include "analyzer/commands/typed_figure.h"
+#include "analyzer/commands/parse_figure.h"
 
 namespace mprofiler::analyzer {
 namespace check {
@@ -15,7 +15,9 @@ void add_diff_options(OptionTable& options) {
   options.value("metric,m", "M",
                 "What to rank the sites by: any metric of `sites`, or a line of the ledger (default: rss_anon; waste "
                 "at the worst moment; bytes with --from or --to)");
-  add_moment_option(options, "the end of --from and --to, else the last mark that both have, else worst or peak");
+  add_moment_option(
+      options,
+      "the end of the --from/--to span; otherwise the last mark that both traces have; otherwise worst or peak");
   add_scope_options(options);
   options
       .value("svg", "FILE",
@@ -23,7 +25,7 @@ void add_diff_options(OptionTable& options) {
       .value("top,n", "N", "How many sites to list; 0 is all (default: 20, and all in JSON)");
   add_json_option(options);
   add_trace_options(options);
-  options.section("For one side only");
+  options.section("Options for one side only");
   for (const char* side : {"before", "after"}) {
     for (const std::string_view option : kSideOptions) {
       options.value(fmt::format("{}-{}", side, option), option == "pid" ? "PID" : "MOMENT",
@@ -64,7 +66,7 @@ void run_diff(const Arguments& arguments) {
   const auto figure = arguments.parsed("metric", parse_ranking);
   Side before{.view = view_of_side(arguments, "before")}, after{.view = view_of_side(arguments, "after")};
   if (figure && is_of_moment(*figure) && after.view.source != Scope::Source::heap) {
-    throw Error(fmt::format("the metric {} is of heap blocks only; use peak or unfreed", name_of(*figure)));
+    throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(*figure)));
   }
 
   const Opening opening{.prints_labels = !json && arguments.text("svg") != "-"};

@@ -158,7 +158,9 @@ void write_difference_svg(const Difference& difference, Sink& out) {
   const std::optional<Profile>& before = difference.before.measurement.at(figure).profile;
   const std::optional<Profile>& after = difference.after.measurement.at(figure).profile;
   if (!before || !after)
-    throw Error(fmt::format("{} is known by site, but not by stack; draw waste instead", name_of(figure)));
+    throw Error(
+        fmt::format("{} is known for each site but not for each stack, so it cannot be drawn; use --metric waste",
+                    name_of(figure)));
   FlameGraph graph;
   const auto frames_of = [&](const Side& side) {
     return FlameFrames(side.analysis->stacks(), after->metric, side.rebuilt);

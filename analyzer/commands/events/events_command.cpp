@@ -128,7 +128,9 @@ class EventPrinter : public Observer {
 
 void add_events_options(OptionTable& options) {
   add_span_options(options);
-  options.value("address", "A[-B]", "Only events whose block holds the hexadecimal address A, or overlaps A up to B")
+  options
+      .value("address", "A[-B]",
+             "Only events whose block contains the hexadecimal address A, or overlaps the range from A to B")
       .value("thread", "TID|NAME", "Only events of this thread")
       .value("site", "PATTERN", "Only blocks allocated at a function, a file or FILE:LINE; * and ? are wildcards")
       .value("kind", "KIND",
@@ -161,7 +163,7 @@ void run_events(const Arguments& arguments) {
 Command events_command() {
   return {
       .name = "events",
-      .summary = "The events themselves, filtered by time, address, thread or site",
+      .summary = "Individual events, filtered by time, address, thread or site",
       .description = "Lists events in their order. A release shows the size and the site of the block that it frees.",
       .examples = {"manalyze events tracedata/ --site add_record --limit 20",
                    "manalyze events tracedata/ --address 0x5581e2a4b2a0 --frames 5",

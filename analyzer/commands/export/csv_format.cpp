@@ -144,7 +144,7 @@ void export_csv(const Export& job) {
     if (table.name == name) return table.write(job);
     names += fmt::format("{}, ", table.name);
   }
-  throw Error(fmt::format("--table: '{}' is no table; use {}or all", name, names));
+  throw Error(fmt::format("--table: '{}' is not a table; use {}or all", name, names));
 }
 
 }  // namespace mprofiler::analyzer

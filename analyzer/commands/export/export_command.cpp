@@ -46,7 +46,7 @@ Format format_of(const Arguments& arguments) {
     append_listed(names, format.name);
   }
   throw Error(fmt::format("{}; use --format with one of {}",
-                          name ? "'" + *name + "' is no format" : "no format is named", names));
+                          name ? "'" + *name + "' is not a format" : "no format was given", names));
 }
 
 void run_export(const Arguments& arguments) {

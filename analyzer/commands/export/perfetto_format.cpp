@@ -24,7 +24,7 @@ std::map<uint32_t, std::string> process_names(const Trace& trace, std::optional<
 
 void export_perfetto(const Export& job) {
   if (job.arguments.has("metric") || job.request.scope.source != Scope::Source::heap) {
-    warn("note: perfetto holds every track and no stacks, so --metric, --mappings and --pools change nothing");
+    warn("note: perfetto always has every track and no stacks, so --metric, --mappings and --pools have no effect");
   }
   const Trace& trace = job.analysis.trace();
   JsonWriter json(job.out);

@@ -54,8 +54,9 @@ std::string faults_text(const std::vector<FaultGroup>& groups, uint64_t total, c
       fmt::format("An estimated {} page faults, by the site that allocated the page:\n", format_count(total));
   for (const FaultGroup& group : groups) {
     const std::string owner = group.allocated_at ? analysis.sites().describe(*group.allocated_at)
-                              : knows_all_blocks ? "no block or mapping: code, data, stacks, allocator, profiler"
-                                                 : "no recorded block or mapping";
+                              : knows_all_blocks
+                                  ? "outside any block or mapping (code, data, stacks, allocator, profiler)"
+                                  : "no recorded block or mapping";
     text += fmt::format("{:>13} {:>4}  {}\n", format_count(group.faults), format_share(group.faults, total), owner);
     for (size_t index = 0; index < std::min(group.touched_at.size(), kTouchesShown); ++index) {
       const auto& [site, faults] = group.touched_at[index];

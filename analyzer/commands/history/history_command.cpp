@@ -9,7 +9,7 @@ namespace {
 
 void add_history_options(OptionTable& options) {
   add_span_options(options);
-  options.value("points", "N", "At how many evenly spaced events to measure (default: 500)");
+  options.value("points", "N", "How many evenly spaced points to compute (default: 500)");
   add_json_option(options);
   add_trace_options(options);
 }
@@ -29,7 +29,7 @@ void run_history(const Arguments& arguments) {
 
 Command history_command() {
   return {.name = "history",
-          .summary = "The ledger and the ratios over time, their peaks, and what moved the break",
+          .summary = "The ledger and the ratios over time, their peaks, and the calls that grew the brk heap",
           .examples = {"manalyze history tracedata/", "manalyze history tracedata/ --from 1s --to 2s --json"},
           .add_options = add_history_options,
           .run = run_history};

@@ -89,9 +89,9 @@ void warn_of_omissions(const BrkRun& run, size_t peaks_kept) {
 
 void run_memprofiler(const Arguments& arguments) {
   const auto input = arguments.text("input");
-  if (!input) throw Error("no trace is named; use --input TRACE");
+  if (!input) throw Error("no trace was given; use --input TRACE");
   if (!arguments.operands().empty())
-    throw Error(fmt::format("'{}' is no flag; see `manalyze --input TRACE --help`", arguments.operands()[0]));
+    throw Error(fmt::format("'{}' is not a flag; see `manalyze --input TRACE --help`", arguments.operands()[0]));
   const MemProfilerSettings settings(arguments);
   const auto analysis = open_trace(*input, arguments);
   const Trace& trace = analysis->trace();

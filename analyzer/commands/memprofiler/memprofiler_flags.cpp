@@ -33,15 +33,15 @@ void add_memprofiler_flags(OptionTable& options) {
   options.section("Snapshots")
       .flag("report-for-snapshots", "Write the events up to each of these times:")
       .value("timestamps", "A,B", "Times in nanoseconds")
-      .value("snapshot-interval", "NS", "Every multiple of this");
+      .value("snapshot-interval", "NS", "Every multiple of this many nanoseconds");
   options.section("Peaks")
-      .value("peak-detection-window", "W", "A peak tops this many samples on each side (default: 500)")
-      .value("peak-window", "NS", "A peak's events are those of this time before it (default: 500000000)")
-      .value("events-after-peak", "N", "And this many after it (default: 0)")
+      .value("peak-detection-window", "W", "A peak is higher than this many samples on each side (default: 500)")
+      .value("peak-window", "NS", "Write the events of this many nanoseconds before a peak (default: 500000000)")
+      .value("events-after-peak", "N", "Also write this many events after a peak (default: 0)")
       .flag("generate-peak-before-layout", "Also write the layout before the first of those events")
       .flag("enable-peak-focus", "Keep only what lies near the peak's last events")
       .value("peak-focus-events", "N", "How many last events set the focus (default: 50)")
-      .value("peak-focus-context", "BYTES", "How far it reaches on each side of them (default: 8192)")
+      .value("peak-focus-context", "BYTES", "How far the focus extends on each side of those events (default: 8192)")
       .value("peak-focus-output-events", "N", "How many events in focus are kept; 0 or -1 means all (default: 500)")
       .value("peak-output-limit", "SIZE",
              "Leave out the lowest peaks beyond about this much output; 0 means no limit (default: 1G)");

@@ -10,7 +10,7 @@ namespace {
 void add_sites_options(OptionTable& options) {
   add_profile_options(options);
   options.value("top,n", "N", "How many sites to list; 0 is all (default: 20, and all in JSON)")
-      .value("frames", "N", "Show N frames of each site's heaviest stack; 0 is all");
+      .value("frames", "N", "Show N frames of each site's largest stack; 0 is all");
   add_json_option(options);
   add_trace_options(options);
 }

@@ -20,7 +20,7 @@ void add_timeline_options(OptionTable& options) {
   add_span_options(options);
   options.value("series,s", "PATTERN", "Plot only these series; * and ? are wildcards; may repeat")
       .flag("list", "List the series with their figures, without plots")
-      .value("correlate", "SERIES", "Rank the other series by how they move with this one")
+      .value("correlate", "SERIES", "Rank the other series by their correlation with this one")
       .value("top,n", "N", "How many series to rank; 0 is all (default: 8)")
       .value("width", "N", "Columns (default: the terminal's, or 100)")
       .value("height", "N", "Rows of each plot (default: 6)")
@@ -30,10 +30,10 @@ void add_timeline_options(OptionTable& options) {
   options.section("A benchmark's own series")
       .value("overlay", "FILE", "A CSV file with a time and numbers in each row; may repeat")
       .value("column", "NAME", "Take only this column, by name or number; may repeat")
-      .value("time-column", "NAME", "The column of the time, by name or number (default: found)")
-      .value("time-unit", "UNIT", "The unit of plain numbers there: s, ms, us or ns (default: found, or s)")
-      .value("decimal", "CHARACTER", "The decimal separator, . or , (default: found)")
-      .value("overlay-start", "MOMENT", "Where the file's time 0 lies or, if it has dates, its first row")
+      .value("time-column", "NAME", "The column of the time, by name or number (default: detected)")
+      .value("time-unit", "UNIT", "The unit of plain numbers there: s, ms, us or ns (default: detected, or s)")
+      .value("decimal", "CHARACTER", "The decimal separator, . or , (default: detected)")
+      .value("overlay-start", "MOMENT", "The moment of the file's time 0 or, if it has dates, of its first row")
       .value("overlay-shift", "TIME", "Move its rows by this much; may be negative, as in --overlay-shift=-2h");
 }
 
@@ -164,7 +164,7 @@ void run_timeline(const Arguments& arguments) {
 Command timeline_command() {
   return {
       .name = "timeline",
-      .summary = "The heap, counters and probes on one clock, plotted in the terminal",
+      .summary = "The heap, counters and probes on one time axis, plotted in the terminal",
       .description = "Plots the series of a trace. Running totals are drawn as rates; for times, 100% is one CPU.",
       .examples = {"manalyze timeline tracedata/", "manalyze timeline tracedata/ --series 'memory.*' --from mark:warm",
                    "manalyze timeline tracedata/ --overlay latency.csv"},

@@ -148,7 +148,7 @@ std::string ranking_text(const Ranking& ranking, const Timeline& timeline, size_
     table.add({fmt::format("{:+.2f}", one.of_values), one.of_changes ? fmt::format("{:+.2f}", *one.of_changes) : "-",
                std::to_string(one.stretches), lane.label() + (lane.shape == Lane::Shape::cumulative ? " (rate)" : "")});
   }
-  return fmt::format("\nWhat moves with {}:\n{}", name, table.text());
+  return fmt::format("\nSeries that correlate with {}:\n{}", name, table.text());
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ class WaitPhase {
     if (const auto span = arguments.text(own_option)) {
       const size_t dots = span->find("..");
       if (dots == std::string::npos) {
-        throw Error(fmt::format("--{}: '{}' is no phase; write it as 1s..2s or mark:a..mark:b", own_option, *span));
+        throw Error(fmt::format("--{}: '{}' is not a phase; write it as 1s..2s or mark:a..mark:b", own_option, *span));
       }
       if (dots > 0) scope.from = time_of(span->substr(0, dots));
       if (dots + 2 < span->size()) scope.to = time_of(span->substr(dots + 2));
@@ -78,7 +78,7 @@ void check_phase_options(const Arguments& arguments) {
   const size_t traces = arguments.operands().size();
   if (traces == 0 || traces > 2) throw Error("name one trace, or two to compare them; see --help");
   if (arguments.has("split") && (traces == 2 || arguments.has("before") || arguments.has("after"))) {
-    throw Error("--split divides one trace; it does not go with a second trace, --before or --after");
+    throw Error("--split divides one trace; it cannot be combined with a second trace, --before or --after");
   }
   if (traces == 1 && arguments.has("before") != arguments.has("after")) {
     throw Error("to compare two phases of one trace, give both --before and --after");
@@ -115,7 +115,7 @@ void run_waits(const Arguments& arguments) {
 Command waits_command() {
   return {.name = "waits",
           .operands = "TRACE [AFTER]",
-          .summary = "Who waited, on what, and for whom",
+          .summary = "Which threads waited, on what, and who woke them",
           .description =
               "Lists the largest waits of a trace that was recorded with --waits. With two traces or two phases, it "
               "ranks what grew, which is where to look for the cause of a slowdown.",

@@ -19,8 +19,8 @@ export interface Brk extends Place {
   needless: number;
 }
 
-/** A moment that the page offers; analyzer/report/page_data.h lists the roles. */
-export interface Stop extends Place {
+/** A moment that the page offers; analyzer/render/report/page_data.h lists the roles. */
+export interface Bookmark extends Place {
   roles: string[];
 }
 
@@ -36,20 +36,20 @@ export class History {
   readonly brkCount: number;
   readonly marks: (Place & { name: string })[];
   readonly markCount: number;
-  readonly stops: Stop[];
+  readonly bookmarks: Bookmark[];
   /** Where the page opens. */
-  readonly opening: Stop | undefined;
+  readonly opening: Bookmark | undefined;
 
   constructor(part: Part, isStored: (position: number) => boolean) {
     this.refine(part);
     this.brkCount = part.number("brk.count");
     this.marks = part.rows("mark", ["position", "time"], ["name"]);
     this.markCount = part.number("mark.count");
-    const stops = part.rows("stop", ["position", "time"]).map((place): Stop => ({ ...place, roles: [] }));
-    for (const { stop, name } of part.rows("role", ["stop"], ["name"])) stops[stop].roles.push(name);
-    this.stops = stops.filter((stop) => isStored(stop.position));
-    this.opening = this.stops.at(0);
-    this.stops.sort(byPosition);
+    const bookmarks = part.rows("stop", ["position", "time"]).map((place): Bookmark => ({ ...place, roles: [] }));
+    for (const { stop, name } of part.rows("role", ["stop"], ["name"])) bookmarks[stop].roles.push(name);
+    this.bookmarks = bookmarks.filter((bookmark) => isStored(bookmark.position));
+    this.opening = this.bookmarks.at(0);
+    this.bookmarks.sort(byPosition);
   }
 
   /** Adds the points and brk events of another part. */
@@ -66,8 +66,8 @@ const ROLE_NAMES: Record<string, string> = {
   impact: "impact peak",
 };
 
-export function stopLabel(stop: Stop): string {
-  const roles = stop.roles.length > 1 ? stop.roles.filter((role) => role !== "chosen") : stop.roles;
+export function bookmarkLabel(bookmark: Bookmark): string {
+  const roles = bookmark.roles.length > 1 ? bookmark.roles.filter((role) => role !== "chosen") : bookmark.roles;
   const names = roles.map((role) => (role.startsWith("mark:") ? `⚑ ${role.slice(5)}` : (ROLE_NAMES[role] ?? role)));
   return [...new Set(names)].join(" · ");
 }

@@ -1,10 +1,11 @@
-// A heap's addresses at a moment, as analyzer/report/heap_picture.cpp writes them, and at each listed event near it.
+// A heap's addresses at a moment, as render/report/heap_picture.cpp writes them, and at each listed event near it.
 
 import { bisectRight } from "d3-array";
 import type { TraceEvent } from "./moment";
 import type { Part } from "./part";
 import type { Place } from "./types";
 
+/** As in logformat/support/page_size.h. */
 export const PAGE = 4096;
 export const CELL_STATES = ["live", "overhead", "untouched", "pinned", "retained"] as const;
 
@@ -35,7 +36,7 @@ export interface Block {
 export type Telling = Record<"site" | "stack" | "from" | "to" | "cached", number>;
 
 /** A block that a listed event makes or ends. It is live from position `from` until before `until`. */
-interface PassingBlock extends Block {
+interface TransientBlock extends Block {
   from: number;
   until: number;
 }
@@ -73,9 +74,9 @@ export class Ranges {
   }
 }
 
-function passingBlocks(events: TraceEvent[]): PassingBlock[] {
-  const blocks: PassingBlock[] = [];
-  const open = new Map<number, PassingBlock>();
+function transientBlocks(events: TraceEvent[]): TransientBlock[] {
+  const blocks: TransientBlock[] = [];
+  const open = new Map<number, TransientBlock>();
   for (const event of events.filter(({ block }) => block)) {
     const made = open.get(event.address);
     open.delete(event.address);
@@ -109,7 +110,7 @@ export class Layout {
   private readonly shapeIds: Float64Array;
   private readonly microseconds: Float64Array;
   private readonly ends: Float64Array;
-  private readonly passing: PassingBlock[];
+  private readonly passing: TransientBlock[];
   private changes: { position: number; added: Block[]; addedEnds: number[]; removed: Set<number> };
 
   constructor(
@@ -139,7 +140,7 @@ export class Layout {
       const shape = this.shapes[this.shapeIds[index]];
       return (end += gap + shape.size + shape.slack);
     });
-    this.passing = passingBlocks(events);
+    this.passing = transientBlocks(events);
     this.changes = { position: place.position, added: [], addedEnds: [], removed: new Set() };
   }
 
@@ -150,7 +151,7 @@ export class Layout {
   /** Makes the blocks those after `position` events. */
   moveTo(position: number): void {
     if (position === this.changes.position) return;
-    const liveAt = (block: PassingBlock, at: number): boolean => block.from <= at && at < block.until;
+    const liveAt = (block: TransientBlock, at: number): boolean => block.from <= at && at < block.until;
     const differing = this.passing.filter((block) => liveAt(block, position) !== liveAt(block, this.place.position));
     const added = differing.filter((block) => liveAt(block, position));
     const removed = new Set(differing.filter((block) => !liveAt(block, position)).map(blockEnd));

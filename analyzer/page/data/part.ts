@@ -1,4 +1,4 @@
-// Reads a packed part. analyzer/report/part.h has the format.
+// Reads a packed part. analyzer/render/report/part.h has the format.
 
 const DIFFERENCES = 1;
 const TEXT = 2;

@@ -1,4 +1,4 @@
-// The shapes that analyzer/report/page_json.cpp writes. Sizes are bytes, and times nanoseconds.
+// The shapes that analyzer/render/report/page_json.cpp writes. Sizes are bytes, and times nanoseconds.
 
 /** A place in the trace. `position` is the number of events that have happened. */
 export interface Place {

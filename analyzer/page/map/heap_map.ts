@@ -215,9 +215,9 @@ class HeapMap {
       !layout.complete &&
         site !== null &&
         !layout.notable.includes(site) &&
-        "There, this site is lit only where it is the largest. ",
+        "There, this site is highlighted only where it holds the most bytes. ",
       cursor.position !== layout.place.position &&
-        "The replay moves single blocks; regions and residency stay those of the moment.",
+        "The replay changes only single blocks; regions and resident pages stay as they were at the selected moment.",
     );
   }
 }

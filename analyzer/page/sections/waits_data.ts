@@ -1,4 +1,4 @@
-// What analyzer/waits/waits_section.cpp writes, and the colour of each kind of wait.
+// What analyzer/render/report/waits_section.cpp writes, and the colour of each kind of wait.
 
 import type { ColourName } from "../ui/theme";
 

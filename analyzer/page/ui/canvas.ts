@@ -7,7 +7,7 @@ export function prepare(canvas: HTMLCanvasElement, height: number): CanvasRender
   canvas.width = Math.max(1, Math.round(canvas.clientWidth * devicePixelRatio));
   canvas.height = Math.max(1, Math.round(height * devicePixelRatio));
   const context = canvas.getContext("2d");
-  if (!context) throw new Error("The browser gives no canvas to draw on.");
+  if (!context) throw new Error("This browser cannot draw on a canvas.");
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = FONT;
   context.textBaseline = "middle";

@@ -11,14 +11,14 @@ function reductions(page: Page, allNames: boolean): string[] {
   const some = (kept: number, all: number, what: string): string =>
     kept < all ? `${formatCount(kept)} of ${formatCount(all)} ${what} are in this file.` : "";
   return [
-    history.stops.length > 0
-      ? `This file holds the heap at ${counted(history.stops.length, "moment")} of this process, with most detail at ` +
+    history.bookmarks.length > 0
+      ? `This file holds the heap at ${counted(history.bookmarks.length, "moment")} of this process, with most detail at ` +
         "peaks and marks. manalyze serve opens any moment in full; manalyze report --at MOMENT adds one."
       : "",
     some(held, recording.processCount, "processes"),
     some(history.brks.length, history.brkCount, "brk events"),
     some(history.marks.length, history.markCount, "marks"),
-    allNames ? "" : "The lightest stacks are cut short or left out.",
+    allNames ? "" : "The smallest stacks are cut short or left out.",
     source.has("usage") ? "" : "The whole run's profiles and histograms do not fit this file.",
   ];
 }

@@ -79,7 +79,7 @@ class Flame {
 
   private update(): void {
     const { profiles } = this.page;
-    const profile = profiles.find(({ metric }) => metric.name === this.metric) ?? this.page.leadingProfile;
+    const profile = profiles.find(({ metric }) => metric.name === this.metric) ?? this.page.defaultProfile;
     this.panel.hidden = !profile;
     if (!profile) return;
     const options = profiles.map(({ metric }): [string, string] => [metric.name, metric.title]);

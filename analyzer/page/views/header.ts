@@ -1,6 +1,6 @@
 // The title, what the trace lacks, and the bar that keeps the selection in view.
 
-import { stopLabel } from "../data/history";
+import { bookmarkLabel } from "../data/history";
 import type { Page } from "../page";
 import { siteElement } from "../ui/code";
 import { button, fill, h, titled } from "../ui/dom";
@@ -26,15 +26,17 @@ function momentChooser(page: Page): HTMLElement {
   const element = h("span", "moment");
   page.on(["moment", "process"], () => {
     const facts = page.moment?.facts;
-    const stops = page.history.stops.filter(({ roles }) => roles.length > 0);
-    const current = stops.findIndex(({ position }) => position === facts?.position);
-    const options = stops.map((stop) => h("option", "", `${stopLabel(stop)} — ${formatDuration(stop.time)}`));
+    const bookmarks = page.history.bookmarks.filter(({ roles }) => roles.length > 0);
+    const current = bookmarks.findIndex(({ position }) => position === facts?.position);
+    const options = bookmarks.map((bookmark) =>
+      h("option", "", `${bookmarkLabel(bookmark)} — ${formatDuration(bookmark.time)}`),
+    );
     const select = h("select", "", ...options, facts && current < 0 && h("option", "", formatDuration(facts.time)));
     select.id = "moment";
-    select.selectedIndex = current < 0 ? stops.length : current;
+    select.selectedIndex = current < 0 ? bookmarks.length : current;
     select.addEventListener("change", () => {
-      const stop = stops.at(select.selectedIndex);
-      if (stop) page.selectPlace(stop);
+      const bookmark = bookmarks.at(select.selectedIndex);
+      if (bookmark) page.selectPlace(bookmark);
     });
     const chooser = h("label", "", h("span", "muted", "Moment "), select);
     fill(element, facts && chooser, facts && h("span", "muted", ` ${formatEvent(facts.position)}`));

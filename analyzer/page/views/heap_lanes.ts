@@ -2,7 +2,7 @@
 
 import { ticks } from "d3-array";
 import type { Axis } from "../axis";
-import { type Point, RATIO_SCALE, type Stop, stopLabel } from "../data/history";
+import { type Point, RATIO_SCALE, type Bookmark, bookmarkLabel } from "../data/history";
 import type { Place } from "../data/types";
 import type { Lane, Page } from "../page";
 import { siteElement } from "../ui/code";
@@ -26,29 +26,29 @@ const figure = (ink: ColourName, name: string, value: string): Content =>
 // Real buttons, so that the keyboard reaches them. One whose label has no room shrinks to a dot.
 function stopsLane(page: Page): Lane {
   const flags = h("div", "flags");
-  const rank = (stop: Stop): number =>
-    stop.position === page.moment?.facts.position
+  const rank = (bookmark: Bookmark): number =>
+    bookmark.position === page.moment?.facts.position
       ? 0
-      : stop === page.history.opening
+      : bookmark === page.history.opening
         ? 1
-        : stop.roles[0] === "impact"
+        : bookmark.roles[0] === "impact"
           ? 3
           : 2;
   const draw = (context: CanvasRenderingContext2D, axis: Axis): void => {
     context.canvas.after(flags);
     fill(flags);
     const taken: [number, number][] = [];
-    const stops = page.history.stops
+    const bookmarks = page.history.bookmarks
       .filter(({ roles }) => roles.length > 0)
       .sort((one, other) => rank(one) - rank(other));
-    for (const stop of stops.filter((one) => axis.x(one) >= 0 && axis.x(one) <= axis.width + 0.5)) {
-      const [x, label] = [axis.x(stop), stopLabel(stop)];
+    for (const bookmark of bookmarks.filter((one) => axis.x(one) >= 0 && axis.x(one) <= axis.width + 0.5)) {
+      const [x, label] = [axis.x(bookmark), bookmarkLabel(bookmark)];
       const flag = flags.appendChild(
-        button(label, `${label} at ${formatDuration(stop.time)}`, () => page.selectPlace(stop)),
+        button(label, `${label} at ${formatDuration(bookmark.time)}`, () => page.selectPlace(bookmark)),
       );
-      flag.ariaPressed = String(rank(stop) === 0);
+      flag.ariaPressed = String(rank(bookmark) === 0);
       // Peaks of the impact score are many and alike.
-      const minor = rank(stop) === 3 && stop.roles.length === 1;
+      const minor = rank(bookmark) === 3 && bookmark.roles.length === 1;
       const width = minor ? 0 : flag.offsetWidth;
       const left = (minor ? [] : [x - width / 2, x - width + 6, x - 6])
         .map((wanted) => Math.max(0, Math.min(wanted, axis.width - width)))
@@ -63,7 +63,7 @@ function stopsLane(page: Page): Lane {
       context.fillRect(Math.min(Math.floor(x), axis.width - 1), 20, 1, 12);
     }
   };
-  return { label: "Peaks and marks", height: 32, draw, shown: () => page.history.stops.length > 0 };
+  return { label: "Peaks and marks", height: 32, draw, shown: () => page.history.bookmarks.length > 0 };
 }
 
 function drawMarks(page: Page, context: CanvasRenderingContext2D, height: number): void {
@@ -127,7 +127,7 @@ function ledgerLane(page: Page): Lane {
   };
 
   const describe = (_: Place, x: number): Content[] => {
-    const point = page.axis.inForceAt(page.history.points, x);
+    const point = page.axis.latestAt(page.history.points, x);
     if (!point) return [];
     const mark = page.axis.nearest(page.history.marks, x, 4);
     return [
@@ -161,7 +161,8 @@ function rulerLane(page: Page): Lane {
       context.fillText(text, Math.max(0, Math.min(x - width / 2, axis.width - width)), 15);
     }
     context.fillStyle = colour("accent");
-    for (const stop of page.source.served ? [] : page.history.stops) context.fillRect(axis.x(stop) - 1, 1, 2, 4);
+    for (const bookmark of page.source.served ? [] : page.history.bookmarks)
+      context.fillRect(axis.x(bookmark) - 1, 1, 2, 4);
   };
   return { label: "", height: 26, draw, describe: (place) => [when(place)] };
 }
@@ -177,8 +178,8 @@ function ratiosLane(page: Page): Lane {
       strokeLine(context, stepped(points.map((point) => [axis.x(point), yOf(point[name])])), colour(ink), 1.25);
     }
     context.fillStyle = colour("lit");
-    for (const stop of page.history.stops.filter(({ roles }) => roles.includes("impact"))) {
-      const point = points.find(({ position }) => position === stop.position);
+    for (const bookmark of page.history.bookmarks.filter(({ roles }) => roles.includes("impact"))) {
+      const point = points.find(({ position }) => position === bookmark.position);
       context.beginPath();
       if (point) context.arc(axis.x(point), yOf(point.impact), 3.5, 0, 2 * Math.PI);
       context.fill();
@@ -186,7 +187,7 @@ function ratiosLane(page: Page): Lane {
     scaleLabel(context, "1", 4, 8);
   };
   const describe = (_: Place, x: number): Content[] => {
-    const point = page.axis.inForceAt(page.history.points, x);
+    const point = page.axis.latestAt(page.history.points, x);
     if (!point) return [];
     return [
       when(point),

@@ -19,7 +19,7 @@ interface Bar {
 
 const HEIGHT = 150;
 const NOTHING: Tally = { calls: 0, bytes: 0 };
-// As in analyzer/report/histograms.h.
+// As in analyzer/render/report/histograms.h.
 const LIFETIME_UNIT = 100e3;
 
 function readBars(usage: Part, table: string, site: number | null, bound: (index: number) => string): Bar[] {

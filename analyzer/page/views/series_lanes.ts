@@ -80,7 +80,7 @@ function seriesLane(current: () => Series, folded: boolean): Lane {
     return [
       h("b", "", formatDuration(time)),
       `${title}: ${point ? formatValue(series, point.value) : "no value"}`,
-      series.reduced > 0 && h("span", "muted", "Reduced detail: near points are merged"),
+      series.reduced > 0 && h("span", "muted", "Reduced detail: nearby points are merged"),
     ];
   };
   return {

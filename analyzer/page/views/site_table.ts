@@ -45,7 +45,7 @@ export function mountSiteTable(page: Page): void {
   panel.hidden = true;
 
   function render(): void {
-    const wanted = order.key || page.leadingProfile?.metric.name;
+    const wanted = order.key || page.defaultProfile?.metric.name;
     const sorted = columns.find(({ profile }) => profile.metric.name === wanted);
     const key = sorted?.profile.metric.name ?? BY_NAME;
     const sites = [...new Set(columns.flatMap(({ weights }) => [...weights.keys()]))].filter((site) =>

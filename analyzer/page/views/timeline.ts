@@ -99,7 +99,7 @@ class Timeline {
 
   private openAt(x: number): void {
     const { axis, history } = this.page;
-    const named = history.stops.filter(({ roles }) => roles.length > 0);
+    const named = history.bookmarks.filter(({ roles }) => roles.length > 0);
     this.page.selectPlace(axis.nearest(named, x, 6) ?? axis.placeAt(x));
   }
 
@@ -133,7 +133,7 @@ class Timeline {
       this.note,
       missed &&
         `Reduced detail: you chose ${formatDuration(missed.time)} (${formatEvent(missed.position)}), and this is the ` +
-          "nearest moment that the file holds; ticks on the axis show them. manalyze serve opens any moment.",
+          "nearest moment that the file holds; the ticks on the axis mark those. manalyze serve opens any moment.",
     );
   }
 }

@@ -7,9 +7,9 @@ namespace {
 
 constexpr size_t kLongestName = 600;
 
-class NameChoice {
+class NameSelection {
  public:
-  NameChoice(const Analysis& analysis, uint64_t allowance)
+  NameSelection(const Analysis& analysis, uint64_t allowance)
       : analysis_(&analysis),
         allowance_(allowance),
         locations_(analysis.stacks().location_count()),
@@ -109,7 +109,7 @@ class NameChoice {
 
 bool add_name_columns(Part& part, const Analysis& analysis, const std::vector<const Mentions*>& lists,
                       uint64_t allowance) {
-  NameChoice choice(analysis, allowance);
+  NameSelection choice(analysis, allowance);
   choice.take(SiteId::unknown);
   bool more = true;
   for (size_t rank = 0; more && choice.complete(); ++rank) {

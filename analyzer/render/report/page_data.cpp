@@ -1,19 +1,19 @@
 #include "analyzer/render/report/page_data.h"
 
+#include "analyzer/render/report/bookmarks.h"
 #include "analyzer/render/report/page_json.h"
 #include "analyzer/render/report/result_columns.h"
-#include "analyzer/render/report/stored_moments.h"
 #include "analyzer/render/report/waits_section.h"
 #include "analyzer/whatif/saved_result.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-void add_stop_columns(Part& part, const std::vector<Stop>& stops) {
-  for (size_t index = 0; index < stops.size(); ++index) {
-    part["stop.position"].add(stops[index].moment.position);
-    part["stop.time"].add(stops[index].moment.time);
-    for (const std::string& role : stops[index].roles) {
+void add_bookmark_columns(Part& part, const std::vector<Bookmark>& bookmarks) {
+  for (size_t index = 0; index < bookmarks.size(); ++index) {
+    part["stop.position"].add(bookmarks[index].moment.position);
+    part["stop.time"].add(bookmarks[index].moment.time);
+    for (const std::string& role : bookmarks[index].roles) {
       part["role.stop"].add(index);
       part["role.name"].add_text(role);
     }
@@ -23,7 +23,7 @@ void add_stop_columns(Part& part, const std::vector<Stop>& stops) {
 void add_mark_columns(Part& part, const Trace& trace, ProcessId process) {
   constexpr size_t kMarksDrawn = 1000;
   part["mark.count"].add(std::ranges::count(trace.marks(), process, &logformat::Mark::process));
-  for (const logformat::Mark* mark : some_marks(trace, process, kMarksDrawn)) {
+  for (const logformat::Mark* mark : evenly_chosen_marks(trace, process, kMarksDrawn)) {
     part["mark.position"].add_near(mark->event_index + 1);
     part["mark.time"].add_near(mark->time);
     part["mark.name"].add_text(shortened_text(mark->name, 200));
@@ -140,9 +140,9 @@ ProcessParts PageData::process(ProcessId process, const std::vector<Moment>& cho
     history = observer.result()[index_of(process)];
     parts.usage = usage_part(usage, histograms, trace.process(process).pid, stacks_ / 4);
   }
-  parts.stops = choose_stops(*analysis_, history, chosen, fillers);
+  parts.bookmarks = choose_bookmarks(*analysis_, history, chosen, fillers);
   add_history_columns(parts.history, history, *analysis_);
-  add_stop_columns(parts.history, parts.stops);
+  add_bookmark_columns(parts.history, parts.bookmarks);
   add_mark_columns(parts.history, trace, process);
   return parts;
 }

@@ -2,7 +2,7 @@
 //   main                    the recording and its processes
 //   series                  counters and probes
 //   usage, usage/P          profiles and histograms, of all processes or of one
-//   process/P               its history, marks and stops
+//   process/P               its history, marks and bookmarks
 //   moment/P/N, map/P/N     its heap after N events
 //   section/NAME
 #pragma once
@@ -14,16 +14,16 @@
 namespace mprofiler::analyzer {
 
 // A moment that the page offers.
-struct Stop {
+struct Bookmark {
   Moment moment;
-  // "worst", "fullest", "peak", "exit", "impact", "chosen" or "mark:NAME". None for a stop that only fills a gap.
+  // "worst", "fullest", "peak", "exit", "impact", "chosen" or "mark:NAME". None for a bookmark that only fills a gap.
   std::vector<std::string> roles;
 };
 
 struct ProcessParts {
   Part history;
-  std::optional<Part> usage;  // only if the trace has other processes
-  std::vector<Stop> stops;    // the most important first
+  std::optional<Part> usage;        // only if the trace has other processes
+  std::vector<Bookmark> bookmarks;  // the most important first
 };
 
 class PageData {
@@ -41,7 +41,7 @@ class PageData {
   Part outline(bool served, const std::vector<ProcessId>& processes, const std::vector<std::string>& sections) const;
   Part series(uint64_t from, uint64_t to) const;
   Part usage() const;
-  // With up to `fillers` stops that are spread over its life.
+  // With up to `fillers` bookmarks that are spread over its life.
   ProcessParts process(ProcessId process, const std::vector<Moment>& chosen, size_t fillers) const;
   // Of the sections that have something to show, by their names.
   std::map<std::string, Part> sections(size_t max_bytes) const;

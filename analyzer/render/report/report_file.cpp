@@ -52,8 +52,8 @@ class ReportBuilder {
     candidates_.push_back({tier, rank, name, needs, part_element(name, part.pack()), std::move(part.mentions)});
   }
 
-  MomentDetail detail_of(const Stop& stop, bool in_first_process) const {
-    if (stop.roles.empty() || !in_first_process) {
+  MomentDetail detail_of(const Bookmark& bookmark, bool in_first_process) const {
+    if (bookmark.roles.empty() || !in_first_process) {
       return {.events_before = 150, .events_after = 50, .stacks = 300, .cells = 4096, .blocks = {8000, 200'000}};
     }
     return {.events_before = 1000, .events_after = 200, .stacks = 4000, .cells = 32768, .blocks = {20'000, 400'000}};
@@ -72,14 +72,14 @@ class ReportBuilder {
     }
 
     std::vector<MomentRequest> requests;
-    requests.reserve(parts.stops.size());
-    for (const Stop& stop : parts.stops) requests.push_back({stop.moment, detail_of(stop, first)});
+    requests.reserve(parts.bookmarks.size());
+    for (const Bookmark& bookmark : parts.bookmarks) requests.push_back({bookmark.moment, detail_of(bookmark, first)});
     capture_moments(data_->analysis(), requests, [&](size_t index, MomentParts moment) {
-      const Stop& stop = parts.stops[index];
-      const bool key = first && !stop.roles.empty();
+      const Bookmark& bookmark = parts.bookmarks[index];
+      const bool key = first && !bookmark.roles.empty();
       const Tier own = index == 0 ? std::max(tier, Tier::opening) : key ? Tier::key_moments : Tier::fillers;
       const size_t rank = index == 0 ? process_rank : index;
-      const std::string place = fmt::format("{}/{}", index_of(process), stop.moment.position);
+      const std::string place = fmt::format("{}/{}", index_of(process), bookmark.moment.position);
       offer(own, rank, "moment/" + place, name, std::move(moment.facts));
       for (size_t version = 0; version < moment.maps.size(); ++version) {
         const Tier of_blocks = key ? Tier::key_blocks : Tier::more_blocks;

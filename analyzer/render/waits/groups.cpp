@@ -6,7 +6,7 @@
 namespace mprofiler::analyzer {
 namespace {
 
-struct GrowingGroup {
+struct PartialGroup {
   WaitGroup group;
   std::set<std::pair<ResourceId, ResourceId>> resources;
   std::map<std::string, uint64_t> wakers, call_paths;
@@ -64,15 +64,14 @@ std::string callers_of(const WaitKey& key, const WaitNames& names) {
   return callers;
 }
 
-void add_to_group(std::map<WaitGroup::Key, GrowingGroup>& groups, const WaitNames& names, const WaitKey& key,
+void add_to_group(std::map<WaitGroup::Key, PartialGroup>& groups, const WaitNames& names, const WaitKey& key,
                   const WaitAmount& amount) {
   const WaitTrace& waits = names.waits();
   const logformat::WaitThread& thread = waits.thread(key.thread);
   const std::vector<ResourceId> files = files_behind(key, names.tally());
-  GrowingGroup& growing =
-      groups[{without_numbers(thread.name), kind_of(waits.resource(key.resource)),
-              with_files(key, files, [&](ResourceId id) { return names.lasting(id, thread.process); }),
-              callers_of(key, names)}];
+  PartialGroup& growing = groups[{
+      without_numbers(thread.name), kind_of(waits.resource(key.resource)),
+      with_files(key, files, [&](ResourceId id) { return names.stable(id, thread.process); }), callers_of(key, names)}];
   WaitGroup& group = growing.group;
   if (growing.resources.empty())
     group.what = with_files(key, files, [&](ResourceId id) { return names.in_sentence(id); });
@@ -102,7 +101,7 @@ RankedTexts ranked(const std::map<std::string, uint64_t>& times) {
 }
 
 std::vector<WaitGroup> group_waits(const WaitNames& names, bool has_running) {
-  std::map<WaitGroup::Key, GrowingGroup> growing;
+  std::map<WaitGroup::Key, PartialGroup> growing;
   for (const auto& [key, amount] : names.tally().waits) add_to_group(growing, names, key, amount);
   for (const auto& [thread, times] : names.tally().threads) {
     const auto add = [&, id = thread](const char* kind, const char* what, WaitAmount amount) {
@@ -123,8 +122,8 @@ std::vector<WaitGroup> group_waits(const WaitNames& names, bool has_running) {
     group.wakers = ranked(entry.wakers);
     group.call_paths = ranked(entry.call_paths);
   }
-  std::ranges::stable_sort(groups, {},
-                           [](const WaitGroup& group) { return std::pair(group.is_mirror(), ~group.amount.time); });
+  std::ranges::stable_sort(
+      groups, {}, [](const WaitGroup& group) { return std::pair(group.waits_for_exit(), ~group.amount.time); });
   return groups;
 }
 
@@ -146,7 +145,7 @@ WaitComparison compare_waits(const std::vector<WaitGroup>& before, const std::ve
   WaitComparison comparison{durations.has_value()};
   for (const auto& [key, change] : by_key) comparison.changes.push_back(change);
   std::ranges::stable_sort(comparison.changes, {}, [](const WaitChange& change) {
-    return std::pair(change.group().is_mirror(), -change.growth());
+    return std::pair(change.group().waits_for_exit(), -change.growth());
   });
   return comparison;
 }

@@ -1,4 +1,4 @@
-// Waits as a reader thinks of them: threads of one name on resources of one lasting name. Groups of two phases or
+// Waits as a reader thinks of them: threads of one name on resources of one stable name. Groups of two phases or
 // traces match by their key.
 #pragma once
 
@@ -30,11 +30,11 @@ struct WaitGroup {
   RankedTexts call_paths;
   uint64_t unfinished = 0;  // time
 
-  // Waiting for a thread or child to end only mirrors what holds that one up.
-  bool is_mirror() const { return key.kind == "join" || key.kind == "child"; }
+  // Waiting for a thread or child to end only repeats what delays that one.
+  bool waits_for_exit() const { return key.kind == "join" || key.kind == "child"; }
 };
 
-// Largest first, but mirrors last. With `has_running`, time on a CPU counts as a kind of wait.
+// Largest first, but waits for an exit last. With `has_running`, time on a CPU counts as a kind of wait.
 std::vector<WaitGroup> group_waits(const WaitNames& names, bool has_running = false);
 
 struct WaitChange {
@@ -47,7 +47,7 @@ struct WaitChange {
 
 struct WaitComparison {
   bool is_per_second = false;
-  std::vector<WaitChange> changes;  // the largest growth first, but mirrors last
+  std::vector<WaitChange> changes;  // the largest growth first, but waits for an exit last
 };
 
 // The groups must outlive the result. Without durations it compares totals.

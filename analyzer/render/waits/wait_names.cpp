@@ -11,7 +11,7 @@ namespace {
 using ResourceType = WaitResource::Type;
 using FutexPlace = WaitResource::Place;
 
-bool is_passing_port(const std::string& endpoint) {
+bool is_ephemeral_port(const std::string& endpoint) {
   constexpr long kFirstEphemeralPort = 32768;
   return std::strtol(endpoint.c_str() + endpoint.rfind(':') + 1, nullptr, 10) >= kFirstEphemeralPort;
 }
@@ -27,18 +27,18 @@ std::string exact_socket_name(const WaitResource& socket) {
                      remote.empty() ? "" : " -> ", remote);
 }
 
-std::string lasting_socket_name(const WaitResource& socket, const std::string& peers) {
+std::string stable_socket_name(const WaitResource& socket, const std::string& peers) {
   if (socket.name.empty()) return "sockets";
   const bool is_unix = socket.name == "unix";
   if (!is_unix && socket.remote.empty()) {
-    return fmt::format("{} {}", socket.name, is_passing_port(socket.local) ? "listeners" : socket.local);
+    return fmt::format("{} {}", socket.name, is_ephemeral_port(socket.local) ? "listeners" : socket.local);
   }
   if (!peers.empty()) return fmt::format("{} connections with {}", socket.name, peers);
-  if (!socket.local.empty() && (is_unix || !is_passing_port(socket.local))) {
+  if (!socket.local.empty() && (is_unix || !is_ephemeral_port(socket.local))) {
     return fmt::format("{} connections at {}", socket.name, socket.local);
   }
   if (socket.remote.empty()) return "unix sockets";
-  const bool keeps_port = is_unix || !is_passing_port(socket.remote);
+  const bool keeps_port = is_unix || !is_ephemeral_port(socket.remote);
   return fmt::format("{} connections to {}", socket.name,
                      keeps_port ? socket.remote : socket.remote.substr(0, socket.remote.rfind(':')));
 }
@@ -121,7 +121,7 @@ std::string WaitNames::exact(ResourceId id) const {
     case ResourceType::file:
       return fmt::format("{} fd {}", resource.name, resource.number);
     default:
-      return lasting(id, WaitProcessId::none);
+      return stable(id, WaitProcessId::none);
   }
 }
 
@@ -134,7 +134,7 @@ std::string WaitNames::peer_names(ResourceId id, WaitProcessId own) const {
   return absl::StrJoin(names, ", ");
 }
 
-std::string WaitNames::lasting(ResourceId id, WaitProcessId own) const {
+std::string WaitNames::stable(ResourceId id, WaitProcessId own) const {
   const WaitResource& resource = waits_.resource(id);
   switch (resource.type) {
     case ResourceType::futex:
@@ -145,7 +145,7 @@ std::string WaitNames::lasting(ResourceId id, WaitProcessId own) const {
       return peers.empty() ? "pipes" : "pipes with " + peers;
     }
     case ResourceType::socket:
-      return lasting_socket_name(resource, peer_names(id, own));
+      return stable_socket_name(resource, peer_names(id, own));
     case ResourceType::disk:
       return resource.name.empty() ? "a disk" : "disk " + resource.name;
     case ResourceType::child:

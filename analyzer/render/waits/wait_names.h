@@ -23,8 +23,8 @@ class WaitNames {
 
   // Tells it from every other in the trace: "lock", "tcp 127.0.0.1:5432 -> 127.0.0.1:40112".
   std::string exact(ResourceId id) const;
-  // Holds no address, inode or passing port, so that it is the same in another run. `own` is the process that waits.
-  std::string lasting(ResourceId id, WaitProcessId own) const;
+  // Holds no address, inode or ephemeral port, so that it is the same in another run. `own` is the process that waits.
+  std::string stable(ResourceId id, WaitProcessId own) const;
   // `exact` as it reads after "on".
   std::string in_sentence(ResourceId id) const;
   // Null unless it is a futex in a traced heap block.

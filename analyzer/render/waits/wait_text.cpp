@@ -127,9 +127,9 @@ std::string wait_sentence(const WaitGroup& group, const WaitTrace& waits) {
 std::string waits_text(const WaitNames& names, size_t top) {
   const std::vector<WaitGroup> groups = group_waits(names);
   std::string text = method_text(names.waits()) + fmt::format("\nLargest waits, {}\n", span_text(names.tally()));
-  bool is_among_mirrors = false;
+  bool has_exit_heading = false;
   for (const WaitGroup& group : std::span(groups).first(std::min(top, groups.size()))) {
-    if (group.is_mirror() && !std::exchange(is_among_mirrors, true))
+    if (group.waits_for_exit() && !std::exchange(has_exit_heading, true))
       text += "Waits for other threads or processes to end\n";
     text += "  " + wait_sentence(group, names.waits()) + '\n' + call_paths_text(group, 6);
   }
@@ -156,8 +156,9 @@ std::string wait_changes_text(const ComparedWaits& compared, size_t top) {
       if (sign * change.growth() > largest / 100 && ++listed <= top) lines += change_text(change, compared);
     }
     text += fmt::format("\n{}\n{}", sign > 0 ? "What grew" : "What shrank", lines.empty() ? "  Nothing.\n" : lines);
-    std::ranges::stable_sort(
-        changes, {}, [](const WaitChange& change) { return std::pair(change.group().is_mirror(), change.growth()); });
+    std::ranges::stable_sort(changes, {}, [](const WaitChange& change) {
+      return std::pair(change.group().waits_for_exit(), change.growth());
+    });
   }
   return text;
 }

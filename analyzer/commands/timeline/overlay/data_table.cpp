@@ -136,7 +136,7 @@ void DataTable::name_columns(std::vector<TextRow> above) {
   if (delimiter_ == ',' && !header.cells.empty() && header.cells.size() < contents_.size() &&
       has_only_whole_numbers()) {
     throw Error(
-        fmt::format("line {} names {} columns, but rows have {}; if commas are decimal ones, put ; between cells",
+        fmt::format("line {} names {} columns, but rows have {}; if the commas are decimal commas, put ; between cells",
                     header.line, header.cells.size(), contents_.size()));
   }
   std::set<std::string> taken;
@@ -197,8 +197,8 @@ NumberColumn DataTable::numbers(size_t column) const {
     *value *= size;
     if (*value == 0) continue;
     if (first != nullptr && unit != result.unit) {
-      throw Error(fmt::format("line {}: '{}' has another kind of unit than '{}' in line {}", row.line, row.at(column),
-                              first->at(column), first->line));
+      throw Error(fmt::format("line {}: '{}' has a different kind of unit from '{}' in line {}", row.line,
+                              row.at(column), first->at(column), first->line));
     }
     if (first == nullptr) std::tie(first, result.unit) = std::pair(&row, unit);
   }

@@ -15,7 +15,7 @@ class DataTable {
  public:
   enum class Content { other, numbers, dates, times, dates_and_times };
 
-  // Throws Error if there is no table in it.
+  // Throws Error if there is not a table in it.
   DataTable(DelimitedText text, std::optional<char> decimal);
 
   size_t width() const { return names_.size(); }

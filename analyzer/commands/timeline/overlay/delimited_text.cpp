@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <boost/tokenizer.hpp>
 
+#include "analyzer/commands/text_file.h"
 #include "analyzer/commands/timeline/overlay/cells.h"
-#include "analyzer/commands/typed_file.h"
 #include "logformat/support/error.h"
 #include "logformat/support/text.h"
 

@@ -48,7 +48,7 @@ Lane lane_of_column(const DataTable& table, size_t column, const RowTimes& times
     if (time && value) lane.points.push_back({*time, static_cast<double>(*value)});
     if (time && !value && !is_missing_cell(table.rows()[row].at(column))) omitted.add(table.rows()[row], column);
   }
-  omitted.report(fmt::format("of the cells of '{}' that are not numbers", lane.name), remarks);
+  omitted.report(fmt::format("of the cells of '{}', which are not numbers", lane.name), remarks);
   std::ranges::stable_sort(lane.points, {}, &LanePoint::time);
   return lane;
 }
@@ -71,7 +71,7 @@ Overlay read_overlay(std::string_view bytes, const OverlayOptions& options) {
       fmt::format("{} rows{}; the time is '{}', read as {}", format_count(rows),
                   inside < rows ? fmt::format(", {} within the recording", format_count(inside)) : "",
                   table.name(times.columns.back()), times.reading));
-  omitted.report("of the rows that have no time", overlay.remarks);
+  omitted.report("of the rows, which have no time", overlay.remarks);
 
   for (const std::string& name : options.columns) {
     overlay.lanes.push_back(lane_of_column(table, table.find_column(name), times, overlay.remarks));

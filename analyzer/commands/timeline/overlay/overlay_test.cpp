@@ -72,9 +72,9 @@ TEST(Overlay, ReadsUtf16AndWindowsText) {
 }
 
 TEST(Overlay, KeepsQuotesInNames) {
-  const Overlay overlay = read_overlay("t,\"a, \"\"b\"\"\",\"\"\n1,2,5\n3,4,9", march_recording());
-  EXPECT_EQ(overlay.lanes.at(0).name, "a, \"b\"");
-  EXPECT_EQ(overlay.lanes.at(1).name, "column 3");
+  const Overlay overlay = read_overlay("t,\"\",\"a, \"\"b\"\"\"\n1,2,5\n3,4,9", march_recording());
+  EXPECT_EQ(overlay.lanes.at(1).name, "a, \"b\"");
+  EXPECT_EQ(overlay.lanes.at(0).name, "column 2");
 }
 
 TEST(Overlay, TellsNumbersFromTextThatLooksLikeThem) {

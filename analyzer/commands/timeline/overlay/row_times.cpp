@@ -160,7 +160,7 @@ std::vector<TimeReading> read_numbers(std::optional<double> unit, long double fi
 std::optional<double> unit_of_time(const std::string& name, const NumberColumn& numbers,
                                    const OverlayOptions& options) {
   if (numbers.unit == "ns") return 1;
-  if (!numbers.unit.empty()) throw Error(fmt::format("'{}' in column '{}' is no unit of time", numbers.unit, name));
+  if (!numbers.unit.empty()) throw Error(fmt::format("'{}' in column '{}' is not a unit of time", numbers.unit, name));
   std::optional<double> unit = options.time_unit;
   for (const std::string& word : words_of_name(name)) {
     if (!unit) unit = nanoseconds_in(word);

@@ -1,11 +1,11 @@
-#include "analyzer/commands/typed_figure.h"
+#include "analyzer/commands/parse_figure.h"
 
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <charconv>
 
-#include "analyzer/commands/typed_file.h"
+#include "analyzer/commands/text_file.h"
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
@@ -35,19 +35,19 @@ std::string without_grouping(std::string_view text) {
   return commas == 1 && at != text.size() ? std::string(text) : digits.append(text.substr(at));
 }
 
-struct TypedNumber {
+struct NumberWithSuffix {
   double value = 0;
   std::string suffix;  // folded
   bool has_point = false;
 };
 
-std::optional<TypedNumber> split_number(std::string_view text) {
+std::optional<NumberWithSuffix> split_number(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
   const std::string_view digits(text.begin(), end);
-  return TypedNumber{value, folded_name({end, text.end()}),
-                     digits.find('.') != text.npos && digits.find_first_of("eE") == text.npos};
+  return NumberWithSuffix{value, normalized_name({end, text.end()}),
+                          digits.find('.') != text.npos && digits.find_first_of("eE") == text.npos};
 }
 
 double parse_count(const std::string& text) {
@@ -71,9 +71,9 @@ double parse_ratio(const std::string& text) {
 }  // namespace
 
 std::optional<Figure> find_figure(std::string_view name) {
-  const std::string folded = folded_name(name);
+  const std::string folded = normalized_name(name);
   for (const Figure figure : all_figures()) {
-    if (folded == folded_name(name_of(figure))) return figure;
+    if (folded == normalized_name(name_of(figure))) return figure;
   }
   for (const auto& [alias, figure] : kFigureAliases) {
     if (folded == alias) return figure;
@@ -85,7 +85,7 @@ Figure parse_figure(std::string_view name, const std::vector<std::string>& other
   if (const auto figure = find_figure(name)) return *figure;
   std::vector<std::string> names = other_keys;
   for (const Figure figure : all_figures()) names.emplace_back(name_of(figure));
-  const std::string close = suggestion(folded_name(name), names);
+  const std::string close = suggestion(normalized_name(name), names);
   throw Error(fmt::format("'{}' is not a {}{}", trim(name), other_keys.empty() ? "metric" : "key or metric",
                           close.empty() ? "; use one of " + absl::StrJoin(names, ", ") : close));
 }

@@ -1,4 +1,4 @@
-#include "analyzer/commands/typed_file.h"
+#include "analyzer/commands/text_file.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -62,8 +62,8 @@ std::string read_text_file(const std::string& path, const std::string& kind) {
   throw Error(fmt::format("{} {} is not text; save it as UTF-8", kind, path));
 }
 
-void for_each_typed_line(const std::string& path, const std::string& kind,
-                         FunctionRef<void(const std::string&, size_t)> visit) {
+void for_each_setting_line(const std::string& path, const std::string& kind,
+                           FunctionRef<void(const std::string&, size_t)> visit) {
   const std::string text = absl::StrReplaceAll(with_plain_punctuation(read_text_file(path, kind)),
                                                {{"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}});
   const std::vector<std::string> lines = absl::StrSplit(text, '\n');
@@ -83,7 +83,7 @@ std::string unquoted(std::string_view text) {
   return std::string(is_quoted ? trim(text.substr(1, text.size() - 2)) : text);
 }
 
-std::string folded_name(std::string_view text) {
+std::string normalized_name(std::string_view text) {
   return absl::StrReplaceAll(absl::AsciiStrToLower(std::string(trim(text))), {{"-", "_"}, {" ", "_"}});
 }
 

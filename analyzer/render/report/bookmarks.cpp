@@ -1,26 +1,26 @@
-#include "analyzer/render/report/stored_moments.h"
+#include "analyzer/render/report/bookmarks.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-constexpr size_t kMarkStops = 24, kImpactStops = 6;
+constexpr size_t kMostMarks = 24, kMostImpactPeaks = 6;
 
-class StopList {
+class BookmarkList {
  public:
-  explicit StopList(Analysis& analysis) : analysis_(&analysis) {}
+  explicit BookmarkList(Analysis& analysis) : analysis_(&analysis) {}
 
   // Moments with one name, such as a mark and the sample before it, show the same heap.
   void add(const Moment& moment, const std::string& role) {
-    const auto [entry, added] = by_name_.try_emplace(analysis_->name_of(moment), stops_.size());
-    if (added) stops_.push_back({moment});
-    if (!role.empty()) stops_[entry->second].roles.push_back(role);
+    const auto [entry, added] = by_name_.try_emplace(analysis_->name_of(moment), bookmarks_.size());
+    if (added) bookmarks_.push_back({moment});
+    if (!role.empty()) bookmarks_[entry->second].roles.push_back(role);
   }
-  std::vector<Stop> take() { return std::move(stops_); }
+  std::vector<Bookmark> take() { return std::move(bookmarks_); }
 
  private:
   Analysis* analysis_;
   std::map<std::string, size_t> by_name_;
-  std::vector<Stop> stops_;
+  std::vector<Bookmark> bookmarks_;
 };
 
 // 1/2, 1/4, 3/4, 1/8...: however soon the list is cut, it is spread evenly.
@@ -40,7 +40,7 @@ const HistoryPoint& filler_point(const std::vector<HistoryPoint>& points, size_t
 
 }  // namespace
 
-std::vector<const logformat::Mark*> some_marks(const Trace& trace, ProcessId process, size_t most) {
+std::vector<const logformat::Mark*> evenly_chosen_marks(const Trace& trace, ProcessId process, size_t most) {
   std::vector<const logformat::Mark*> marks, kept;
   for (const logformat::Mark& mark : trace.marks()) {
     if (mark.process == process && mark.event_index < trace.event_count()) marks.push_back(&mark);
@@ -50,37 +50,37 @@ std::vector<const logformat::Mark*> some_marks(const Trace& trace, ProcessId pro
   return kept;
 }
 
-std::vector<Stop> choose_stops(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
-                               size_t fillers) {
+std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
+                                       size_t fillers) {
   const ProcessId id = history.process;
   const ProcessOverview& process = analysis.overview().processes[index_of(id)];
   if (!analysis.trace().quality().traces_allocations || history.points.empty()) return {};
-  StopList stops(analysis);
+  BookmarkList bookmarks(analysis);
   const auto add_point = [&](const HistoryPoint& point, const char* role) {
-    stops.add({id, point.position, point.time}, role);
+    bookmarks.add({id, point.position, point.time}, role);
   };
 
   for (const Moment& moment : chosen) {
-    if (moment.process == id) stops.add(moment, "chosen");
+    if (moment.process == id) bookmarks.add(moment, "chosen");
   }
   if (history.has_layout) {
     // As in the summary: little waste is what any process has.
-    if (process.worst_waste < kMiB) stops.add(process.fullest, "fullest");
-    if (process.worst_waste != 0) stops.add(process.worst, "worst");
+    if (process.worst_waste < kMiB) bookmarks.add(process.fullest, "fullest");
+    if (process.worst_waste != 0) bookmarks.add(process.worst, "worst");
   }
-  stops.add(process.peak, "peak");
-  stops.add(process.exit, "exit");
+  bookmarks.add(process.peak, "peak");
+  bookmarks.add(process.exit, "exit");
 
   std::vector<size_t> peaks = history.peaks;
   std::ranges::stable_sort(peaks, std::greater(),
                            [&](size_t index) { return history.points[index].ratios.impact_score; });
-  peaks.resize(std::min(peaks.size(), kImpactStops));
+  peaks.resize(std::min(peaks.size(), kMostImpactPeaks));
   for (const size_t index : peaks) add_point(history.points[index], "impact");
-  for (const logformat::Mark* mark : some_marks(analysis.trace(), id, kMarkStops)) {
-    stops.add({id, mark->event_index + 1, mark->time}, "mark:" + shortened_text(mark->name, 200));
+  for (const logformat::Mark* mark : evenly_chosen_marks(analysis.trace(), id, kMostMarks)) {
+    bookmarks.add({id, mark->event_index + 1, mark->time}, "mark:" + shortened_text(mark->name, 200));
   }
   for (size_t index = 0; index < fillers; ++index) add_point(filler_point(history.points, index), "");
-  return stops.take();
+  return bookmarks.take();
 }
 
 }  // namespace mprofiler::analyzer

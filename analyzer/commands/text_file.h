@@ -21,14 +21,14 @@ std::string read_text_file(const std::string& path, const std::string& kind);
 
 // Calls `visit(text, number)` for each line that is not blank. A # starts a comment at the start of a line or after a
 // blank, so `mark:round#2` stays whole. An Error from `visit` is thrown again with "PATH:NUMBER: " before it.
-void for_each_typed_line(const std::string& path, const std::string& kind,
-                         FunctionRef<void(const std::string&, size_t)> visit);
+void for_each_setting_line(const std::string& path, const std::string& kind,
+                           FunctionRef<void(const std::string&, size_t)> visit);
 
 // Trimmed, and without a pair of quotes around it.
 std::string unquoted(std::string_view text);
 
 // Lower case, with _ for each - and blank: the form in which typed names are compared.
-std::string folded_name(std::string_view text);
+std::string normalized_name(std::string_view text);
 
 // "; did you mean 'NAME'?" for the closest of `names`, or nothing if none is close.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names);

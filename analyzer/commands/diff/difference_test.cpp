@@ -1,0 +1,65 @@
+#include <gmock/gmock.h>
+
+#include "analyzer/commands/diff/difference_output.h"
+#include "analyzer/render/json_writer.h"
+#include "analyzer/testing/trace_builder.h"
+
+namespace mprofiler::analyzer::check {
+namespace {
+
+using testing::HasSubstr;
+
+// Two runs on one resident page: `grown` goes from 100 to 900 bytes, `gone` from 200 to none, and `same` stays.
+class TwoRuns : public testing::Test {
+ protected:
+  static logformat::TraceLocation record(TraceBuilder& trace, const std::map<std::string, uint64_t>& sizes) {
+    const Range page{TraceBuilder::kHeap, TraceBuilder::kHeap + kPageSize};
+    trace.brk(page.start, page.end);
+    uint64_t address = page.start + 16;
+    for (const auto& [site, size] : sizes)
+      trace.allocate(std::exchange(address, address + 1024), size, trace.stack({site, "main"}));
+    trace.mark("steady", {page});
+    return trace.finish();
+  }
+
+  Difference difference(std::optional<Figure> figure) { return take_difference({&before_}, {&after_}, figure); }
+
+  TraceBuilder first_, second_;
+  Analysis before_{record(first_, {{"grown", 100}, {"gone", 200}, {"same", 50}})};
+  Analysis after_{record(second_, {{"grown", 900}, {"same", 50}})};
+};
+
+TEST_F(TwoRuns, AreComparedAtTheirLastSharedMark) {
+  const Json json = Json::parse(difference_json(difference(std::nullopt), SIZE_MAX));
+  EXPECT_EQ(json["metric"], "rss_anon");
+  EXPECT_EQ(json["after"]["at"], "mark:steady");
+  EXPECT_EQ(json["ledger"]["rss_anon"]["change"], 0);
+  EXPECT_EQ(json["ledger"]["live"], (Json{{"before", 350}, {"after", 950}, {"change", 600}}));
+  EXPECT_EQ(json["totals"]["calls"]["change"], -1);
+}
+
+TEST_F(TwoRuns, SitesAreRankedByTheSizeOfTheirChange) {
+  const Difference bytes = difference(Figure::bytes);
+  std::vector<std::pair<std::string, double>> changes;
+  changes.reserve(bytes.sites.size());
+  for (const SiteChange& site : bytes.sites) changes.emplace_back(site.name.function, site.growth());
+  EXPECT_EQ(changes, (decltype(changes){{"grown", 800}, {"gone", -200}, {"same", 0}}));
+  const std::string text = difference_text(bytes, 1);
+  EXPECT_THAT(text, HasSubstr("2 changed, 1 did not"));
+  EXPECT_THAT(text, testing::ContainsRegex(R"(100 B +900 B +\+800 B +\+800% +grown \(grown.c:1\))"));
+  EXPECT_THAT(text, testing::ContainsRegex("200 B +0 B +-200 B +-100% +in 1 more"));
+}
+
+TEST_F(TwoRuns, OnlyFiguresWithStacksAreDrawn) {
+  const std::string path = first_.folder() + "/change.svg";
+  Sink out(path);
+  EXPECT_THROW(write_difference_svg(difference(Figure::pinned), out), Error);
+  write_difference_svg(difference(Figure::bytes), out);
+  out.flush();
+  EXPECT_THAT(read_file(path).value_or(""), HasSubstr("main (950 B, was 350 B, +600 B)"));
+}
+
+TEST_F(TwoRuns, AFigureThatWasNotRecordedIsRefused) { EXPECT_THROW(difference(Figure::cpu), Unsupported); }
+
+}  // namespace
+}  // namespace mprofiler::analyzer::check
