@@ -52,8 +52,19 @@ mprofiler_begin_part(
              nlohmann/json.hpp filesystem set thread)
 
 mprofiler_add_component(trace DEPENDS logformat/log)
-mprofiler_add_component(heap DEPENDS analyzer/trace)
-mprofiler_add_component(replay DEPENDS analyzer/heap LIBRARIES PkgConfig::zstd)
+mprofiler_add_component(layout DEPENDS analyzer/trace LIBRARIES PkgConfig::zstd)
+
+mprofiler_add_component(allocators/interface DEPENDS analyzer/layout)
+set(allocators glibc jemalloc mimalloc tcmalloc)
+foreach(allocator ${allocators})
+  mprofiler_add_component(allocators/${allocator} DEPENDS analyzer/allocators/interface)
+endforeach()
+mprofiler_add_component(allocators DEPENDS analyzer/allocators/interface)
+# Only the list sees the single allocators, so nothing above it can come to depend on one.
+list(TRANSFORM allocators PREPEND analyzer/allocators/)
+mprofiler_depend(analyzer_allocators PRIVATE ${allocators})
+
+mprofiler_add_component(replay DEPENDS analyzer/allocators)
 mprofiler_add_component(testing DEPENDS analyzer/replay)
 
 mprofiler_add_component(analysis DEPENDS analyzer/replay)

@@ -1,12 +1,10 @@
 // Gives the waste of a heap to the sites that cause it. docs/ledger.md has the rules.
 #pragma once
 
+#include "analyzer/allocators/interface/gap_rules.h"
 #include "analyzer/analysis/profile.h"
 
 namespace mprofiler::analyzer {
-
-enum class Cause : uint8_t { pins_pages, blocks_trim, raised_threshold, left_holes };
-constexpr size_t kCauseCount = 4;
 
 const char* name_of(Cause cause);
 
@@ -15,6 +13,7 @@ struct Finding {
   // The site that last used most of the free space beside the blamed blocks.
   struct Neighbour {
     SiteId site = SiteId::unknown;
+    Location location;
     uint64_t mean_lifetime = 0;
   };
 
@@ -22,7 +21,6 @@ struct Finding {
   Cause cause = Cause::pins_pages;
   uint64_t bytes = 0;             // about what a fix would save
   StackId stack = StackId::none;  // of the site's stacks, the one with the most of these bytes
-  std::string remedy;             // one sentence, with the bytes
   std::vector<Cause> overlaps;    // other causes that name some of the same bytes
 
   uint64_t live_blocks = 0, live_bytes = 0;  // of the site
@@ -30,9 +28,9 @@ struct Finding {
   std::optional<Neighbour> neighbour;
 
   bool survivors = false;               // the site's own freed blocks, more than are live, lay beside these
-  bool already_freed = false;           // blocks_trim: glibc holds the block in a cache
+  bool already_freed = false;           // blocks_trim: the allocator holds the block in a cache
   bool by_realloc = false;              // left_holes: the site is the realloc call
-  uint32_t arenas = 0;                  // in how many glibc arenas the bytes lie
+  uint32_t arenas = 0;                  // in how many arenas the bytes lie
   StackId released_by = StackId::none;  // raised_threshold: the stack of the release
   uint64_t threshold = 0;               // raised_threshold: the new mmap threshold
 };
@@ -44,7 +42,7 @@ struct Blame {
   Profile waste;
 };
 
-// The heap must have a layout. `time` is that of the moment.
-Blame assign_blame(const ProcessHeap& heap, const Sites& sites, uint64_t time);
+// The layout must be whole. `time` is that of the moment.
+Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t time);
 
 }  // namespace mprofiler::analyzer

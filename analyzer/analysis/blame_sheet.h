@@ -1,34 +1,19 @@
-// Collects the bytes that the rules of blame.cpp assign, and turns them into findings.
+// Collects the bytes that the rules of blame assign, and turns them into findings.
 #pragma once
 
 #include "analyzer/analysis/blame.h"
 
 namespace mprofiler::analyzer {
 
-class BlameSheet {
+class BlameSheet final : public Charges {
  public:
-  struct Charge {
-    StackId stack = StackId::none;
-    Cause cause = Cause::pins_pages;
-    double bytes = 0;
-    double exclusive = 0;  // the part of them that counts in the waste profile
-    uint32_t arena = 0;
-    unsigned overlaps = 0;  // a bit for each Cause
-    bool special = false;   // Finding::already_freed or Finding::by_realloc
-    const ThresholdRaise* raise = nullptr;
-  };
-
-  static constexpr unsigned bit(Cause cause) { return 1U << static_cast<unsigned>(cause); }
-
   BlameSheet(const Sites& sites, uint64_t time) : sites_(&sites), time_(time), live_(sites.count()) {}
 
-  void add(const Charge& charge);
-  void add_unblamed(StackId last_occupant, double bytes);
-  // The pages that `block` pins hold bytes that `cause` names too.
-  void add_overlap(const Block& block, Cause cause);
+  void add(const Charge& charge) override;
+  void add_unblamed(const Gap* gap, double bytes) override;
+  void add_overlap(const Block& block, Cause cause) override;
+  void add_neighbours(const Gap& gap, const Block* below, const Block* above) override;
   void add_live(const Block& block);
-  void add_freed(const Block& freed, double bytes);
-  void add_neighbour(const Block& block, const Block& freed, double bytes);
 
   Blame finish() const;
 
@@ -38,7 +23,7 @@ class BlameSheet {
     const ThresholdRaise* raise = nullptr;
   };
   struct SiteEntry {
-    double bytes = 0, special_bytes = 0;
+    double bytes = 0, already_freed_bytes = 0, realloc_bytes = 0;
     unsigned overlaps = 0;
     uint32_t arenas = 0, last_arena = 0;  // charges come arena by arena
     absl::flat_hash_map<StackId, StackEntry> stacks;

@@ -14,62 +14,63 @@ HistoryObserver::HistoryObserver(const Trace& trace, const HistoryOptions& optio
 }
 
 void HistoryObserver::on_event(const Step& step) {
-  const ProcessHeap& heap = step.heap;
-  if ((options_.process && heap.id() != *options_.process) || step.index >= options_.to) return;
-  Running& running = running_[index_of(heap.id())];
+  const ReplayedProcess& replayed = step.process;
+  if ((options_.process && replayed.id() != *options_.process) || step.index >= options_.to) return;
+  Running& running = running_[index_of(replayed.id())];
   const Event& event = step.event;
   const bool is_sample = event.kind == EventKind::residency;
   if (is_sample) running.rss_anon = trace_->samples()[event.size].rss_anon;
   if (step.index < options_.from) return;
 
-  running.most_live_bytes = std::max(running.most_live_bytes, heap.live_bytes());
+  running.most_live_bytes = std::max(running.most_live_bytes, replayed.live().totals().bytes);
   if (event.kind == EventKind::brk || !running.awaiting_request.empty()) follow_break(step, running);
   bool due = (++running.events_since_point >= stride_ && !is_within_realloc(event)) ||
-             histories_[index_of(heap.id())].points.empty() || step.index + 1 == options_.to;
+             histories_[index_of(replayed.id())].points.empty() || step.index + 1 == options_.to;
   if (is_sample && event.time >= running.next_sample_time) {
     running.next_sample_time = event.time + trace_->duration() / options_.points;
     due = true;
   }
   if (event.kind == EventKind::mark) due |= running.mark_points++ < options_.points;
-  if (due) add_point(heap, step.index + 1, event.time, is_sample);
+  if (due) add_point(replayed, step.index + 1, event.time, is_sample);
 }
 
-void HistoryObserver::add_point(const ProcessHeap& heap, uint64_t position, uint64_t time, bool measured) {
-  Running& running = running_[index_of(heap.id())];
-  HistoryPoint point{position, time, heap.live_bytes(), heap.live_blocks(),
-                     std::max(running.most_live_bytes, heap.live_bytes())};
-  if (heap.has_layout()) {
-    const uint64_t work = heap.blocks().page_count() + 8 * heap.pages().resident().run_count() +
-                          8 * heap.pages().space().run_count() + 8 * heap.mappings().entry_count();
+void HistoryObserver::add_point(const ReplayedProcess& replayed, uint64_t position, uint64_t time, bool measured) {
+  Running& running = running_[index_of(replayed.id())];
+  HistoryPoint point{position, time, replayed.live().totals().bytes, replayed.live().totals().blocks,
+                     std::max(running.most_live_bytes, replayed.live().totals().bytes)};
+  if (replayed.has_layout()) {
+    const uint64_t work = replayed.live().heap().page_count() + 8 * replayed.pages().resident().run_count() +
+                          8 * replayed.pages().space().run_count() + 8 * replayed.live().mappings().entry_count();
     const auto unpaid = static_cast<int64_t>(minus_or_zero(work, running.events_since_point));
     if (unpaid > budget_) return;
     budget_ -= unpaid;
-    const HeapUsage usage = measure_usage(heap);
+    const HeapUsage usage = measure_usage(replayed.layout());
     point.ledger = usage.ledger;
     point.ratios = usage.ratios;
   } else {
     point.ledger = {.rss_anon = running.rss_anon, .measured = measured};
   }
-  histories_[index_of(heap.id())].points.push_back(point);
+  histories_[index_of(replayed.id())].points.push_back(point);
   running.events_since_point = running.most_live_bytes = 0;
 }
 
 void HistoryObserver::follow_break(const Step& step, Running& running) {
   const Event& event = step.event;
-  const ProcessHeap& heap = step.heap;
+  const ReplayedProcess& replayed = step.process;
   if (auto waiting = running.awaiting_request.extract(event.thread)) {
     if (event.kind == EventKind::allocate) waiting.mapped().request = event.size;
-    add_brk_event(heap.id(), waiting.mapped());
+    add_brk_event(replayed.id(), waiting.mapped());
   }
   if (event.kind != EventKind::brk) return;
   BrkEvent brk{step.index + 1, event.time, event.size, event.address, event.stack};
-  if (heap.has_layout() && heap.uses_glibc()) {
-    brk.free_bytes = minus_or_zero(event.size, trace_->process(heap.id()).heap_start + heap.main_arena_used());
+  if (replayed.has_layout() && replayed.allocator().facts.is_modelled) {
+    brk.free_bytes = minus_or_zero(
+        event.size, trace_->process(replayed.id()).heap_start + replayed.live().totals().main_arena_extents);
   }
   if (brk.new_break > brk.old_break) {
     running.awaiting_request[event.thread] = brk;
   } else {
-    add_brk_event(heap.id(), brk);
+    add_brk_event(replayed.id(), brk);
   }
 }
 
@@ -90,10 +91,10 @@ void HistoryObserver::add_brk_event(ProcessId process, const BrkEvent& event) {
   running.brk_stride *= 2;
 }
 
-void HistoryObserver::on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t time) {
-  const auto& points = histories_[index_of(heap.id())].points;
+void HistoryObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {
+  const auto& points = histories_[index_of(replayed.id())].points;
   if (!points.empty() && points.back().position != position && position <= options_.to) {
-    add_point(heap, position, time, false);
+    add_point(replayed, position, time, false);
   }
 }
 

@@ -1,7 +1,7 @@
 // The ledger and the ratios of each process over time, at a bounded number of points, and the moves of its break.
 #pragma once
 
-#include "analyzer/heap/ledger.h"
+#include "analyzer/layout/ledger.h"
 #include "analyzer/replay/analysis.h"
 
 namespace mprofiler::analyzer {
@@ -22,7 +22,7 @@ struct BrkEvent {
   uint64_t request = 0;     // the size whose allocation made the heap grow; otherwise 0
   uint64_t free_bytes = 0;  // in the brk heap just before
 
-  // Up to a page of what the events show as free is glibc's own.
+  // Up to a page of what the events show as free is the allocator's own.
   bool grew_despite_free_space() const { return request != 0 && free_bytes >= request + kPageSize; }
 };
 
@@ -58,7 +58,7 @@ class HistoryObserver : public Observer {
   explicit HistoryObserver(const Trace& trace, const HistoryOptions& options = {});
 
   void on_event(const Step& step) override;
-  void on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t time) override;
+  void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override;
   // Call it yourself after a replay that stopped early.
   void on_finish() override;
 
@@ -75,7 +75,7 @@ class HistoryObserver : public Observer {
     absl::flat_hash_map<StackId, NeedlessGrowth> needless;
   };
 
-  void add_point(const ProcessHeap& heap, uint64_t position, uint64_t time, bool measured);
+  void add_point(const ReplayedProcess& replayed, uint64_t position, uint64_t time, bool measured);
   void follow_break(const Step& step, Running& running);
   void add_brk_event(ProcessId process, const BrkEvent& event);
 

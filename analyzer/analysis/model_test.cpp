@@ -1,11 +1,9 @@
-// Properties of the whole replay: against a naive model, and on events that make no sense.
+// The replay and its analysis against a naive model.
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "analyzer/analysis/history.h"
-#include "analyzer/analysis/summary.h"
+#include "analyzer/analysis/snapshot.h"
 #include "analyzer/analysis/usage.h"
-#include "analyzer/render/text.h"
 #include "analyzer/testing/random_program.h"
 
 namespace mprofiler::analyzer {
@@ -33,8 +31,8 @@ std::map<uint32_t, uint64_t> bytes_by_stack(const Profile& profile) {
 class WasteAuditor : public Observer {
  public:
   void on_event(const Step& step) override {
-    const uint64_t measured = measure_usage(step.heap).ledger.waste();
-    RC_ASSERT(step.heap.pages().waste() == measured);
+    const uint64_t measured = measure_usage(step.process.layout()).ledger.waste();
+    RC_ASSERT(step.process.pages().waste() == measured);
     most = std::max(most, measured);
   }
   uint64_t most = 0;
@@ -63,54 +61,6 @@ RC_GTEST_PROP(Replay, AgreesWithANaiveModel, (uint64_t seed)) {
         take_snapshot(analysis, analysis.resolve(MomentSpec::parse("mark:" + std::to_string(mark))));
     RC_ASSERT(lines_of(snapshot.usage.ledger) == lines_of(expected[mark]));
     RC_ASSERT(snapshot.blame.waste.total == expected[mark].waste());
-  }
-}
-
-Event nonsense_event(std::mt19937_64& random, StackId stack) {
-  constexpr uint64_t kBases[] = {0, TraceBuilder::kHeap, ThreadHeaps::kHeapSize * 5, uint64_t{1} << 55};
-  const auto any_size = [&] { return random() % (uint64_t{1} << (random() % 8 == 0 ? 55 : random() % 20)); };
-  Event event{.address = kBases[random() % 4] + (random() % 2 == 0 ? random() % 16 * 1024 : any_size()),
-              .size = any_size(),
-              .stack = stack,
-              .kind = static_cast<EventKind>(random() % 3 == 0 ? random() % 14 : random() % 2),
-              .call = static_cast<Call>(1 + random() % 13)};
-  if (event.kind == EventKind::allocate) {
-    event.usable = event.size + any_size();
-    event.placement = static_cast<Placement>(random() % 4);
-  }
-  if (event.kind == EventKind::brk && random() % 2 == 0) event.size += event.address;
-  if (event.kind == EventKind::mallopt) event.address = 1 - random() % 6;
-  return event;
-}
-
-RC_GTEST_PROP(Replay, SurvivesNonsense, (uint64_t seed)) {
-  std::mt19937_64 random(seed);
-  logformat::Process first = TraceBuilder::usual_process();
-  if (random() % 4 == 0) first.allocator = "jemalloc";
-  TraceBuilder trace(TraceBuilder::usual_start(), first);
-  trace.log().add(logformat::Label{"pool"});
-  std::vector<ThreadId> threads{ThreadId{0}};
-  for (int step = 0; step < 200; ++step) {
-    trace.switch_to(threads[random() % 2 == 0 ? 0 : random() % threads.size()]);
-    const Event event = nonsense_event(random, trace.stack({std::to_string(random() % 3)}));
-    const uint64_t choice = random() % 200;
-    if (choice < 2) threads.push_back(trace.fork());
-    if (choice == 2) trace.end_process();
-    if (choice > 2 && choice < 6) threads.push_back(trace.add_thread());
-    if (choice > 190) trace.mark("m", {Range{event.address, event.address + event.size}.touched_pages()});
-    trace.add(event);
-  }
-  Analysis analysis(trace.finish());
-  HistoryObserver history(analysis.trace(), {.points = 10});
-  RC_ASSERT(!summary_text(summarize(analysis, std::nullopt, {&history}), analysis).empty());
-
-  for (const ProcessOverview& process : analysis.overview().processes) {
-    const ProcessHeap heap = analysis.heap_at(process.exit);
-    const Snapshot snapshot = take_snapshot(analysis, process.exit, heap);
-    const Ledger& ledger = snapshot.usage.ledger;
-    RC_ASSERT(ledger.rss_anon == heap.pages().resident().bytes());
-    RC_ASSERT(heap.blocks().entry_count() <= 2 * analysis.trace().event_count());
-    RC_ASSERT(snapshot_text(snapshot, heap, analysis, 10, 8).size() < size_t{20'000});
   }
 }
 

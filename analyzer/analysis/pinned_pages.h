@@ -7,7 +7,7 @@ namespace mprofiler::analyzer {
 // Splits each page's free bytes among its live blocks.
 class PinnedPages {
  public:
-  PinnedPages(const ProcessHeap& heap, BlameSheet& sheet, uint32_t arena)
+  PinnedPages(const HeapLayout& heap, BlameSheet& sheet, uint32_t arena)
       : heap_(&heap), sheet_(&sheet), arena_(arena) {}
 
   // Extents must come in ascending order.
@@ -18,11 +18,12 @@ class PinnedPages {
   }
 
   void close_page() {
-    if (used_ != 0 && used_ < kPageSize && heap_->pages().resident().contains(page_)) {
+    if (used_ != 0 && used_ < kPageSize && heap_->resident.contains(page_)) {
       const double free_per_byte = static_cast<double>(kPageSize - used_) / static_cast<double>(used_);
       for (const StackWeight& share : shares_) {
         const double bytes = free_per_byte * static_cast<double>(share.weight);
-        sheet_->add({share.stack, Cause::pins_pages, bytes, bytes, arena_});
+        sheet_->add(
+            {.stack = share.stack, .cause = Cause::pins_pages, .bytes = bytes, .exclusive = bytes, .arena = arena_});
       }
     }
     shares_.clear();
@@ -38,7 +39,7 @@ class PinnedPages {
     used_ += part.size();
   }
 
-  const ProcessHeap* heap_;
+  const HeapLayout* heap_;
   BlameSheet* sheet_;
   uint32_t arena_;
   uint64_t page_ = 0, used_ = 0;

@@ -5,7 +5,6 @@
 #include "analyzer/analysis/blame.h"
 #include "analyzer/analysis/usage.h"
 #include "logformat/support/text.h"
-#include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -50,9 +49,9 @@ Profile profile_of_moment(Analysis& analysis, const ProfileRequest& request) {
   const Trace& trace = analysis.trace();
   const Moment moment = analysis.resolve(request.at, request.scope.pid);
   if (request.metric == Metric::waste) trace.require_layout(moment.process);
-  const ProcessHeap heap = analysis.heap_at(moment);
-  if (request.metric == Metric::waste) return assign_blame(heap, analysis.sites(), moment.time).waste;
-  return live_profile(heap);
+  const HeapLayout heap = analysis.heap_at(moment);
+  if (request.metric == Metric::waste) return assign_blame(heap, analysis, moment.time).waste;
+  return live_profile(heap, trace);
 }
 
 }  // namespace
@@ -68,11 +67,6 @@ Metric parse_metric(std::string_view name) {
 
 const char* name_of(Metric metric) { return kMetricNames[static_cast<size_t>(metric)].name; }
 const char* unit_of(Metric metric) { return kMetricNames[static_cast<size_t>(metric)].unit; }
-
-std::string format_weight(Metric metric, uint64_t weight) {
-  if (metric == Metric::off_cpu) return format_duration(weight);
-  return std::string_view(unit_of(metric)) == "bytes" ? format_size(weight) : format_count(weight);
-}
 
 Profile Profile::of(Metric metric, std::vector<StackWeight> weights, bool estimated) {
   Profile profile{.metric = metric, .estimated = estimated};

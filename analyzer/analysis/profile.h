@@ -12,8 +12,6 @@ Metric parse_metric(std::string_view name);
 const char* name_of(Metric metric);
 // "bytes", "calls", "samples", "ns" or "faults".
 const char* unit_of(Metric metric);
-// In human units.
-std::string format_weight(Metric metric, uint64_t weight);
 // Whether it comes from StackSample records rather than from allocations.
 constexpr bool is_stack_sample(Metric metric) { return metric >= Metric::cpu; }
 

@@ -66,7 +66,7 @@ TEST(Profile, InheritedBlocksBelongToTheParent) {
   EXPECT_EQ(totals.unfreed_bytes, 337);
   EXPECT_EQ(totals.peak_live_bytes, 307);
   EXPECT_EQ(totals.mismatches.unknown_releases + totals.mismatches.displaced_blocks, 0);
-  EXPECT_EQ(analysis.heap_at(analysis.resolve({MomentSpec::Kind::exit}, 101)).live_bytes(), 130);
+  EXPECT_EQ(analysis.heap_at(analysis.resolve({MomentSpec::Kind::exit}, 101)).live_bytes, 130);
 }
 
 TEST(Profile, ASpanCountsOnlyItsOwnBlocksEvenWhenTimeStandsStill) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/blame.h"
-#include "analyzer/heap/ledger.h"
+#include "analyzer/layout/ledger.h"
 
 namespace mprofiler::analyzer {
 
@@ -25,10 +25,15 @@ struct Snapshot {
   std::string moment_name;  // as Analysis::name_of gives it
   HeapUsage usage;          // ledger, ratios and regions
   Blame blame;
-  std::optional<uint64_t> after_trim;  // RssAnon after malloc_trim(0); only under glibc
+  std::optional<uint64_t> after_trim;  // RssAnon after malloc_trim(0), if the allocator has that call
   uint64_t live_blocks = 0, live_bytes = 0;
-  std::vector<GapClass> gaps;      // ascending; only classes that occur
-  std::vector<std::string> notes;  // sentences on what the figures leave out or assume
+  std::vector<GapClass> gaps;  // ascending; only classes that occur
+
+  // What the figures rest on; see HeapLayout.
+  const Allocator* allocator = nullptr;
+  uint64_t displaced_blocks = 0;
+  std::shared_ptr<const PageSample> sample;
+  bool at_sample = false;
 
   std::optional<Moment> since;     // set by add_growth
   std::vector<SiteGrowth> growth;  // largest change first
@@ -37,20 +42,17 @@ struct Snapshot {
 // Throws Unsupported if the trace does not give the layout.
 Snapshot take_snapshot(Analysis& analysis, const Moment& moment);
 // For a heap that the caller has at hand, from Analysis::heap_at or in an observer. It replays nothing.
-Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const ProcessHeap& heap);
-
-// What malloc_trim(0) would do, as a sentence with a space before it; empty if that is unknown.
-std::string trim_sentence(const Snapshot& snapshot);
+Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayout& heap);
 
 // What add_growth compares: the live bytes and the waste of each site.
-std::vector<SiteGrowth> holdings_of(const Analysis& analysis, const ProcessHeap& heap, const Blame& blame);
+std::vector<SiteGrowth> holdings_of(const Analysis& analysis, const HeapLayout& heap, const Blame& blame);
 void add_growth(Snapshot& snapshot, const Moment& since, const std::vector<SiteGrowth>& earlier,
                 const std::vector<SiteGrowth>& now);
 
 // A heap map: the ledger of each run of `cell_size` bytes of a region; of each page if that is kPageSize. `cell_size`
 // is a multiple of kPageSize. Bytes of a cell beyond its rss_anon are not resident. To zoom, narrow region.range. The
-// blocks themselves come from ProcessHeap::blocks().
-std::vector<Ledger> map_cells(const ProcessHeap& heap, const Region& region, uint64_t cell_size);
+// blocks themselves come from HeapLayout::blocks.
+std::vector<Ledger> map_cells(const HeapLayout& heap, const Region& region, uint64_t cell_size);
 
 enum class PageState : uint8_t { absent, live, pinned, retained };
 

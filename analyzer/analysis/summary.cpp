@@ -1,83 +1,31 @@
 #include "analyzer/analysis/summary.h"
 
-#include <fmt/core.h>
-
 #include "analyzer/analysis/usage.h"
-#include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-// Below this, waste and growth are what any process has.
-constexpr uint64_t kNotable = kMiB;
-
-uint64_t percent_of(uint64_t part, uint64_t whole) {
-  return whole == 0 ? 0 : to_count(100 * static_cast<double>(part) / static_cast<double>(whole));
-}
-
-void diagnose_ledger(Summary& summary, const Snapshot& snapshot) {
-  const Ledger& ledger = snapshot.usage.ledger;
-  std::vector<std::string>& says = summary.diagnosis;
-  if (ledger.waste() >= kNotable) {
-    says.push_back(fmt::format("{} ({}% of RSS) is waste: memory that is free but still resident.{}",
-                               format_size(ledger.waste()), percent_of(ledger.waste(), ledger.rss_anon),
-                               trim_sentence(snapshot)));
-  } else {
-    says.push_back(fmt::format("Waste never exceeds {}.", format_size(std::max(summary.worst_waste, ledger.waste()))));
-  }
-  if (ledger.overhead >= kNotable && ledger.overhead >= ledger.rss_anon / 5) {
-    says.push_back(fmt::format("Headers and rounding take {}: the {} live blocks average only {}.",
-                               format_size(ledger.overhead), format_count(snapshot.live_blocks),
-                               format_size(snapshot.live_bytes / std::max<uint64_t>(snapshot.live_blocks, 1))));
-  }
-  if (ledger.untouched >= kNotable && ledger.untouched >= ledger.live) {
-    says.push_back(fmt::format("{} of live blocks were never written, and cost no memory until they are.",
-                               format_size(ledger.untouched)));
-  }
-  if (ledger.other >= 4 * kNotable && ledger.other >= ledger.rss_anon / 2) {
-    says.push_back(fmt::format(
-        "Most of RSS is outside the heap.{}",
-        ledger.other_items.mappings >= ledger.other / 2 ? " `manalyze sites --mappings` shows who mapped it." : ""));
-  }
-}
-
 // A program that frees its data before it exits has its worst moment then, when the waste no longer matters.
-void point_to_other_moments(Summary& summary, const Snapshot& snapshot, const ProcessOverview& process,
-                            Analysis& analysis) {
+void find_other_moments(Summary& summary, const Snapshot& snapshot, const ProcessOverview& process,
+                        Analysis& analysis) {
   if (snapshot.moment_name.starts_with("mark:")) return;
   if (process.worst_mark_waste >= kNotable) {
-    const std::string mark = analysis.name_of(process.worst_mark);
-    summary.diagnosis.push_back(
-        fmt::format("Of the marks, {} has the most waste, {}; `manalyze snapshot --at` explains it.", mark,
-                    format_size(process.worst_mark_waste)));
-    return;
+    summary.worst_mark = {.name = analysis.name_of(process.worst_mark), .waste = process.worst_mark_waste};
   }
   const bool is_late = process.exit.time - snapshot.moment.time <= (process.exit.time - process.start.time) / 10;
-  if (is_late && snapshot.live_bytes < process.largest_heap / 10) {
-    summary.diagnosis.emplace_back(
-        "This is at the end, when most data has been freed; `manalyze history` shows earlier moments.");
-  }
+  summary.is_at_teardown = is_late && snapshot.live_bytes < process.largest_heap / 10;
 }
 
-void diagnose_growth(Summary& summary, const Analysis& analysis) {
+bool live_data_grew(const Summary& summary, const Trace& trace) {
   const Totals& totals = summary.totals;
   const uint64_t untouched = summary.snapshot ? summary.snapshot->usage.ledger.untouched : 0;
   const uint64_t resident = minus_or_zero(totals.unfreed_bytes, untouched);
   const bool held_to_the_end = totals.unfreed_bytes >= totals.peak_live_bytes - totals.peak_live_bytes / 5;
   if (resident < kNotable || !held_to_the_end || resident < 2 * summary.worst_waste || summary.by_unfreed.empty())
-    return;
+    return false;
   // After a late attach, blocks that merely replace unknown ones look like growth.
   const uint64_t gained_blocks = minus_or_zero(totals.allocations, totals.releases);
-  if (analysis.trace().quality().attached_late && totals.mismatches.unknown_releases > gained_blocks / 2) return;
-
-  const auto& end = analysis.trace().end();
-  const bool program_ended = end && end->reason == logformat::RecordingEnd::Reason::target_ended;
-  const SiteWeight& top = summary.by_unfreed.front();
-  summary.diagnosis.push_back(fmt::format(
-      "{} a growth of live data: {} is unfreed at the end{}, {}% of it from {}.{}",
-      summary.snapshot ? "RSS comes from" : "The heap shows", format_size(totals.unfreed_bytes),
-      program_ended ? "" : " of the recording", percent_of(top.weight, totals.unfreed_bytes),
-      analysis.sites().describe(top.site), program_ended ? " If that is not meant to stay, it is a leak." : ""));
+  return !trace.quality().attached_late || totals.mismatches.unknown_releases <= gained_blocks / 2;
 }
 
 Totals totals_of_pid(Analysis& analysis, uint32_t pid) {
@@ -150,10 +98,9 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
     summary.worst_waste = process.worst_waste;
     summary.at_worst = process.worst_waste >= kNotable;
     summary.snapshot = take_snapshot(analysis, summary.at_worst ? process.worst : process.fullest);
-    diagnose_ledger(summary, *summary.snapshot);
-    if (summary.at_worst) point_to_other_moments(summary, *summary.snapshot, process, analysis);
+    if (summary.at_worst) find_other_moments(summary, *summary.snapshot, process, analysis);
   }
-  diagnose_growth(summary, analysis);
+  summary.live_data_grew = live_data_grew(summary, trace);
   return summary;
 }
 

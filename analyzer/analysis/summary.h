@@ -1,4 +1,4 @@
-// The short diagnosis of a whole trace.
+// The main facts of a whole trace.
 #pragma once
 
 #include "analyzer/analysis/snapshot.h"
@@ -12,7 +12,15 @@ struct CounterTotal {
   std::string unavailable;  // why there is no value
 };
 
+// Below this, waste and growth are what any process has.
+constexpr uint64_t kNotable = kMiB;
+
 struct Summary {
+  struct WastefulMark {
+    std::string name;  // as a moment
+    uint64_t waste = 0;
+  };
+
   Totals totals;
   uint64_t temporary_allocations = 0;
   uint64_t suppressed_bytes = 0;  // known leaks, which are not in totals.unfreed_bytes
@@ -21,8 +29,10 @@ struct Summary {
   std::optional<Snapshot> snapshot;
   bool at_worst = true;
   std::string why_no_snapshot;
+  std::optional<WastefulMark> worst_mark;                 // if the snapshot is not of a mark
+  bool is_at_teardown = false;                            // the snapshot is near the end, and most data has been freed
+  bool live_data_grew = false;                            // and that, rather than waste, explains the size
   uint64_t peak_rss_anon = 0;                             // the largest sample of the largest process
-  std::vector<std::string> diagnosis;                     // sentences
   std::vector<SiteWeight> by_peak, by_unfreed, by_calls;  // the top few of each
   std::vector<CounterTotal> counters;
 };

@@ -35,8 +35,8 @@ inline void UsageObserver::change_live(Counts& counts, uint64_t change) {
   live_ += change;
 }
 
-inline bool UsageObserver::counted(const ProcessHeap& heap, const Block& block) const {
-  if (heap.inherited(block)) return false;
+inline bool UsageObserver::counted(const ReplayedProcess& replayed, const Block& block) const {
+  if (replayed.inherited(block)) return false;
   if (scope_.from.position == 0 || block.time > scope_.from.time) return true;
   // The parts of a mapping have addresses of their own, so only their time can tell.
   return block.time == scope_.from.time && (scope_.source == Scope::Source::mappings ||
@@ -44,11 +44,11 @@ inline bool UsageObserver::counted(const ProcessHeap& heap, const Block& block) 
 }
 
 [[gnu::always_inline]] inline void UsageObserver::count_release(const Step& step, const Block& block) {
-  if (!counted(step.heap, block)) return;
+  if (!counted(step.process, block)) return;
   Counts& counts = counts_of(block.stack);
   const uint64_t bytes = std::min(sampled_ ? trace_->estimated_bytes(block.size()) : block.size(), counts.live);
   change_live(counts, -bytes);
-  if (const auto& own = own_live_[index_of(step.heap.id())]) (*own)[block.stack] -= bytes;
+  if (const auto& own = own_live_[index_of(step.process.id())]) (*own)[block.stack] -= bytes;
   uint64_t& last = last_allocated_[index_of(step.event.thread)];
   if (last == block.address && step.event.kind == releasing_ && block.thread == step.event.thread) {
     counts.temporary += sampled_ ? trace_->weight_of(block.size()) : 1;
@@ -63,7 +63,7 @@ inline bool UsageObserver::counted(const ProcessHeap& heap, const Block& block) 
   counts.calls += sampled_ ? trace_->weight_of(event.size) : 1;
   counts.bytes += bytes;
   change_live(counts, bytes);
-  if (const auto& own = own_live_[index_of(step.heap.id())]) (*own)[event.stack] += bytes;
+  if (const auto& own = own_live_[index_of(step.process.id())]) (*own)[event.stack] += bytes;
   last_allocated_[index_of(event.thread)] = event.address;
   if (scope_.from.position != 0 && event.time == scope_.from.time)
     allocated_at_from_.emplace(event.thread, event.address);
@@ -77,33 +77,33 @@ void UsageObserver::on_event(const Step& step) {
   const EventKind kind = step.event.kind;
   if (kind != allocating_ && kind != releasing_) return;
   if (step.index < scope_.from.position || step.index >= scope_.to.position) return;
-  if (scope_.pid && !in_scope_[index_of(step.heap.id())]) return;
+  if (scope_.pid && !in_scope_[index_of(step.process.id())]) return;
   for (const Block& block : step.released) count_release(step, block);
   if (kind == allocating_) count_allocation(step);
 }
 
-void UsageObserver::on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t /*time*/) {
+void UsageObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t /*time*/) {
   // After `to`, what is live stays so, and profile() counts it as unfreed.
-  if (position > scope_.to.position || !in_scope_[index_of(heap.id())]) return;
+  if (position > scope_.to.position || !in_scope_[index_of(replayed.id())]) return;
   const auto leave = [&](StackId stack, uint64_t bytes) {
     Counts& counts = counts_of(stack);
     bytes = std::min(bytes, counts.live);
     counts.unfreed += bytes;
     change_live(counts, -bytes);
   };
-  if (const auto own = std::move(own_live_[index_of(heap.id())])) {
+  if (const auto own = std::move(own_live_[index_of(replayed.id())])) {
     for (const auto& [stack, bytes] : *own) leave(stack, bytes);
     return;
   }
   const auto leave_all = [&](const BlockMap& blocks) {
     blocks.for_each_live(kAllAddresses, [&](const Block& block) {
-      if (counted(heap, block)) leave(block.stack, sampled_ ? trace_->estimated_bytes(block.size()) : block.size());
+      if (counted(replayed, block)) leave(block.stack, sampled_ ? trace_->estimated_bytes(block.size()) : block.size());
     });
   };
-  if (scope_.source == Scope::Source::heap) leave_all(heap.blocks());
-  if (scope_.source == Scope::Source::mappings) leave_all(heap.mappings());
+  if (scope_.source == Scope::Source::heap) leave_all(replayed.live().heap());
+  if (scope_.source == Scope::Source::mappings) leave_all(replayed.live().mappings());
   if (scope_.source == Scope::Source::pools) {
-    for (const auto& pool : heap.pools()) leave_all(pool.second);
+    for (const auto& pool : replayed.live().pools()) leave_all(pool.second);
   }
 }
 
@@ -125,14 +125,14 @@ Profile UsageObserver::profile(Metric metric) const {
   return profile;
 }
 
-Profile live_profile(const ProcessHeap& heap) {
+Profile live_profile(const HeapLayout& heap, const Trace& trace) {
   absl::flat_hash_map<StackId, uint64_t> bytes;
-  heap.blocks().for_each_live(
-      kAllAddresses, [&](const Block& block) { bytes[block.stack] += heap.trace().estimated_bytes(block.size()); });
+  heap.blocks.for_each_live(kAllAddresses,
+                            [&](const Block& block) { bytes[block.stack] += trace.estimated_bytes(block.size()); });
   std::vector<StackWeight> weights;
   weights.reserve(bytes.size());
   for (const auto& [stack, weight] : bytes) weights.push_back({stack, weight});
-  return Profile::of(Metric::live, std::move(weights), heap.trace().quality().sampled);
+  return Profile::of(Metric::live, std::move(weights), trace.quality().sampled);
 }
 
 }  // namespace mprofiler::analyzer

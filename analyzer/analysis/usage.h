@@ -12,7 +12,7 @@ class UsageObserver : public Observer {
   explicit UsageObserver(const Trace& trace, const Scope& scope = {});
 
   void on_event(const Step& step) override;
-  void on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t time) override;
+  void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override;
 
   // After the replay, for one of:
   //   calls, bytes  allocations, and their requested sizes
@@ -32,7 +32,7 @@ class UsageObserver : public Observer {
 
   Counts& counts_of(StackId stack);
   void change_live(Counts& counts, uint64_t change);
-  bool counted(const ProcessHeap& heap, const Block& block) const;
+  bool counted(const ReplayedProcess& replayed, const Block& block) const;
   void count_release(const Step& step, const Block& block);
   void count_allocation(const Step& step);
 
@@ -52,6 +52,6 @@ class UsageObserver : public Observer {
 };
 
 // The live heap blocks of one heap, with inherited ones.
-Profile live_profile(const ProcessHeap& heap);
+Profile live_profile(const HeapLayout& heap, const Trace& trace);
 
 }  // namespace mprofiler::analyzer

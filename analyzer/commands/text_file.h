@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/heap/function_ref.h"
+#include "analyzer/layout/function_ref.h"
 
 namespace mprofiler::analyzer::check {
 

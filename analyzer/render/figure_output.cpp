@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "analyzer/render/advice.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer::check {
@@ -57,8 +58,8 @@ Json site_change_json(const SiteChange& site, Unit unit, bool compared) {
   if (site.before_is_bound) json["before_is_upper_bound"] = true;
   json["after"] = value_json(unit, site.after);
   json["change"] = compared ? value_json(unit, site.growth()) : Json();
-  json["cause"] = first.cause ? Json(name_of(*first.cause)) : Json();
-  json["remedy"] = text_or_null(first.remedy);
+  json["cause"] = first.finding ? Json(name_of(first.finding->cause)) : Json();
+  json["remedy"] = text_or_null(remedy_for(site));
   return json;
 }
 

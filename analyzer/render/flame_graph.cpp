@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "analyzer/render/text.h"
 #include "analyzer/render/xml.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/text.h"

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analyzer/render/advice.h"
+
 namespace mprofiler::analyzer {
 namespace {
 
@@ -171,7 +173,7 @@ Json json_of(const Finding& finding, const Analysis& analysis) {
   Object object = site_object(finding.site, analysis);
   object.set("bytes", finding.bytes)
       .set("cause", name_of(finding.cause))
-      .set("remedy", finding.remedy)
+      .set("remedy", remedy_for(finding, analysis.sites().location(finding.site)))
       .set("overlaps", array_of(finding.overlaps, SIZE_MAX, [](Cause cause) { return name_of(cause); }))
       .set("live_blocks", finding.live_blocks)
       .set("live_bytes", finding.live_bytes)
@@ -202,7 +204,7 @@ Json json_of(const Snapshot& snapshot, const Analysis& analysis, size_t top) {
       .set_optional("after_trim", snapshot.after_trim)
       .set("ratios", json_of(snapshot.usage.ratios))
       .set("layout", layout_json(snapshot, top))
-      .set("notes", snapshot.notes);
+      .set("notes", notes_on(snapshot));
   if (snapshot.since) {
     object.set("since", json_of(*snapshot.since, trace))
         .set("growth", array_of(snapshot.growth, top, [&](const SiteGrowth& site) {
@@ -290,7 +292,7 @@ Json json_of(const Summary& summary, const Analysis& analysis) {
       .set("unfreed_bytes", totals.unfreed_bytes)
       .set("peak_rss_anon", summary.peak_rss_anon)
       .set("counters", counters_json(summary.counters))
-      .set("diagnosis", summary.diagnosis);
+      .set("diagnosis", diagnosis_of(summary, analysis));
   if (summary.snapshot) {
     Json snapshot = json_of(*summary.snapshot, analysis, kFindings);
     object.set("worst_waste", summary.worst_waste);

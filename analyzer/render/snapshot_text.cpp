@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "analyzer/render/advice.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/text.h"
 #include "logformat/support/units.h"
@@ -86,7 +87,7 @@ std::string gaps_text(const std::vector<GapClass>& gaps) {
   return gaps.empty() ? "" : "\nGaps by size\n" + table.text();
 }
 
-std::string map_text(const ProcessHeap& heap, const std::vector<RegionUsage>& regions) {
+std::string map_text(const HeapLayout& heap, const std::vector<RegionUsage>& regions) {
   constexpr uint64_t kColumns = 64, kRows = 8;
   constexpr std::string_view kSymbols = "_#:.";  // by PageState
   uint64_t total = 0;
@@ -161,7 +162,7 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
     if (finding.bytes < least || number++ == top) break;
     text += fmt::format("{:>3}. {}  {}  {}\n", number, format_size(finding.bytes), name_of(finding.cause),
                         analysis.sites().describe(finding.site));
-    text += wrap_paragraph(finding.remedy, kIndent);
+    text += wrap_paragraph(remedy_for(finding, analysis.sites().location(finding.site)), kIndent);
     if (const std::string evidence = evidence_text(finding, analysis.sites());
         !evidence.empty() && (frames != 0 || number == 1)) {
       text += wrap_paragraph(evidence, kIndent);
@@ -179,11 +180,11 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
   return text.empty() ? "" : "\nCauses\n" + text;
 }
 
-std::string snapshot_text(const Snapshot& snapshot, const ProcessHeap& heap, const Analysis& analysis, size_t top,
+std::string snapshot_text(const Snapshot& snapshot, const HeapLayout& heap, const Analysis& analysis, size_t top,
                           size_t frames) {
   std::string text = ledger_text(snapshot, analysis.trace(), "");
   text += fmt::format("\nWaste is {}.{}\n", format_size(snapshot.usage.ledger.waste()), trim_sentence(snapshot));
-  for (const std::string& note : snapshot.notes) text += wrap_paragraph(note);
+  for (const std::string& note : notes_on(snapshot)) text += wrap_paragraph(note);
   const std::vector<RegionUsage> regions = largest_regions(snapshot, top);
   return text + findings_text(snapshot, analysis, top, frames) + growth_text(snapshot, analysis, top) +
          regions_text(snapshot, regions) + gaps_text(snapshot.gaps) + map_text(heap, regions);

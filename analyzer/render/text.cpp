@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/render/advice.h"
 #include "analyzer/render/table.h"
 #include "analyzer/trace/names.h"
 #include "logformat/log/wait_records.h"
@@ -109,6 +110,11 @@ std::string format_share(uint64_t part, uint64_t whole) {
   return fmt::format("{:.0f}%", whole == 0 ? 0 : 100 * static_cast<double>(part) / static_cast<double>(whole));
 }
 
+std::string format_weight(Metric metric, uint64_t weight) {
+  if (metric == Metric::off_cpu) return format_duration(weight);
+  return std::string_view(unit_of(metric)) == "bytes" ? format_size(weight) : format_count(weight);
+}
+
 std::string format_size_change(int64_t bytes) {
   const auto bits = static_cast<uint64_t>(bytes);
   return bytes == 0 ? "0" : bytes < 0 ? "-" + format_size(-bits) : "+" + format_size(bits);
@@ -149,9 +155,9 @@ std::string summary_text(const Summary& summary, const Analysis& analysis) {
     text +=
         fmt::format("RSS reached {}; how much of it is live or free is unknown.\n", format_size(summary.peak_rss_anon));
   }
-  for (const std::string& sentence : summary.diagnosis) text += wrap_paragraph(sentence);
+  for (const std::string& sentence : diagnosis_of(summary, analysis)) text += wrap_paragraph(sentence);
   if (summary.snapshot) {
-    for (const std::string& note : summary.snapshot->notes) text += wrap_paragraph(note);
+    for (const std::string& note : notes_on(*summary.snapshot)) text += wrap_paragraph(note);
     if (summary.at_worst) text += findings_text(*summary.snapshot, analysis, kFindings, 0);
   }
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis);

@@ -13,14 +13,15 @@ std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, s
 std::string ledger_text(const Snapshot& snapshot, const Trace& trace, const std::string& role);
 // The findings that are worth a reader's time, each with `frames` frames of its stack.
 std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, size_t top, size_t frames);
-std::string snapshot_text(const Snapshot& snapshot, const ProcessHeap& heap, const Analysis& analysis, size_t top,
+std::string snapshot_text(const Snapshot& snapshot, const HeapLayout& heap, const Analysis& analysis, size_t top,
                           size_t frames);
 std::string summary_text(const Summary& summary, const Analysis& analysis);
 std::string sites_text(const Profile& profile, const Analysis& analysis, size_t top, size_t frames);
 std::string history_text(const History& history, const Analysis& analysis);
 
-// These are parts of lines: "87%", "+1.5 MiB" and "sort (pid 41)".
+// These are parts of lines: "87%", "12 ms", "+1.5 MiB" and "sort (pid 41)".
 std::string format_share(uint64_t part, uint64_t whole);
+std::string format_weight(Metric metric, uint64_t weight);
 std::string format_size_change(int64_t bytes);
 std::string describe(const logformat::Process& process);
 

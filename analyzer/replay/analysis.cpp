@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "analyzer/allocators/known_allocators.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
@@ -28,6 +29,10 @@ Analysis::Analysis(logformat::TraceLocation location, const AnalysisOptions& opt
   options_.use_cache &= trace_.event_count() >= options.checkpoint_spacing && trace_.end().has_value();
   if (options_.use_cache) cache_ = Cache::open(trace_);
   if (cache_) overview_ = cache_->overview();
+}
+
+const Allocator& Analysis::allocator_of(ProcessId process) const {
+  return allocator_named(trace_.process(process).allocator);
 }
 
 void Analysis::replay(const std::vector<Observer*>& observers) {
@@ -193,14 +198,14 @@ std::string Analysis::name_of(const Moment& moment) {
 
 std::unique_ptr<Replay> Analysis::start_near(const Moment& moment) {
   if (const Checkpoint* checkpoint = cache_ ? cache_->last_before(moment.process, moment.position) : nullptr) {
-    if (const auto heap = cache_->load(*checkpoint)) return std::make_unique<Replay>(*heap, checkpoint->position);
+    if (const auto saved = cache_->load(*checkpoint)) return std::make_unique<Replay>(*saved, checkpoint->position);
     cache_.reset();
   }
   // Only a forked process depends on events before its own.
   if (overview_ && trace_.process(moment.process).origin != logformat::Process::Origin::fork) {
     const ProcessOverview& process = overview_->processes[index_of(moment.process)];
     if (process.events != 0 && process.start.position <= moment.position) {
-      return std::make_unique<Replay>(ProcessHeap(trace_, moment.process), process.start.position - 1);
+      return std::make_unique<Replay>(ReplayedProcess(trace_, moment.process), process.start.position - 1);
     }
   }
   return std::make_unique<Replay>(trace_, moment.process);
@@ -213,7 +218,8 @@ std::unique_ptr<Replay> Analysis::seek(const Moment& moment) {
   return replay;
 }
 
-void Analysis::visit(const std::vector<Moment>& moments, FunctionRef<void(size_t, const ProcessHeap&)> visit) {
+void Analysis::visit_processes(const std::vector<Moment>& moments,
+                               FunctionRef<void(size_t, const ReplayedProcess&)> visit) {
   std::set<std::tuple<ProcessId, uint64_t, size_t>> ordered;
   for (size_t index = 0; index < moments.size(); ++index) {
     ordered.emplace(moments[index].process, moments[index].position, index);
@@ -228,16 +234,20 @@ void Analysis::visit(const std::vector<Moment>& moments, FunctionRef<void(size_t
       replayed = process;
     }
     replay->run_to(position);
-    const ProcessHeap* heap = replay->heap(process);
-    if (heap != nullptr) visit(index, *heap);
-    if (heap == nullptr) visit(index, ProcessHeap(trace_, process));
+    const ReplayedProcess* state = replay->process(process);
+    if (state != nullptr) visit(index, *state);
+    if (state == nullptr) visit(index, ReplayedProcess(trace_, process));
   }
 }
 
-ProcessHeap Analysis::heap_at(const Moment& moment) {
-  const auto replay = seek(moment);
-  const ProcessHeap* heap = replay->heap(moment.process);
-  return heap == nullptr ? ProcessHeap(trace_, moment.process) : *heap;
+void Analysis::visit(const std::vector<Moment>& moments, FunctionRef<void(size_t, const HeapLayout&)> visit) {
+  visit_processes(moments, [&](size_t index, const ReplayedProcess& state) { visit(index, state.layout()); });
+}
+
+HeapLayout Analysis::heap_at(const Moment& moment) {
+  HeapLayout layout;
+  visit({moment}, [&](size_t, const HeapLayout& found) { layout = found; });
+  return layout;
 }
 
 }  // namespace mprofiler::analyzer

@@ -3,7 +3,7 @@
 //   Analysis analysis(locate_trace(path));
 //   analysis.replay({&my_observer, &another});                  // one pass for any number of observers
 //   Moment moment = analysis.resolve(MomentSpec::parse("worst"));
-//   ProcessHeap heap = analysis.heap_at(moment);
+//   HeapLayout heap = analysis.heap_at(moment);
 #pragma once
 
 #include "analyzer/replay/cache.h"
@@ -29,6 +29,7 @@ class Analysis {
   const Trace& trace() const { return trace_; }
   const Stacks& stacks() const { return trace_.stacks(); }
   const Sites& sites() const { return sites_; }
+  const Allocator& allocator_of(ProcessId process) const;
 
   // Replays the whole trace. The first such pass also yields the overview.
   void replay(const std::vector<Observer*>& observers);
@@ -50,10 +51,12 @@ class Analysis {
 
   // A replay of the moment's process alone that stands at the moment, and can go on from there.
   std::unique_ptr<Replay> seek(const Moment& moment);
-  ProcessHeap heap_at(const Moment& moment);
+  HeapLayout heap_at(const Moment& moment);
   // Calls `visit(index, heap)` for each moment, by process and then in the order of the trace. This takes at most one
   // pass for each process, where heap_at could take one for each moment.
-  void visit(const std::vector<Moment>& moments, FunctionRef<void(size_t, const ProcessHeap&)> visit);
+  void visit(const std::vector<Moment>& moments, FunctionRef<void(size_t, const HeapLayout&)> visit);
+  // The same, for a caller that goes on with the replay.
+  void visit_processes(const std::vector<Moment>& moments, FunctionRef<void(size_t, const ReplayedProcess&)> visit);
 
  private:
   const logformat::Mark& find_mark(const std::string& name, std::optional<uint32_t> pid) const;

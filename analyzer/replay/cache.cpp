@@ -7,7 +7,7 @@
 
 #include <cstdlib>
 
-#include "analyzer/replay/archive.h"
+#include "analyzer/layout/archive.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -67,17 +67,17 @@ const Checkpoint* Cache::last_before(ProcessId process, uint64_t position) const
   return last;
 }
 
-std::unique_ptr<ProcessHeap> Cache::load(const Checkpoint& checkpoint) const {
-  auto heap = std::make_unique<ProcessHeap>(*trace_, checkpoint.process);
+std::unique_ptr<ReplayedProcess> Cache::load(const Checkpoint& checkpoint) const {
+  auto replayed = std::make_unique<ReplayedProcess>(*trace_, checkpoint.process);
   try {
-    ArchiveReader(file_, key_, checkpoint.offset)(*heap);
+    ArchiveReader(file_, key_, checkpoint.offset)(*replayed);
   } catch (const Error&) {
     if (!path_.empty()) unlink(path_.c_str());
     return nullptr;
   }
   SampleStore samples(*trace_);
-  heap->reload_sample(samples);
-  return heap;
+  replayed->reload_samples(samples);
+  return replayed;
 }
 
 CacheWriter::CacheWriter(const Trace& trace, uint64_t spacing, bool keep)
@@ -118,18 +118,19 @@ void CacheWriter::give_up() {
 void CacheWriter::on_event(const Step& step) {
   // Saving a block costs about as much as replaying three events.
   constexpr uint64_t kEventsPerBlock = 24;
-  const ProcessHeap& heap = step.heap;
-  const uint64_t since = heap.own_events() - last_saved_[index_of(heap.id())];
-  if (since >= spacing_ && since >= kEventsPerBlock * heap.entry_count() && comes_from_target(step.event.kind))
+  const ReplayedProcess& replayed = step.process;
+  const uint64_t since = replayed.own_events() - last_saved_[index_of(replayed.id())];
+  if (since >= spacing_ && since >= kEventsPerBlock * replayed.live().entry_count() &&
+      comes_from_target(step.event.kind))
     save(step);
 }
 
 void CacheWriter::save(const Step& step) {
-  last_saved_[index_of(step.heap.id())] = step.heap.own_events();
+  last_saved_[index_of(step.process.id())] = step.process.own_events();
   if (!archive_) return;
   try {
-    cache_->checkpoints_.push_back({step.heap.id(), step.index + 1, archive_->flush()});
-    (*archive_)(step.heap);
+    cache_->checkpoints_.push_back({step.process.id(), step.index + 1, archive_->flush()});
+    (*archive_)(step.process);
   } catch (const Error&) {
     give_up();
   }

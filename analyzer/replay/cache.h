@@ -23,7 +23,7 @@ class Cache {
   // The last one of the process at or before `position`, or null.
   const Checkpoint* last_before(ProcessId process, uint64_t position) const;
   // Null if it is damaged. The file is then removed, so that the next run writes it anew.
-  std::unique_ptr<ProcessHeap> load(const Checkpoint& checkpoint) const;
+  std::unique_ptr<ReplayedProcess> load(const Checkpoint& checkpoint) const;
 
  private:
   friend class CacheWriter;

@@ -18,7 +18,7 @@ OverviewObserver::OverviewObserver(const Trace& trace) : trace_(&trace), running
   uint64_t change = 0;
   for (const Block& block : step.released) {
     if (step.event.kind == EventKind::release) running.releases += trace_->weight_of(block.size());
-    if (!step.heap.inherited(block)) change -= trace_->estimated_bytes(block.size());
+    if (!step.process.inherited(block)) change -= trace_->estimated_bytes(block.size());
   }
   if (step.event.kind == EventKind::allocate) {
     const uint64_t bytes = trace_->estimated_bytes(step.event.size);
@@ -30,34 +30,34 @@ OverviewObserver::OverviewObserver(const Trace& trace) : trace_(&trace), running
   live_bytes_ += change;
   if (live_bytes_ > overview_.totals.peak_live_bytes) {
     overview_.totals.peak_live_bytes = live_bytes_;
-    overview_.peak = {step.heap.id(), step.index + 1, step.event.time};
+    overview_.peak = {step.process.id(), step.index + 1, step.event.time};
   }
 }
 
 void OverviewObserver::on_event(const Step& step) {
-  const ProcessHeap& heap = step.heap;
-  ProcessOverview& process = overview_.processes[index_of(heap.id())];
-  Running& running = running_[index_of(heap.id())];
-  const Moment now{heap.id(), step.index + 1, step.event.time};
+  const ReplayedProcess& replayed = step.process;
+  ProcessOverview& process = overview_.processes[index_of(replayed.id())];
+  Running& running = running_[index_of(replayed.id())];
+  const Moment now{replayed.id(), step.index + 1, step.event.time};
   const EventKind kind = step.event.kind;
   if (process.events++ == 0) process.start = process.peak = process.worst = running.worst_before.moment = now;
   if (kind == EventKind::allocate || kind == EventKind::release) count_blocks(step, process, running);
-  if (heap.live_bytes() > process.largest_heap) {
-    process.largest_heap = heap.live_bytes();
+  if (replayed.live().totals().bytes > process.largest_heap) {
+    process.largest_heap = replayed.live().totals().bytes;
     process.peak = now;
   }
 
   if (!comes_from_target(kind)) note_sample(step, now);
   // The release that shrinks the heap comes before its brk event, but the state between the two never lasted.
-  if (kind == EventKind::brk && step.event.address < step.event.size && running.worst_at + 1 == heap.own_events()) {
+  if (kind == EventKind::brk && step.event.address < step.event.size && running.worst_at + 1 == replayed.own_events()) {
     process.worst = running.worst_before.moment;
     process.worst_waste = running.worst_before.waste;
   }
-  const uint64_t waste = heap.pages().waste();
-  // Only glibc's ways of returning memory are modelled between samples.
-  if (waste > process.worst_waste && heap.uses_glibc() && !is_within_realloc(step.event)) {
+  const uint64_t waste = replayed.pages().waste();
+  // Without a model of how the allocator returns memory, waste is known only at samples.
+  if (waste > process.worst_waste && replayed.allocator().facts.is_modelled && !is_within_realloc(step.event)) {
     running.worst_before = {process.worst, process.worst_waste};
-    running.worst_at = heap.own_events();
+    running.worst_at = replayed.own_events();
     process.worst = now;
     process.worst_waste = waste;
   }
@@ -70,28 +70,29 @@ void OverviewObserver::note_sample(const Step& step, const Moment& now) {
   const Event& event = step.event;
   if (event.kind == EventKind::residency) {
     running.fullest_at.reset();
-    if (trace_->samples()[event.size].rss_anon == process.peak_rss_anon) running.fullest_at = step.heap.own_events();
+    if (trace_->samples()[event.size].rss_anon == process.peak_rss_anon) running.fullest_at = step.process.own_events();
   }
-  if (running.fullest_at == step.heap.own_events()) process.fullest = now;
+  if (running.fullest_at == step.process.own_events()) process.fullest = now;
 
-  if (!step.heap.at_sample()) return;
-  const uint64_t waste = step.heap.pages().waste();
+  if (!step.process.at_sample()) return;
+  const uint64_t waste = step.process.pages().waste();
   if (waste >= running.worst_sample.waste) running.worst_sample = {now, waste};
   if (event.kind == EventKind::mark && waste >= running.worst_mark.waste) running.worst_mark = {now, waste};
 }
 
-void OverviewObserver::on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t time) {
-  ProcessOverview& process = overview_.processes[index_of(heap.id())];
-  const Running& running = running_[index_of(heap.id())];
-  process.exit = {heap.id(), position, time};
+void OverviewObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {
+  ProcessOverview& process = overview_.processes[index_of(replayed.id())];
+  const Running& running = running_[index_of(replayed.id())];
+  process.exit = {replayed.id(), position, time};
   if (process.events == 0) process.start = process.peak = process.worst = process.exit;
   if (process.fullest.position == 0) process.fullest = process.peak;
   // After a crash there is no sample at the end, and the last one may be long ago.
-  if (!heap.at_sample() && heap.pages().resident().bytes() > process.peak_rss_anon) process.fullest = process.exit;
+  if (!replayed.at_sample() && replayed.pages().resident().bytes() > process.peak_rss_anon)
+    process.fullest = process.exit;
   process.totals.allocations = to_count(running.allocations);
   process.totals.releases = to_count(running.releases);
   process.totals.unfreed_bytes = running.own_live_bytes;
-  process.totals.mismatches = heap.mismatches();
+  process.totals.mismatches = replayed.live().mismatches();
   live_bytes_ -= running.own_live_bytes;
 
   process.worst_mark = running.worst_mark.moment;

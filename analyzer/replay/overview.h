@@ -50,7 +50,7 @@ class OverviewObserver : public Observer {
   explicit OverviewObserver(const Trace& trace);
 
   void on_event(const Step& step) override;
-  void on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t time) override;
+  void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override;
   void on_finish() override;
 
   const Overview& result() const { return overview_; }

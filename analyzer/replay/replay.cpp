@@ -31,9 +31,9 @@ Replay::Replay(const Trace& trace, std::optional<ProcessId> only)
   }
 }
 
-Replay::Replay(const ProcessHeap& heap, uint64_t position) : Replay(heap.trace(), heap.id()) {
+Replay::Replay(const ReplayedProcess& replayed, uint64_t position) : Replay(replayed.trace(), replayed.id()) {
   for (Slot& slot : slots_) slot.replayed = slot.observed;
-  slots_[index_of(heap.id())].heap = std::make_unique<ProcessHeap>(heap);
+  slots_[index_of(replayed.id())].state = std::make_unique<ReplayedProcess>(replayed);
   position_ = position;
 }
 
@@ -47,19 +47,19 @@ void Replay::add_occasional(Observer& observer, uint64_t period) {
   Slot& slot = slots_[index_of(process)];
   time_ = event.time;
   if (!slot.replayed || slot.ended) return;
-  if (!slot.heap) begin(process);
+  if (!slot.state) begin(process);
 
   released_.clear();
-  slot.heap->apply(event, position_, samples_, released_);
+  slot.state->apply(event, position_, samples_, released_);
   if (slot.observed) {
-    const Step step{position_, event, *slot.heap, released_};
+    const Step step{position_, event, *slot.state, released_};
     for (Observer* observer : observers_) observer->on_event(step);
     if (--events_until_occasional_ == 0) [[unlikely]] {
       events_until_occasional_ = occasional_period_;
       occasional_->on_event(step);
     }
   }
-  if (slot.heap->own_events() >= slot.next_fork) fork_children(process, false);
+  if (slot.state->own_events() >= slot.next_fork) fork_children(process, false);
   if (event.kind == EventKind::process_end) end(process, position_ + 1);
 }
 
@@ -75,8 +75,9 @@ void Replay::run_to(uint64_t position) {
     }
     const size_t count = std::min<uint64_t>(pending_.size(), position - position_);
     for (size_t at = 0; at < count; ++at) {
-      if (const ProcessHeap* heap = slots_[index_of(current_)].heap.get(); heap != nullptr && at + 2 * kLead < count) {
-        heap->blocks().prefetch(pending_[at + 2 * kLead].address, pending_[at + kLead].address);
+      if (const ReplayedProcess* replayed = slots_[index_of(current_)].state.get();
+          replayed != nullptr && at + 2 * kLead < count) {
+        replayed->live().heap().prefetch(pending_[at + 2 * kLead].address, pending_[at + kLead].address);
       }
       apply(pending_[at]);
       ++position_;
@@ -88,23 +89,23 @@ void Replay::run_to(uint64_t position) {
 void Replay::run() {
   run_to(UINT64_MAX);
   for (uint32_t id = 0; id < slots_.size(); ++id) {
-    if (slots_[id].heap && slots_[id].replayed && !slots_[id].ended) end(ProcessId{id}, position_);
+    if (slots_[id].state && slots_[id].replayed && !slots_[id].ended) end(ProcessId{id}, position_);
   }
   for (Observer* observer : observers_) observer->on_finish();
 }
 
 // A child normally has its heap by now. If its parent has not yet reached the fork, it takes the heap as it is.
-void Replay::begin(ProcessId process) {
-  std::vector<ProcessId> missing{process};
-  while (is_forked(trace_->process(missing.back())) && heap(trace_->process(missing.back()).parent) == nullptr) {
+void Replay::begin(ProcessId first) {
+  std::vector<ProcessId> missing{first};
+  while (is_forked(trace_->process(missing.back())) && process(trace_->process(missing.back()).parent) == nullptr) {
     missing.push_back(trace_->process(missing.back()).parent);
   }
   for (; !missing.empty(); missing.pop_back()) {
     const ProcessId id = missing.back();
-    if (heap(id) != nullptr) continue;
+    if (process(id) != nullptr) continue;
     const logformat::Process& record = trace_->process(id);
-    slots_[index_of(id)].heap =
-        std::make_unique<ProcessHeap>(is_forked(record) ? heap(record.parent)->fork(id) : ProcessHeap(*trace_, id));
+    slots_[index_of(id)].state = std::make_unique<ReplayedProcess>(is_forked(record) ? process(record.parent)->fork(id)
+                                                                                     : ReplayedProcess(*trace_, id));
     fork_children(id, false);
   }
 }
@@ -116,13 +117,13 @@ void Replay::fork_children(ProcessId parent, bool all) {
     slot.next_fork = UINT64_MAX;
     for (; !slot.children.empty(); slot.children.pop_back()) {
       const ProcessId id = slot.children.back();
-      if (const uint64_t due = trace_->process(id).fork_position; !all && due > slot.heap->own_events()) {
+      if (const uint64_t due = trace_->process(id).fork_position; !all && due > slot.state->own_events()) {
         slot.next_fork = due;
         break;
       }
       Slot& child = slots_[index_of(id)];
-      if (child.heap || child.ended) continue;
-      child.heap = std::make_unique<ProcessHeap>(slot.heap->fork(id));
+      if (child.state || child.ended) continue;
+      child.state = std::make_unique<ReplayedProcess>(slot.state->fork(id));
       parents.push_back(id);
     }
   }
@@ -133,9 +134,9 @@ void Replay::end(ProcessId process, uint64_t position) {
   fork_children(process, true);
   slot.ended = true;
   if (slot.observed) {
-    for (Observer* observer : observers_) observer->on_process_end(*slot.heap, position, time_);
+    for (Observer* observer : observers_) observer->on_process_end(*slot.state, position, time_);
   }
-  if (process != only_) slot.heap.reset();
+  if (process != only_) slot.state.reset();
 }
 
 }  // namespace mprofiler::analyzer

@@ -1,12 +1,12 @@
-// One streaming pass over the events, which keeps the heap of every running process and shows each event to observers.
+// One streaming pass over the events, which keeps the state of every running process and shows each event to observers.
 // Memory follows the heaps, never the number of events. Commands usually reach it through Analysis.
 #pragma once
 
 #include <memory>
 #include <optional>
 
-#include "analyzer/heap/process_heap.h"
 #include "analyzer/replay/event_stream.h"
+#include "analyzer/replay/replayed_process.h"
 
 namespace mprofiler::analyzer {
 
@@ -14,7 +14,7 @@ namespace mprofiler::analyzer {
 struct Step {
   uint64_t index;  // counted from 0 over all events
   const Event& event;
-  const ProcessHeap& heap;  // of the event's process, with the event applied
+  const ReplayedProcess& process;  // with the event applied
   // What the event ended, as it was when live: heap blocks for allocate and release, pool blocks for pool events,
   // parts of mappings for map and unmap. Empty for the release of an unknown block.
   std::span<const Block> released;
@@ -25,9 +25,9 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void on_event(const Step& step) = 0;
-  // Once for each process, after its process_end event, or at the end of a trace that has none. The heap is dropped
+  // Once for each process, after its process_end event, or at the end of a trace that has none. Its state is dropped
   // afterwards, and any later events of that process are skipped. `position` is the number of events so far.
-  virtual void on_process_end(const ProcessHeap& /*heap*/, uint64_t /*position*/, uint64_t /*time*/) {}
+  virtual void on_process_end(const ReplayedProcess& /*replayed*/, uint64_t /*position*/, uint64_t /*time*/) {}
   // After the last event of the trace and the last on_process_end.
   virtual void on_finish() {}
 };
@@ -37,7 +37,7 @@ class Replay {
   // With `only`, observers see just that process, and only it and its ancestors are replayed.
   explicit Replay(const Trace& trace, std::optional<ProcessId> only = std::nullopt);
   // Goes on with one process from its state after `position` events.
-  Replay(const ProcessHeap& heap, uint64_t position);
+  Replay(const ReplayedProcess& replayed, uint64_t position);
 
   // The observer must outlive the calls to run.
   void add(Observer& observer) { observers_.push_back(&observer); }
@@ -51,12 +51,12 @@ class Replay {
   void run();
 
   uint64_t position() const { return position_; }
-  // Null before the process's first event. A heap is kept after its end only if it is the `only` one.
-  const ProcessHeap* heap(ProcessId process) const { return slots_[index_of(process)].heap.get(); }
+  // Null before the process's first event. A process is kept after its end only if it is the `only` one.
+  const ReplayedProcess* process(ProcessId id) const { return slots_[index_of(id)].state.get(); }
 
  private:
   struct Slot {
-    std::unique_ptr<ProcessHeap> heap;
+    std::unique_ptr<ReplayedProcess> state;
     std::vector<ProcessId> children;  // that are yet to be forked, the next one last
     uint64_t next_fork = UINT64_MAX;  // its fork_position
     bool replayed = true, observed = true, ended = false;

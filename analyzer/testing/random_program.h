@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "analyzer/heap/ledger.h"
+#include "analyzer/layout/ledger.h"
 #include "analyzer/testing/trace_builder.h"
 
 namespace mprofiler::analyzer {

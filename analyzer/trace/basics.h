@@ -5,6 +5,7 @@
 
 #include "logformat/log/event.h"
 #include "logformat/support/error.h"
+#include "logformat/support/page_size.h"
 
 namespace mprofiler::analyzer {
 
@@ -31,7 +32,6 @@ constexpr bool is_within_realloc(const Event& event) {
 
 constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kMiB = 1024 * kKiB;
-constexpr uint64_t kPageSize = 4096;
 
 constexpr uint64_t page_floor(uint64_t address) { return address & ~(kPageSize - 1); }
 constexpr uint64_t page_ceil(uint64_t address) { return page_floor(address + kPageSize - 1); }

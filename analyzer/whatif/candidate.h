@@ -1,14 +1,14 @@
 // An allocator with settings, and perhaps a change to the program, to replay a trace against.
 #pragma once
 
-#include "analyzer/whatif/settings.h"
+#include "analyzer/allocators/interface/allocator.h"
 
 namespace mprofiler::analyzer::whatif {
 
 struct Candidate {
   std::string name;  // as it was typed
-  Family family = Family::glibc;
-  std::string library;             // of Family::other
+  const Allocator* allocator = nullptr;
+  std::string library;             // of an allocator that is not known
   Environment settings;            // in the allocator's own syntax
   Environment variables;           // set as they are, even over `settings`
   std::vector<std::string> pools;  // each names the sites of one pool
@@ -18,7 +18,7 @@ struct Candidate {
   // "ALLOCATOR[:KEY=VALUE,...]"; docs/whatif.md has the keys. Throws Error.
   static Candidate parse(const std::string& text);
 
-  // With `recorded` (from recorded_settings) beneath its own, and without LD_PRELOAD.
+  // With `recorded` (from Allocator::recorded_settings) beneath its own, and without LD_PRELOAD.
   Environment environment(const Environment& recorded) const;
   // Whether it may release memory by a clock, so that the pace of the replay matters.
   bool depends_on_timers(const Environment& recorded) const;

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "analyzer/allocators/known_allocators.h"
 #include "logformat/support/error.h"
 
 namespace mprofiler::analyzer::whatif {
@@ -54,12 +55,14 @@ TEST(RecordedSettings, KeepOnlyPlainTunables) {
       {"TCMALLOC_RELEASE_RATE", "2.5"},
       {"TCMALLOC_MEMFS_MALLOC_PATH", "1"},
       {"LD_PRELOAD", "1"}};
-  EXPECT_EQ(recorded_settings(Family::glibc, variables).kept, (Environment{{"arena_max", "2"}, {"top_pad", "0x1000"}}));
-  EXPECT_EQ(recorded_settings(Family::jemalloc, variables).kept,
+  EXPECT_EQ(allocator_named("glibc").recorded_settings(variables).kept,
+            (Environment{{"arena_max", "2"}, {"top_pad", "0x1000"}}));
+  EXPECT_EQ(allocator_named("jemalloc").recorded_settings(variables).kept,
             (Environment{{"dirty_decay_ms", "-1"}, {"narenas", "2"}}));
-  EXPECT_THAT(recorded_settings(Family::jemalloc, variables).dropped, ElementsAre("prof", "prof_prefix", "thp"));
-  EXPECT_EQ(recorded_settings(Family::tcmalloc, variables).kept, (Environment{{"release_rate", "2.5"}}));
-  EXPECT_EQ(recorded_settings(Family::other, variables).kept, Environment{});
+  EXPECT_THAT(allocator_named("jemalloc").recorded_settings(variables).dropped,
+              ElementsAre("prof", "prof_prefix", "thp"));
+  EXPECT_EQ(allocator_named("tcmalloc").recorded_settings(variables).kept, (Environment{{"release_rate", "2.5"}}));
+  EXPECT_EQ(allocator_named("other").recorded_settings(variables).kept, Environment{});
 }
 
 }  // namespace

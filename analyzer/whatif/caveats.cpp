@@ -1,9 +1,11 @@
 #include "analyzer/whatif/caveats.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 #include <gnu/libc-version.h>
 #include <unistd.h>
 
+#include "analyzer/allocators/known_allocators.h"
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
@@ -13,12 +15,6 @@ namespace {
 using Notes = std::vector<std::string>;
 
 bool is_far(uint64_t difference, uint64_t size) { return difference > std::max(size / 10, 4 * kMiB); }
-
-std::string joined(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += (text.empty() ? "" : ", ") + word;
-  return text;
-}
 
 void note_baseline(const Comparison& comparison, const logformat::Process& process, Notes& notes) {
   const Outcome* baseline = comparison.baseline();
@@ -45,7 +41,7 @@ void note_baseline(const Comparison& comparison, const logformat::Process& proce
                     "blocks that came and went between samples; a shorter `mprofiler --interval` sees more.",
                     format_size(sampled_peak)));
   }
-  if (baseline->candidate.family != Family::glibc &&
+  if (!baseline->candidate.allocator->facts.is_in_libc &&
       library_stem(baseline->run.library) != library_stem(process.allocator_path)) {
     notes.push_back(fmt::format("The program's malloc came from {}; the replay took {}.",
                                 printable(process.allocator_path), printable(baseline->run.library)));
@@ -85,12 +81,11 @@ void note_outcome(const Outcome& outcome, const Comparison& comparison, const Sc
     notes.push_back(
         fmt::format("{} was {} behind the recorded pace.", candidate.name, format_duration(outcome.run.lag)));
   }
-  for (const GlibcTunable& tunable : glibc_tunables()) {
-    const bool is_set = candidate.settings.contains(tunable.name) || candidate.variables.contains(tunable.variable);
-    if (candidate.family != Family::glibc || !is_set || !script.mallopt_parameters.contains(tunable.parameter))
-      continue;
-    notes.push_back(
-        fmt::format("{}: the program sets {} with mallopt, which wins from then on.", candidate.name, tunable.name));
+  for (const Setting& setting : candidate.allocator->facts.settings) {
+    const bool is_set = candidate.settings.contains(setting.name) || candidate.variables.contains(setting.variable);
+    if (!is_set || setting.parameter == 0 || !script.mallopt_parameters.contains(setting.parameter)) continue;
+    notes.push_back(fmt::format("{}: the program sets {} with mallopt, which overrides this candidate from then on.",
+                                candidate.name, setting.name));
   }
 }
 
@@ -100,12 +95,12 @@ std::vector<std::string> caveats_of(const Comparison& comparison, const Trace& t
   const logformat::Process& process = trace.process(comparison.moment.process);
   Notes notes;
   note_baseline(comparison, process, notes);
-  const auto dropped = recorded_settings(family_named(process.allocator), process.allocator_settings).dropped;
+  const auto dropped = allocator_named(process.allocator).recorded_settings(process.allocator_settings).dropped;
   if (!dropped.empty()) {
     notes.push_back(
         fmt::format("These recorded settings were left out, since only plain tunables are taken from a "
                     "trace: {}. --baseline and --candidate can set them.",
-                    joined(dropped)));
+                    absl::StrJoin(dropped, ", ")));
   }
   note_machine(comparison, trace, notes);
   if (process.origin == logformat::Process::Origin::fork) {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <future>
 
+#include "analyzer/allocators/known_allocators.h"
 #include "analyzer/whatif/caveats.h"
 #include "analyzer/whatif/pools.h"
 #include "logformat/support/text.h"
@@ -27,12 +28,13 @@ std::vector<Outcome> choose_candidates(Analysis& analysis, const Request& reques
     const auto is_same = [&](const Outcome& other) { return other.candidate.name == candidate.name; };
     if (std::ranges::none_of(outcomes, is_same)) outcomes.push_back({.candidate = candidate});
   };
-  const Family recorded = family_named(analysis.trace().process(request.moment.process).allocator);
-  if (request.baseline || recorded != Family::other) {
-    add(request.baseline ? *request.baseline : Candidate::parse(allocator_of(recorded).name));
+  const Allocator& recorded = analysis.allocator_of(request.moment.process);
+  if (request.baseline || recorded.is_known()) {
+    add(request.baseline ? *request.baseline : Candidate::parse(recorded.facts.name));
     outcomes.front().is_baseline = true;
   }
-  const Candidate base = outcomes.empty() ? Candidate::parse("glibc") : outcomes.front().candidate;
+  const Candidate base =
+      outcomes.empty() ? Candidate::parse(known_allocators().front()->facts.name) : outcomes.front().candidate;
   const auto add_pool = [&](const std::string& site) {
     Candidate pooled = base;
     pooled.name += (base.name.find(':') == std::string::npos ? ":pool=" : ",pool=") + printable(site);
@@ -117,7 +119,7 @@ class Runner {
     Job job{.trim_period = candidate.trim_period,
             .trims_at_moment = candidate.trims_at_moment,
             .keeps_pace = keeps_pace_,
-            .needs_other_malloc = candidate.family != Family::glibc};
+            .needs_other_malloc = !candidate.allocator->facts.is_in_libc};
     for (const std::string& pool : candidate.pools) {
       job.pools |= uint64_t{1} << (std::ranges::find(patterns_, pool) - patterns_.begin());
     }
@@ -126,14 +128,13 @@ class Runner {
 
   void run(Outcome& outcome) const {
     const Candidate& candidate = outcome.candidate;
-    const Environment recorded = recorded_settings(candidate.family, process_.allocator_settings).kept;
+    const Environment recorded = candidate.allocator->recorded_settings(process_.allocator_settings).kept;
     outcome.environment = candidate.environment(recorded);
     outcome.depends_on_timers = candidate.depends_on_timers(recorded);
-    const bool is_known = candidate.family != Family::other;
-    if (candidate.family == Family::glibc)
-      outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
-    for (const std::string& library :
-         is_known ? allocator_of(candidate.family).libraries : std::vector{candidate.library}) {
+    const AllocatorFacts& facts = candidate.allocator->facts;
+    const bool is_known = candidate.allocator->is_known();
+    if (facts.is_in_libc) outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
+    for (const std::string& library : is_known ? facts.libraries : std::vector{candidate.library}) {
       outcome.environment["LD_PRELOAD"] = library;
       outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
       if (outcome.run.status != Status::not_installed) break;
@@ -141,8 +142,7 @@ class Runner {
     if (outcome.run.status == Status::not_installed && is_known) {
       outcome.environment.erase("LD_PRELOAD");
       outcome.run.output.clear();
-      outcome.run.problem =
-          "is not installed; its Debian and Ubuntu package is " + allocator_of(candidate.family).package;
+      outcome.run.problem = "is not installed; its Debian and Ubuntu package is " + facts.package;
     }
     outcome.setting = describe_setting(outcome);
     if (outcome.run.status == Status::ok) add_figures(outcome);

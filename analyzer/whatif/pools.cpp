@@ -50,7 +50,7 @@ std::vector<uint64_t> pools_by_site(const Analysis& analysis, const std::vector<
 
 std::vector<std::string> blamed_sites(Analysis& analysis, const Moment& moment) {
   constexpr size_t kTried = 2;
-  const Blame blame = assign_blame(analysis.heap_at(moment), analysis.sites(), moment.time);
+  const Blame blame = assign_blame(analysis.heap_at(moment), analysis, moment.time);
   std::vector<std::string> patterns;
   for (const Finding& finding : blame.findings) {
     if (patterns.size() == kTried || finding.bytes < std::max(kMiB, blame.findings.front().bytes / 10)) break;

@@ -1,6 +1,7 @@
 #include "analyzer/whatif/recorded_point.h"
 
-#include "analyzer/heap/ledger.h"
+#include "analyzer/allocators/known_allocators.h"
+#include "analyzer/layout/ledger.h"
 #include "analyzer/trace/names.h"
 
 namespace mprofiler::analyzer::whatif {
@@ -11,8 +12,8 @@ Range allocator_data(const Trace& trace, ProcessId process) {
   const logformat::Process& record = trace.process(process);
   const std::string_view library = library_stem(record.allocator_path);
   const std::vector<uint32_t>& samples = trace.samples_of(process);
-  if (record.allocator == "glibc" || library.empty() || library == base_name(record.allocator_path) ||
-      samples.empty()) {
+  if (allocator_named(record.allocator).facts.is_in_libc || library.empty() ||
+      library == base_name(record.allocator_path) || samples.empty()) {
     return {};
   }
   Range data;
@@ -25,19 +26,21 @@ Range allocator_data(const Trace& trace, ProcessId process) {
   return data;
 }
 
-RecordedPoint recorded_point(const ProcessHeap& heap, Range allocator_data, uint64_t position, uint64_t time) {
+RecordedPoint recorded_point(const ReplayedProcess& process, Range allocator_data, uint64_t position, uint64_t time) {
+  const HeapLayout heap = process.layout();
+  const bool is_in_libc = process.allocator().facts.is_in_libc;
   const Ledger ledger = measure_usage(heap).ledger;
   const Ledger::Items& items = ledger.other_items;
   // Another allocator has static data, and metadata in mappings that nothing explains. The replay brings its own.
-  const uint64_t data = minus_or_zero(items.data, heap.pages().resident().bytes_in(allocator_data));
+  const uint64_t data = minus_or_zero(items.data, heap.resident.bytes_in(allocator_data));
   return {.position = position,
           .time = time,
           .rss_anon = ledger.rss_anon - items.profiler,
-          .outside_heap = heap.uses_glibc() ? ledger.other - items.profiler : items.stacks + data + items.mappings,
-          .unexplained = heap.uses_glibc() ? items.allocator + items.unexplained : 0,
-          .at_sample = heap.at_sample(),
+          .outside_heap = is_in_libc ? ledger.other - items.profiler : items.stacks + data + items.mappings,
+          .unexplained = is_in_libc ? items.allocator + items.unexplained : 0,
+          .at_sample = heap.at_sample,
           .measured = ledger.measured,
-          .sample_time = heap.sample() == nullptr ? 0 : heap.sample()->time};
+          .sample_time = heap.sample == nullptr ? 0 : heap.sample->time};
 }
 
 void drop_unconfirmed(std::vector<RecordedPoint>& points) {

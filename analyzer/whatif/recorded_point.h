@@ -1,7 +1,7 @@
 // What the recording says of the places at which the worker reads its RSS.
 #pragma once
 
-#include "analyzer/heap/process_heap.h"
+#include "analyzer/replay/replayed_process.h"
 
 namespace mprofiler::analyzer::whatif {
 
@@ -19,7 +19,7 @@ struct RecordedPoint {
 // The addresses of the static data of an allocator that is a library of its own; otherwise empty.
 Range allocator_data(const Trace& trace, ProcessId process);
 
-RecordedPoint recorded_point(const ProcessHeap& heap, Range allocator_data, uint64_t position, uint64_t time);
+RecordedPoint recorded_point(const ReplayedProcess& process, Range allocator_data, uint64_t position, uint64_t time);
 
 // A periodic sample of a running program holds heap pages whose calls come later in the trace. They look unexplained,
 // and would be added to every candidate. So only as much is kept as the next samples confirm.

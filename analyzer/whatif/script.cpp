@@ -42,8 +42,8 @@ class Compiler : public Observer {
     replay.add(*this);
     replay.show_progress(true);
     replay.run_to(std::max(moment_.position, overview_.start.position));
-    if (const ProcessHeap* heap = replay.heap(moment_.process); heap != nullptr && !has_moment_) {
-      add_point(*heap, replay.position(), moment_.time, Op::moment);
+    if (const ReplayedProcess* replayed = replay.process(moment_.process); replayed != nullptr && !has_moment_) {
+      add_point(*replayed, replay.position(), moment_.time, Op::moment);
     }
     replay.run_to(overview_.exit.position);
     if (script_.calls == 0 || !has_moment_) throw Unsupported("the process made no call to the allocator");
@@ -54,18 +54,18 @@ class Compiler : public Observer {
   }
 
   void on_event(const Step& step) override {
-    const size_t generation = generation_of_[index_of(step.heap.id())];
+    const size_t generation = generation_of_[index_of(step.process.id())];
     if (generation == kUnrelated || generation < generation_) return;
     const bool is_ancestor = generation + 1 < lineage_.size();
-    if (is_ancestor && step.heap.own_events() > trace_.process(lineage_[generation + 1]).fork_position) return;
+    if (is_ancestor && step.process.own_events() > trace_.process(lineage_[generation + 1]).fork_position) return;
     if (generation > generation_ || !first_time_) begin_process(generation, step.event);
     if (step.event.time >= time_ + kTimeStep) advance_to(step.event.time);
     add_event(step);
-    if (!is_ancestor && is_point(step)) add_point(step.heap, step.index + 1, step.event.time, Op::point);
+    if (!is_ancestor && is_point(step)) add_point(step.process, step.index + 1, step.event.time, Op::point);
   }
 
-  void on_process_end(const ProcessHeap& heap, uint64_t position, uint64_t time) override {
-    if (heap.id() == moment_.process) add_point(heap, position, time, has_moment_ ? Op::point : Op::moment);
+  void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override {
+    if (replayed.id() == moment_.process) add_point(replayed, position, time, has_moment_ ? Op::point : Op::moment);
   }
 
  private:
@@ -116,16 +116,16 @@ class Compiler : public Observer {
         thread.has_ended = true;
         break;
       case EventKind::residency:
-        return add_sample(step.heap, trace_.samples()[event.size]);
+        return add_sample(step.process, trace_.samples()[event.size]);
       default:
         return;
     }
     if (thread.has_ended && !thread.end) end_thread(thread);
   }
 
-  void add_sample(const ProcessHeap& heap, const SampleInfo& info) {
+  void add_sample(const ReplayedProcess& replayed, const SampleInfo& info) {
     sample_is_periodic_ = info.reason == logformat::Residency::Reason::periodic;
-    if (heap.at_sample() && heap.sample() != nullptr) touches_.on_sample(*heap.sample(), info);
+    if (replayed.at_sample()) touches_.on_sample(*replayed.layout().sample, info);
   }
 
   void switch_to(uint32_t number) {
@@ -193,7 +193,7 @@ class Compiler : public Observer {
     const auto place = op == Op::memalign ? writer_.add(code, slot, event.size, pools, event.alignment_log2 % 64)
                                           : writer_.add(code, slot, event.size, pools);
     const Touches::LargeBlock large{block, slot, event.time, place, op, event.placement == Placement::mapped};
-    if (is_sparse) touches_.add_sparse(large, step.heap.pages().resident());
+    if (is_sparse) touches_.add_sparse(large, step.process.pages().resident());
     if (is_followed && !is_sparse) touches_.add_written(large);
   }
 
@@ -202,7 +202,7 @@ class Compiler : public Observer {
   bool stays_absent(const Step& step, Range block) const {
     const bool in_arena =
         step.event.placement == Placement::main_arena || step.event.placement == Placement::thread_arena;
-    return in_arena && !has_trimmed_ && step.heap.pages().resident().run_at(block.start).end < block.end;
+    return in_arena && !has_trimmed_ && step.process.pages().resident().run_at(block.start).end < block.end;
   }
 
   void add_mallopt(int parameter, uint64_t value) {
@@ -229,12 +229,12 @@ class Compiler : public Observer {
            samples_seen_++ % (1 + trace_.samples_of(moment_.process).size() / kPointsBySamples) == 0;
   }
 
-  void add_point(const ProcessHeap& heap, uint64_t position, uint64_t time, Op op) {
+  void add_point(const ReplayedProcess& replayed, uint64_t position, uint64_t time, Op op) {
     advance_to(time);
     writer_.add(op);
     if (op == Op::moment) script_.moment = script_.points.size();
     has_moment_ |= op == Op::moment;
-    script_.points.push_back(recorded_point(heap, allocator_data_, position, time_));
+    script_.points.push_back(recorded_point(replayed, allocator_data_, position, time_));
     script_.points.back().sample_is_periodic = sample_is_periodic_;
   }
 

@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "analyzer/heap/page_sample.h"
+#include "analyzer/layout/page_sample.h"
 #include "analyzer/whatif/script_writer.h"
 
 namespace mprofiler::analyzer::whatif {

@@ -2,8 +2,8 @@
 // LD_LIBRARY_PATH, and it dies with this process. May be called from several threads.
 #pragma once
 
+#include "analyzer/allocators/interface/allocator.h"
 #include "analyzer/whatif/script.h"
-#include "analyzer/whatif/settings.h"
 #include "analyzer/whatif/worker_protocol.h"
 
 namespace mprofiler::analyzer::whatif {

@@ -8,7 +8,8 @@ namespace {
 
 using logformat::StackSample;
 
-// glibc faults a page in when it writes the header behind a new block, so a block just below the page counts too.
+// An allocator faults a page in when it writes the header behind a new block, so a block just below the page counts
+// too.
 bool shares_page(Range extent, uint64_t address) {
   constexpr uint64_t kNextHeader = 16;
   return extent.start < page_floor(address) + kPageSize && extent.end + kNextHeader > page_floor(address);
@@ -35,10 +36,10 @@ class FaultOwners final : public Observer {
   }
 
   void on_event(const Step& step) override {
-    if (step.heap.id() != recent_id_) {
-      const auto found = processes_.find(trace_.process(step.heap.id()).pid);
+    if (step.process.id() != recent_id_) {
+      const auto found = processes_.find(trace_.process(step.process.id()).pid);
       recent_ = found != processes_.end() ? &found->second : nullptr;
-      recent_id_ = step.heap.id();
+      recent_id_ = step.process.id();
     }
     if (recent_ == nullptr) return;
     Process& process = *recent_;
@@ -48,7 +49,7 @@ class FaultOwners final : public Observer {
     if (!process.waiting.empty()) retry(process, step);
     for (; !process.coming.empty() && process.coming.back().time < step.event.time; process.coming.pop_back()) {
       const StackSample& fault = process.coming.back();
-      const std::optional<StackId> owner = owner_of(fault, process, step.heap, step.released);
+      const std::optional<StackId> owner = owner_of(fault, process, step.process, step.released);
       owner || ends_call(step.event, fault) ? count(fault, owner) : process.waiting[fault.tid].push_back(fault);
     }
   }
@@ -98,15 +99,15 @@ class FaultOwners final : public Observer {
     if (waiting == process.waiting.end() || !ends_call(step.event, waiting->second.front())) return;
     for (const StackSample& fault : waiting->second) {
       const bool was_in_call = step.event.time < fault.time + kLongestCall;
-      count(fault, was_in_call ? owner_of(fault, process, step.heap, {}) : std::nullopt);
+      count(fault, was_in_call ? owner_of(fault, process, step.process, {}) : std::nullopt);
     }
     process.waiting.erase(waiting);
   }
 
-  static std::optional<StackId> owner_of(const StackSample& fault, const Process& process, const ProcessHeap& heap,
-                                         std::span<const Block> just_released) {
+  static std::optional<StackId> owner_of(const StackSample& fault, const Process& process,
+                                         const ReplayedProcess& replayed, std::span<const Block> just_released) {
     if (fault.address >= kAllAddresses.end) return std::nullopt;
-    const Block* live = owner_in(heap.blocks(), fault.address);
+    const Block* live = owner_in(replayed.live().heap(), fault.address);
     if (live != nullptr && live->extent().contains(fault.address)) return live->stack;
     for (const Block& block : just_released) {
       if (block.extent().contains(fault.address)) return block.stack;
@@ -116,7 +117,7 @@ class FaultOwners final : public Observer {
       if (old->block.extent().contains(fault.address)) return old->block.stack;
     }
     if (live != nullptr) return live->stack;
-    const Block* mapping = heap.mappings().before(fault.address + 1);
+    const Block* mapping = replayed.live().mappings().before(fault.address + 1);
     return mapping != nullptr && mapping->live() && fault.address < mapping->end() ? std::optional(mapping->stack)
                                                                                    : std::nullopt;
   }

@@ -2,8 +2,8 @@
 
 namespace mprofiler::analyzer::check {
 
-LedgerShares::LedgerShares(const Analysis& analysis, const ProcessHeap& heap, uint64_t time)
-    : analysis_(&analysis), blame_(assign_blame(heap, analysis.sites(), time)) {
+LedgerShares::LedgerShares(const Analysis& analysis, const HeapLayout& heap, uint64_t time)
+    : analysis_(&analysis), blame_(assign_blame(heap, analysis, time)) {
   weigh_blocks(heap);
   weigh_mappings(heap);
   weights_[Figure::waste] = blame_.waste.stacks;
@@ -13,13 +13,13 @@ LedgerShares::LedgerShares(const Analysis& analysis, const ProcessHeap& heap, ui
   }
 }
 
-void LedgerShares::weigh_blocks(const ProcessHeap& heap) {
+void LedgerShares::weigh_blocks(const HeapLayout& heap) {
   struct Shares {
     uint64_t live = 0, overhead = 0, untouched = 0;
   };
   absl::flat_hash_map<StackId, Shares> by_stack;
-  const RangeSet& resident = heap.pages().resident();
-  heap.blocks().for_each_live(kAllAddresses, [&](const Block& block) {
+  const RangeSet& resident = heap.resident;
+  heap.blocks.for_each_live(kAllAddresses, [&](const Block& block) {
     const uint64_t taken = resident.bytes_in(block.extent());
     const uint64_t live = taken == block.extent().size()
                               ? block.size()
@@ -36,12 +36,9 @@ void LedgerShares::weigh_blocks(const ProcessHeap& heap) {
   }
 }
 
-void LedgerShares::weigh_mappings(const ProcessHeap& heap) {
-  RangeSet rest = heap.pages().resident();
-  for (const RangeSet* in_heap : {&heap.pages().space(), &heap.pages().mapped()}) {
-    in_heap->for_each(kAllAddresses, [&](Range run) { rest.remove(run); });
-  }
-  heap.mappings().for_each_live(kAllAddresses, [&](const Block& mapping) {
+void LedgerShares::weigh_mappings(const HeapLayout& heap) {
+  RangeSet rest = heap.resident_outside_regions();
+  heap.mappings.for_each_live(kAllAddresses, [&](const Block& mapping) {
     weights_[Figure::other].push_back({mapping.stack, rest.remove(mapping.extent().touched_pages())});
   });
 }
@@ -69,8 +66,7 @@ void LedgerShares::explain(Figure figure, Reading& reading) const {
     LineValue line{analysis_->sites().location(site.site), static_cast<double>(value)};
     const Finding* finding = largest_finding[site.site];
     if (finding != nullptr && (of_waste || (figure == Figure::rss_anon && finding->bytes >= value / 2))) {
-      line.cause = finding->cause;
-      line.remedy = finding->remedy;
+      line.finding = *finding;
     }
     reading.lines.push_back(std::move(line));
   }

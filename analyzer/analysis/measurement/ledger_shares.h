@@ -8,14 +8,14 @@ namespace mprofiler::analyzer::check {
 class LedgerShares {
  public:
   // The heap must have a layout. `analysis` must outlive this.
-  LedgerShares(const Analysis& analysis, const ProcessHeap& heap, uint64_t time);
+  LedgerShares(const Analysis& analysis, const HeapLayout& heap, uint64_t time);
 
   // Sets `lines` and `profile`, for a figure that needs the layout. Of `other`, only direct mappings have a stack.
   void explain(Figure figure, Reading& reading) const;
 
  private:
-  void weigh_blocks(const ProcessHeap& heap);
-  void weigh_mappings(const ProcessHeap& heap);
+  void weigh_blocks(const HeapLayout& heap);
+  void weigh_mappings(const HeapLayout& heap);
 
   const Analysis* analysis_;
   Blame blame_;

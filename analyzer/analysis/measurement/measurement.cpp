@@ -3,7 +3,7 @@
 #include "analyzer/analysis/measurement/ledger_shares.h"
 #include "analyzer/analysis/span_scope.h"
 #include "analyzer/analysis/usage.h"
-#include "analyzer/heap/ledger.h"
+#include "analyzer/layout/ledger.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer::check {
@@ -119,20 +119,20 @@ class Measurer {
   void read_moments(const Figures& figures) {
     analysis_.trace().require_allocations();
     const std::vector<Moment> candidates = moments();
-    analysis_.visit(candidates, [&](size_t index, const ProcessHeap& heap) {
+    analysis_.visit(candidates, [&](size_t index, const HeapLayout& heap) {
       read_moment(figures, candidates[index], heap, index == 0);
     });
   }
 
   // Keeps each figure's largest value.
-  void read_moment(const Figures& figures, const Moment& moment, const ProcessHeap& heap, bool gives_ratios) {
+  void read_moment(const Figures& figures, const Moment& moment, const HeapLayout& heap, bool gives_ratios) {
     const auto no_layout = analysis_.trace().why_no_layout(moment.process);
     const HeapUsage usage = no_layout ? HeapUsage() : measure_usage(heap);
     std::optional<LedgerShares> shares;
     for (const Figure figure : figures) {
       Reading& reading = readings_[figure];
       if (!needs_layout(figure)) {
-        Reading here = reading_of(live_profile(heap));
+        Reading here = reading_of(live_profile(heap, analysis_.trace()));
         if (here.value <= reading.value) continue;
         reading = std::move(here);
       } else if (no_layout) {

@@ -25,9 +25,8 @@ struct SiteName {
 struct LineValue {
   Location location;
   double value = 0;
-  std::optional<Cause> cause;  // of its largest waste, if the figure includes that
-  std::string remedy;
-  bool address_lasts = false;  // both runs have this build of its module, so a site without a symbol needs none
+  std::optional<Finding> finding;  // its largest waste, if the figure includes that
+  bool address_lasts = false;      // both runs have this build of its module, so a site without a symbol needs none
 
   SiteName name() const;
 };
@@ -48,6 +47,8 @@ struct SiteChange {
   std::vector<LineValue> lines;  // largest first; of the later run if the site is in it
 
   double growth() const { return after - before; }
+  // Of its largest line; may be null.
+  const Finding* finding() const { return lines.empty() || !lines[0].finding ? nullptr : &*lines[0].finding; }
   // "add_record (table.c:12, 40)"
   std::string describe() const;
 };

@@ -21,30 +21,30 @@ class HeapLanes final : public Observer {
         allocations_(span, kLaneSlots) {}
 
   void on_event(const Step& step) override {
-    if (pid_ && trace_.process(step.heap.id()).pid != *pid_) return;
+    if (pid_ && trace_.process(step.process.id()).pid != *pid_) return;
     if (step.event.time != time_ && time_) add_points();
     time_ = step.event.time;
-    Holding& own = processes_[index_of(step.heap.id())];
+    Holding& own = processes_[index_of(step.process.id())];
     const Holding before = own;
     if (step.event.kind == EventKind::allocate || step.event.kind == EventKind::release) {
       for (const Block& block : step.released) {
-        if (!step.heap.inherited(block)) own.live -= trace_.estimated_bytes(block.size());
+        if (!step.process.inherited(block)) own.live -= trace_.estimated_bytes(block.size());
       }
     }
     if (step.event.kind == EventKind::allocate) {
       own.live += trace_.estimated_bytes(step.event.size);
       calls_ += trace_.weight_of(step.event.size);
     }
-    if (step.heap.has_layout()) own.waste = step.heap.pages().waste();
-    has_layout_ |= step.heap.has_layout();
+    if (step.process.has_layout()) own.waste = step.process.pages().waste();
+    has_layout_ |= step.process.has_layout();
     sum_.live += own.live - before.live + std::exchange(ended_.live, 0);
     sum_.waste += own.waste - before.waste + std::exchange(ended_.waste, 0);
     most_live_ = std::max(most_live_, sum_.live);
   }
 
   // It leaves the sums with the next event, so the last process does not end in a drop to 0.
-  void on_process_end(const ProcessHeap& heap, uint64_t /*position*/, uint64_t /*time*/) override {
-    const Holding own = std::exchange(processes_[index_of(heap.id())], {});
+  void on_process_end(const ReplayedProcess& replayed, uint64_t /*position*/, uint64_t /*time*/) override {
+    const Holding own = std::exchange(processes_[index_of(replayed.id())], {});
     ended_.live -= own.live;
     ended_.waste -= own.waste;
   }

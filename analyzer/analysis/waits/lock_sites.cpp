@@ -23,9 +23,9 @@ class LockFinder : public Observer {
   bool has_questions() const { return !by_pid_.empty(); }
   std::map<ResourceId, LockSite> take_sites() { return std::move(sites_); }
 
-  void on_event(const Step& step) override { answer_before(step.event.time, step.heap, step.released); }
-  void on_process_end(const ProcessHeap& heap, uint64_t /*position*/, uint64_t time) override {
-    answer_before(time, heap, {});
+  void on_event(const Step& step) override { answer_before(step.event.time, step.process, step.released); }
+  void on_process_end(const ReplayedProcess& replayed, uint64_t /*position*/, uint64_t time) override {
+    answer_before(time, replayed, {});
   }
 
  private:
@@ -35,15 +35,15 @@ class LockFinder : public Observer {
   };
 
   // The heap has one event too many applied, which can be the release of the very block.
-  void answer_before(uint64_t time, const ProcessHeap& heap, std::span<const Block> released) {
-    std::vector<Question>* questions = by_process_[index_of(heap.id())];
+  void answer_before(uint64_t time, const ReplayedProcess& replayed, std::span<const Block> released) {
+    std::vector<Question>* questions = by_process_[index_of(replayed.id())];
     for (; questions != nullptr && !questions->empty() && questions->back().time < time; questions->pop_back()) {
       const Question& question = questions->back();
       const auto consider = [&](const Block* block) {
         if (block == nullptr || !Range{block->address, block->end()}.contains(question.address)) return;
         sites_[question.futex] = {analysis_.sites().of(block->stack), question.address - block->address};
       };
-      consider(heap.blocks().last_live_in({0, question.address + 1}));
+      consider(replayed.live().heap().last_live_in({0, question.address + 1}));
       for (const Block& block : released) consider(&block);
     }
   }

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "analyzer/heap/function_ref.h"
+#include "analyzer/layout/function_ref.h"
 #include "analyzer/trace/trace.h"
 #include "logformat/log/wait_records.h"
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/commands/check/verdict_output.h"
+#include "analyzer/render/advice.h"
 #include "analyzer/render/figure_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/xml.h"
@@ -63,9 +64,10 @@ Grid site_grid(const Outcome& outcome) {
              (site.before_is_bound ? "at most " : "") + format_value(unit, site.before)};
     }
     row.push_back(format_value(unit, site.after));
-    const std::optional<Cause> cause = site.lines.empty() ? std::nullopt : site.lines[0].cause;
-    row.push_back(site.describe() +
-                  (cause && outcome.status == Status::failed ? fmt::format(": {}", name_of(*cause)) : ""));
+    const Finding* finding = site.finding();
+    row.push_back(site.describe() + (finding != nullptr && outcome.status == Status::failed
+                                         ? fmt::format(": {}", name_of(finding->cause))
+                                         : ""));
     grid.rows.push_back(row);
   }
   return grid;
@@ -74,7 +76,7 @@ Grid site_grid(const Outcome& outcome) {
 // What to do about a failure; empty if the sites say it all.
 std::string advice_on(const Outcome& outcome) {
   if (outcome.status != Status::failed) return "";
-  if (!outcome.sites.empty()) return outcome.sites[0].lines.empty() ? "" : outcome.sites[0].lines[0].remedy;
+  if (!outcome.sites.empty()) return remedy_for(outcome.sites[0]);
   return "No single site stands out; `manalyze diff` on two traces shows every change.";
 }
 

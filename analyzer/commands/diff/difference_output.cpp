@@ -86,9 +86,9 @@ std::string changed_sites_text(const Difference& difference, size_t top) {
       rest.after += site.after;
       continue;
     }
-    const std::optional<Cause> cause = site.lines.empty() ? std::nullopt : site.lines[0].cause;
+    const Finding* finding = site.finding();
     std::vector<std::string> row = change_cells(unit, site.before, site.after);
-    row.push_back(site.describe() + (cause ? fmt::format(": {}", name_of(*cause)) : ""));
+    row.push_back(site.describe() + (finding != nullptr ? fmt::format(": {}", name_of(finding->cause)) : ""));
     table.add(row);
   }
   if (changed > top) {

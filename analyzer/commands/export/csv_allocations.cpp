@@ -22,27 +22,27 @@ class AllocationRows : public Observer {
     const Event& event = step.event;
     const auto [allocating, releasing] = event_kinds_of(scope_.source);
     if ((event.kind != allocating && event.kind != releasing) || step.index < scope_.from.position) return;
-    if (scope_.pid && trace_->process(step.heap.id()).pid != *scope_.pid) return;
-    for (const Block& block : step.released) write_row(step.heap, block, std::to_string(event.time));
+    if (scope_.pid && trace_->process(step.process.id()).pid != *scope_.pid) return;
+    for (const Block& block : step.released) write_row(step.process, block, std::to_string(event.time));
     if (event.kind != allocating) return;
-    allocated_[index_of(step.heap.id())] = true;
+    allocated_[index_of(step.process.id())] = true;
     if (scope_.from.position != 0 && event.time == scope_.from.time)
       allocated_at_from_.emplace(event.thread, event.address);
   }
 
-  void on_process_end(const ProcessHeap& heap, uint64_t /*position*/, uint64_t /*time*/) override {
-    write_unfreed(heap);
+  void on_process_end(const ReplayedProcess& replayed, uint64_t /*position*/, uint64_t /*time*/) override {
+    write_unfreed(replayed);
   }
 
-  void write_unfreed(const ProcessHeap& heap) {
-    if (!allocated_[index_of(heap.id())]) return;
+  void write_unfreed(const ReplayedProcess& replayed) {
+    if (!allocated_[index_of(replayed.id())]) return;
     const auto write_all = [&](const BlockMap& blocks) {
-      blocks.for_each_live(kAllAddresses, [&](const Block& block) { write_row(heap, block, ""); });
+      blocks.for_each_live(kAllAddresses, [&](const Block& block) { write_row(replayed, block, ""); });
     };
-    if (scope_.source == Scope::Source::heap) write_all(heap.blocks());
-    if (scope_.source == Scope::Source::mappings) write_all(heap.mappings());
+    if (scope_.source == Scope::Source::heap) write_all(replayed.live().heap());
+    if (scope_.source == Scope::Source::mappings) write_all(replayed.live().mappings());
     if (scope_.source != Scope::Source::pools) return;
-    for (const auto& pool : heap.pools()) write_all(pool.second);
+    for (const auto& pool : replayed.live().pools()) write_all(pool.second);
   }
 
  private:
@@ -54,12 +54,13 @@ class AllocationRows : public Observer {
                                               allocated_at_from_.contains(std::pair(block.thread, block.address)));
   }
 
-  void write_row(const ProcessHeap& heap, const Block& block, std::string_view freed) {
-    if (heap.inherited(block) || !in_span(block)) return;
+  void write_row(const ReplayedProcess& replayed, const Block& block, std::string_view freed) {
+    if (replayed.inherited(block) || !in_span(block)) return;
     const double weight = scope_.source == Scope::Source::heap ? trace_->weight_of(block.size()) : 1;
-    out_->write(fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", csv_trace_id(*trace_), trace_->process(heap.id()).pid,
-                            trace_->thread(block.thread).tid, index_of(block.stack), name_of(block.call), block.address,
-                            block.size(), block.usable, weight == 1 ? "1.0" : number_text(weight), block.time, freed));
+    out_->write(fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", csv_trace_id(*trace_),
+                            trace_->process(replayed.id()).pid, trace_->thread(block.thread).tid, index_of(block.stack),
+                            name_of(block.call), block.address, block.size(), block.usable,
+                            weight == 1 ? "1.0" : number_text(weight), block.time, freed));
   }
 
   const Trace* trace_;
@@ -80,7 +81,7 @@ void write_allocations_table(const Export& job) {
   replay.add(rows);
   replay.run_to(job.request.scope.to.position);
   for (uint32_t id = 0; id < trace.processes().size(); ++id) {
-    if (const ProcessHeap* heap = replay.heap(ProcessId{id})) rows.write_unfreed(*heap);
+    if (const ReplayedProcess* replayed = replay.process(ProcessId{id})) rows.write_unfreed(*replayed);
   }
 }
 

@@ -25,7 +25,7 @@ LiveTally::LiveTally(const Trace& trace, const Scope& scope)
 void LiveTally::on_event(const Step& step) {
   // At its own end event a process still has its blocks: that is the moment `exit`.
   if (just_ended_) drop(*std::exchange(just_ended_, std::nullopt));
-  const ProcessId process = step.heap.id();
+  const ProcessId process = step.process.id();
   const EventKind kind = step.event.kind;
   time_ = step.event.time;
   if (kind == EventKind::process_end) just_ended_ = process;
@@ -33,7 +33,7 @@ void LiveTally::on_event(const Step& step) {
   const auto [allocating, releasing] = event_kinds_of(scope_.source);
   if ((kind == allocating || kind == releasing) && (!scope_.pid || trace_->process(process).pid == *scope_.pid)) {
     for (const Block& block : step.released) {
-      if (!step.heap.inherited(block)) count(process, block, -1);
+      if (!step.process.inherited(block)) count(process, block, -1);
     }
     if (kind == allocating) count(process, block_from(step.event), 1);
   }

@@ -4,8 +4,8 @@
 
 #include <absl/container/btree_map.h>
 
-#include "analyzer/heap/block.h"
-#include "analyzer/heap/function_ref.h"
+#include "analyzer/layout/block.h"
+#include "analyzer/layout/function_ref.h"
 
 namespace mprofiler::analyzer {
 

@@ -9,7 +9,7 @@ class BrkRecorder : public Observer {
 
   void on_event(const Step& step) override {
     const Event& event = step.event;
-    if (!started_) start(step.heap);
+    if (!started_) start(step.process);
     // The trace's clock is coarse, and MemProfiler's files name events by their time. So equal times move apart.
     next_time_ = std::max(next_time_, event.time);
     if (event.kind == EventKind::mark) ++next_time_;
@@ -39,11 +39,11 @@ class BrkRecorder : public Observer {
     return block.address >= run_->brk_base && block.address - run_->brk_base < limit;
   }
 
-  void start(const ProcessHeap& process) {
+  void start(const ReplayedProcess& process) {
     started_ = true;
     const uint64_t base = run_->brk_base;
     heap_.move_break(minus_or_zero(process.program_break(), base));
-    process.blocks().for_each_live(kAllAddresses, [&](const Block& block) {
+    process.live().heap().for_each_live(kAllAddresses, [&](const Block& block) {
       if (in_brk_heap(block)) heap_.allocate({block.address - base, block.address - base + block.size()});
     });
     run_->initial_heap = heap_;

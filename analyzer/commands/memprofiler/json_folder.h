@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "analyzer/heap/function_ref.h"
+#include "analyzer/layout/function_ref.h"
 #include "analyzer/render/sink.h"
 
 namespace mprofiler::analyzer {

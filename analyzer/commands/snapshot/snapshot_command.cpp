@@ -39,9 +39,9 @@ void run_snapshot(const Arguments& arguments) {
 
   const Moment since = start_of_growth(arguments, *analysis, moment);
   std::vector<SiteGrowth> earlier;
-  analysis->visit({since, moment}, [&](size_t index, const ProcessHeap& heap) {
+  analysis->visit({since, moment}, [&](size_t index, const HeapLayout& heap) {
     if (index == 0) {
-      earlier = holdings_of(*analysis, heap, assign_blame(heap, analysis->sites(), since.time));
+      earlier = holdings_of(*analysis, heap, assign_blame(heap, *analysis, since.time));
       return;
     }
     Snapshot snapshot = take_snapshot(*analysis, moment, heap);

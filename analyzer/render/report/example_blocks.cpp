@@ -2,7 +2,7 @@
 
 namespace mprofiler::analyzer {
 
-std::vector<Block> example_blocks(const ProcessHeap& heap, const Snapshot& snapshot, const Sites& sites, size_t most) {
+std::vector<Block> example_blocks(const HeapLayout& heap, const Snapshot& snapshot, const Sites& sites, size_t most) {
   struct Best {
     bool blocks_trim = false;
     double score = -1;
@@ -19,7 +19,7 @@ std::vector<Block> example_blocks(const ProcessHeap& heap, const Snapshot& snaps
   for (const RegionUsage& usage : snapshot.usage.regions) {
     uint64_t covered = usage.region.range.start;
     double pinned_nearby = 0;  // fades with each block, so that a typical place wins over an outlier
-    heap.blocks().for_each_page(usage.region.range, [&](std::span<const Block> blocks) {
+    heap.blocks.for_each_page(usage.region.range, [&](std::span<const Block> blocks) {
       for (const Block& block : blocks) {
         if (block.state == Block::State::freed) continue;
         const Range gap{std::exchange(covered, block.end()), block.extent().start};

@@ -6,7 +6,8 @@
 namespace mprofiler::analyzer {
 
 // One block for each site of the first `most` findings that has any, in their order: the one above the largest gap if
-// it blocks trimming, and otherwise one amid many small gaps. A block that glibc caches counts only in the first case.
-std::vector<Block> example_blocks(const ProcessHeap& heap, const Snapshot& snapshot, const Sites& sites, size_t most);
+// it blocks trimming, and otherwise one amid many small gaps. A block that the allocator caches counts only in the
+// first case.
+std::vector<Block> example_blocks(const HeapLayout& heap, const Snapshot& snapshot, const Sites& sites, size_t most);
 
 }  // namespace mprofiler::analyzer

@@ -16,7 +16,7 @@ uint64_t share_of_cell(uint64_t bytes, uint64_t cell) {
 
 }  // namespace
 
-HeapPicture::HeapPicture(const Analysis& analysis, const ProcessHeap& heap, const Snapshot& snapshot,
+HeapPicture::HeapPicture(const Analysis& analysis, const HeapLayout& heap, const Snapshot& snapshot,
                          const std::vector<SiteId>& notable, uint64_t most_cells)
     : analysis_(&analysis),
       heap_(&heap),
@@ -78,7 +78,7 @@ void HeapPicture::add_cell(const Region& cell) {
 void HeapPicture::add_occupants(Range cell) {
   std::vector<SiteId> sites;
   double bytes = 0, weighted_age = 0;
-  for_each_extent(heap_->blocks(), cell, [&](const Block& block, Range extent) {
+  for_each_extent(heap_->blocks, cell, [&](const Block& block, Range extent) {
     const SiteId site = analysis_->sites().of(block.stack);
     if (site_bytes_[index_of(site)] == 0) sites.push_back(site);
     site_bytes_[index_of(site)] += extent.size();
@@ -105,7 +105,7 @@ void HeapPicture::add_occupants(Range cell) {
 RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
   constexpr uint64_t kContext = 12 * kPageSize, kWidestCell = 64 * kPageSize;
   RangeSet detail;
-  if (heap_->live_blocks() <= most_blocks) {
+  if (heap_->live_blocks <= most_blocks) {
     for (const RegionUsage& usage : snapshot_->usage.regions) detail.add(usage.region.range);
     return detail;
   }
@@ -115,8 +115,7 @@ RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint
   const auto add = [&](Range range) {
     if (blocks >= most_blocks) return;
     range = Range{minus_or_zero(range.start, kContext), range.end + kContext}.touched_pages();
-    for (const Range added : missing_from(detail, range))
-      blocks += measure_occupancy(heap_->blocks(), added).blocks + 1;
+    for (const Range added : missing_from(detail, range)) blocks += measure_occupancy(heap_->blocks, added).blocks + 1;
     detail.add(range);
   };
   for (size_t rank = 0; rank < std::max({telling_.size(), focus.size(), pinned_.size()}); ++rank) {
@@ -154,11 +153,11 @@ void HeapPicture::add_blocks(Part& part, const RangeSet& detail) const {
   detail.for_each(kAllAddresses, [&](Range range) {
     part["detail.start"].add_near(range.start);
     part["detail.size"].add(range.size());
-    heap_->pages().resident().for_each(range, [&](Range run) {
+    heap_->resident.for_each(range, [&](Range run) {
       part["resident.start"].add_near(run.start);
       part["resident.size"].add(run.size());
     });
-    for_each_extent(heap_->blocks(), range, [&](const Block& block, Range) {
+    for_each_extent(heap_->blocks, range, [&](const Block& block, Range) {
       if (block.address < covered) return;
       const auto [shape, added] =
           shapes.try_emplace({block.stack, block.thread, block.usable, block.slack, block.placement}, shapes.size());
@@ -174,7 +173,7 @@ void HeapPicture::add_blocks(Part& part, const RangeSet& detail) const {
 Part HeapPicture::draw(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
   Part part = grid_;
   add_blocks(part, choose_detail(most_blocks, focus));
-  part["complete"].add(heap_->live_blocks() <= most_blocks ? 1 : 0);
+  part["complete"].add(heap_->live_blocks <= most_blocks ? 1 : 0);
   return part;
 }
 

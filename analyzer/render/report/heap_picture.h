@@ -10,7 +10,7 @@ namespace mprofiler::analyzer {
 class HeapPicture {
  public:
   // Each cell tells which of the first `notable` sites have blocks in it.
-  HeapPicture(const Analysis& analysis, const ProcessHeap& heap, const Snapshot& snapshot,
+  HeapPicture(const Analysis& analysis, const HeapLayout& heap, const Snapshot& snapshot,
               const std::vector<SiteId>& notable, uint64_t most_cells);
 
   // Holds all blocks if they are few enough; otherwise those near the findings, the `focus` and the most waste.
@@ -29,7 +29,7 @@ class HeapPicture {
   void add_blocks(Part& part, const RangeSet& detail) const;
 
   const Analysis* analysis_;
-  const ProcessHeap* heap_;
+  const HeapLayout* heap_;
   const Snapshot* snapshot_;
   uint64_t cell_size_ = kPageSize;
   std::vector<uint32_t> bits_;        // by site: its bit among the notable ones, or 0

@@ -28,7 +28,7 @@ void HistogramObserver::on_event(const Step& step) {
   const Event& event = step.event;
   if (event.kind != EventKind::allocate && event.kind != EventKind::release) return;
   for (const Block& block : step.released) {
-    if (step.heap.inherited(block)) continue;
+    if (step.process.inherited(block)) continue;
     const uint64_t units = (minus_or_zero(event.time, block.time) + kLifetimeUnit - 1) / kLifetimeUnit;
     count(tallies_of(block.stack).lifetimes, units, block.size());
   }

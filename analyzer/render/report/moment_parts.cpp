@@ -83,24 +83,24 @@ std::vector<SiteId> notable_sites(const Blame& blame, const std::vector<SiteWeig
   return sites;
 }
 
-MomentParts describe_heap(Analysis& analysis, const ProcessHeap& heap, const Moment& moment, const MomentDetail& detail,
+MomentParts describe_heap(Analysis& analysis, const HeapLayout& heap, const Moment& moment, const MomentDetail& detail,
                           const std::vector<uint64_t>& focus) {
   MomentParts parts;
-  const Profile live = live_profile(heap);
+  const Profile live = live_profile(heap, analysis.trace());
   std::optional<Snapshot> snapshot;
-  if (heap.has_layout()) snapshot = take_snapshot(analysis, moment, heap);
+  if (heap.is_whole) snapshot = take_snapshot(analysis, moment, heap);
   add_moment_json(parts.facts, analysis, moment, heap, snapshot ? &*snapshot : nullptr);
   add_profile_columns(parts.facts, live, analysis, detail.stacks);
   if (!snapshot) return parts;
 
   add_profile_columns(parts.facts, snapshot->blame.waste, analysis, detail.stacks);
-  add_point_columns(parts.facts, {moment.position, moment.time, heap.live_bytes(), heap.live_blocks(),
-                                  heap.live_bytes(), snapshot->usage.ledger, snapshot->usage.ratios});
+  add_point_columns(parts.facts, {moment.position, moment.time, heap.live_bytes, heap.live_blocks, heap.live_bytes,
+                                  snapshot->usage.ledger, snapshot->usage.ratios});
   const HeapPicture picture(analysis, heap, *snapshot, notable_sites(snapshot->blame, rank_sites(live, analysis)),
                             detail.cells);
   for (const uint64_t blocks : detail.blocks) {
     parts.maps.push_back(picture.draw(blocks, focus));
-    if (heap.live_blocks() <= blocks) break;
+    if (heap.live_blocks <= blocks) break;
   }
   return parts;
 }
@@ -117,7 +117,7 @@ void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& reque
     const uint64_t position = minus_or_zero(moment.position, reach * detail.events_before);
     starts.push_back({moment.process, std::max(position, first.position), first.time});
   }
-  analysis.visit(starts, [&](size_t index, const ProcessHeap& earlier) {
+  analysis.visit_processes(starts, [&](size_t index, const ReplayedProcess& earlier) {
     const MomentRequest& request = requests[index];
     Moment moment = request.moment;
     EventWindow window(request);
@@ -126,7 +126,7 @@ void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& reque
     replay.run_to(moment.position);
     if (!window.events().empty()) moment.time = std::max(moment.time, window.events().back().event.time);
     MomentParts parts =
-        describe_heap(analysis, *replay.heap(moment.process), moment, request.detail, window.addresses());
+        describe_heap(analysis, replay.process(moment.process)->layout(), moment, request.detail, window.addresses());
     replay.run_to(moment.position + reach * request.detail.events_after);
     for (const ListedEvent& listed : window.events()) add_event_columns(parts.facts, listed, analysis);
     take(index, std::move(parts));

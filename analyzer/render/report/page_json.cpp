@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analyzer/render/advice.h"
 #include "analyzer/render/json.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/text.h"
@@ -42,14 +43,14 @@ Json page_process_json(const Trace& trace, const ProcessOverview& overview) {
   return json;
 }
 
-Json page_finding_json(const Finding& finding) {
+Json page_finding_json(const Finding& finding, const Sites& sites) {
   Json json, overlaps = Json::array();
   for (const Cause cause : finding.overlaps) overlaps.push_back(name_of(cause));
   put(json, "site", index_of(finding.site));
   put(json, "stack", index_of(finding.stack));
   put(json, "cause", name_of(finding.cause));
   put(json, "bytes", finding.bytes);
-  put(json, "remedy", shortened_text(finding.remedy, kLongestSentence));
+  put(json, "remedy", shortened_text(remedy_for(finding, sites.location(finding.site)), kLongestSentence));
   put(json, "overlaps", std::move(overlaps));
   put(json, "liveBlocks", finding.live_blocks);
   put(json, "liveBytes", finding.live_bytes);
@@ -94,19 +95,19 @@ void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening) {
   set_page_json(part, json);
 }
 
-void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const ProcessHeap& heap,
+void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const HeapLayout& heap,
                      const Snapshot* snapshot) {
   constexpr size_t kMostFindings = 30;
   Json json = json_of(moment, analysis.trace()), findings = Json::array();
-  put(json, "liveBytes", heap.live_bytes());
-  put(json, "liveBlocks", heap.live_blocks());
+  put(json, "liveBytes", heap.live_bytes);
+  put(json, "liveBlocks", heap.live_blocks);
   put(json, "ledger", snapshot != nullptr ? json_of(snapshot->usage.ledger) : Json());
   put(json, "afterTrim", snapshot != nullptr && snapshot->after_trim ? Json(*snapshot->after_trim) : Json());
-  put(json, "notes", snapshot != nullptr ? sentences_json(snapshot->notes) : Json::array());
+  put(json, "notes", snapshot != nullptr ? sentences_json(notes_on(*snapshot)) : Json::array());
   for (size_t rank = 0; snapshot != nullptr && rank < std::min(snapshot->blame.findings.size(), kMostFindings);
        ++rank) {
     const Finding& finding = snapshot->blame.findings[rank];
-    findings.push_back(page_finding_json(finding));
+    findings.push_back(page_finding_json(finding, analysis.sites()));
     part.mentions.sites.push_back(finding.site);
     part.mentions.stacks.push_back(finding.stack);
   }

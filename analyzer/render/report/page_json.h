@@ -15,7 +15,7 @@ struct PageOpening {
 void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening);
 
 // Without a layout there is no snapshot.
-void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const ProcessHeap& heap,
+void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const HeapLayout& heap,
                      const Snapshot* snapshot);
 
 }  // namespace mprofiler::analyzer

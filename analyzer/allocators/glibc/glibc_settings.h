@@ -1,0 +1,27 @@
+// The settings of glibc's malloc that decide when memory goes back to the kernel, as they change over a run.
+#pragma once
+
+#include "analyzer/allocators/interface/allocator.h"
+
+namespace mprofiler::analyzer {
+
+struct GlibcSettings {
+  static constexpr uint64_t kDefaultThreshold = 128 * kKiB;
+
+  uint64_t mmap_threshold = kDefaultThreshold;
+  TrimLimits trim{.trim_threshold = kDefaultThreshold, .top_pad = 128 * kKiB, .largest_fast_block = 120};
+  uint64_t cache_depth = 7;  // at most ThreadCache::kDefaultDepth
+  bool dynamic = true;       // no threshold was set by hand
+  std::vector<ThresholdRaise> raises;
+
+  void apply(const Setting& setting, const std::string& text);
+  void apply_mallopt(int64_t parameter, uint64_t value);
+  void on_mapped_release(const Block& block, const Event& release);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(mmap_threshold, trim, cache_depth, dynamic, raises);
+  }
+};
+
+}  // namespace mprofiler::analyzer

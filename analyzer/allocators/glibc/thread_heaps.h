@@ -1,0 +1,54 @@
+// The heaps of glibc's non-main arenas. They grow and shrink by calls that the trace does not hold, so this follows
+// glibc's rules between residency samples and is put right at each.
+#pragma once
+
+#include <map>
+
+#include "analyzer/allocators/interface/residency_estimate.h"
+#include "analyzer/layout/heap_layout.h"
+
+namespace mprofiler::analyzer {
+
+class ThreadHeaps {
+ public:
+  static constexpr uint64_t kHeapSize = 64 * kMiB;
+
+  struct Heap {
+    uint64_t end = 0;          // of its pages
+    uint64_t used_end = 0;     // no block reaches above this
+    uint64_t previous = 0;     // the start of the arena's heap before it, or 0
+    uint64_t next = 0;         // and after it. Only the last heap of an arena has a top that can shrink
+    uint64_t last_growth = 0;  // the index of the event that last needed more room
+    uint32_t arena = 0;        // counted from 1 in the order of first use
+    uint32_t top_freed = 0;    // whether the highest block was freed since the top was last looked at
+  };
+
+  static uint64_t start_of(uint64_t address) { return address & ~(kHeapSize - 1); }
+
+  // By their start.
+  const std::map<uint64_t, Heap>& all() const { return heaps_; }
+
+  // `thread_heap` is the start of the heap that the thread allocated from last, and is kept up to date.
+  void on_allocate(const Block& block, uint64_t index, uint64_t& thread_heap, ResidencyEstimate& pages);
+  // `merges`: the block went neither to a thread cache nor to a fast bin.
+  void on_release(Range extent, bool merges, const TrimLimits& limits, BlockMap& blocks, ResidencyEstimate& pages);
+  // Something else now lies at these addresses.
+  void forget(Range range, const BlockMap& blocks, ResidencyEstimate& pages);
+  void adopt(const PageSample& sample, const BlockMap& blocks, ResidencyEstimate& pages);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(heaps_, arena_count_);
+  }
+
+ private:
+  using Entry = std::map<uint64_t, Heap>::iterator;
+
+  void shrink(Entry entry, const TrimLimits& limits, BlockMap& blocks, ResidencyEstimate& pages);
+  Entry remove(Entry entry, const BlockMap& blocks, ResidencyEstimate& pages);
+
+  std::map<uint64_t, Heap> heaps_;
+  uint32_t arena_count_ = 0;
+};
+
+}  // namespace mprofiler::analyzer

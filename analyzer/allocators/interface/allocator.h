@@ -1,0 +1,77 @@
+// All that the analyzer knows of one allocator: its model, its causes of waste, and its settings. Each allocator has a
+// folder beside this one, and a line in ../known_allocators.cpp. The base class stands for an unknown allocator.
+#pragma once
+
+#include <map>
+
+#include "analyzer/allocators/interface/gap_rules.h"
+#include "analyzer/allocators/interface/heap_model.h"
+
+namespace mprofiler::analyzer {
+
+using Environment = std::map<std::string, std::string>;
+
+// One that may be taken from a trace. A trace is untrusted, so settings that name files are not among them.
+struct Setting {
+  std::string name;
+  std::string variable;        // an older way to set it
+  int parameter = 0;           // of mallopt; 0 if it has none
+  uint64_t most = UINT64_MAX;  // the allocator silently ignores a larger value
+};
+
+// From names with spaces between them.
+std::vector<Setting> settings_named(std::string_view names);
+
+struct AllocatorFacts {
+  std::string name;                    // as in a trace; empty for an unknown allocator
+  std::vector<std::string> libraries;  // for the loader to find, in this order
+  std::string package;                 // Debian's and Ubuntu's
+  bool is_in_libc = false;
+  bool is_modelled = false;               // its model follows its rules, so waste is known between samples
+  bool has_trim = false;                  // malloc_trim returns its free pages
+  std::string purge_setting, purge_call;  // what makes it return free pages sooner; one of them at most
+  std::vector<Setting> settings;
+  std::vector<std::string> usual_trials;  // the settings that `whatif` tries by itself, as a user would type them
+};
+
+// What the traced process's environment set for an allocator: known settings with a plain number, or with a word from a
+// fixed list.
+struct RecordedSettings {
+  Environment kept;
+  std::vector<std::string> dropped;  // printable
+};
+
+class Allocator {
+ public:
+  explicit Allocator(AllocatorFacts given = {}) : facts(std::move(given)) {}
+  virtual ~Allocator() = default;
+
+  bool is_known() const { return !facts.name.empty(); }
+
+  virtual std::unique_ptr<HeapModel> new_model(const logformat::Process& /*process*/) const {
+    return std::make_unique<HeapModel>();
+  }
+
+  // Both arguments must outlive the result.
+  virtual std::unique_ptr<GapRules> new_gap_rules(const HeapLayout& /*heap*/, Charges& charges) const {
+    return std::make_unique<GapRules>(charges);
+  }
+  // The pages of a region that a trim would give back, whether or not they are resident.
+  virtual std::vector<Range> trimmable_pages(const BlockMap& /*blocks*/, const Region& /*region*/) const { return {}; }
+
+  RecordedSettings recorded_settings(const std::vector<logformat::KeyValue>& variables) const;
+  // These two convert between settings and environment variables; later settings win. Unless they are overridden,
+  // each setting has a variable of its own, NAME_SETTING.
+  virtual std::vector<logformat::KeyValue> settings_in(const std::vector<logformat::KeyValue>& variables) const;
+  virtual Environment variables_for(const Environment& settings) const;
+  // The value to pass on for a setting that the user typed. Throws Error.
+  virtual std::string checked_value(const std::string& /*setting*/, const std::string& typed) const { return typed; }
+  // Whether it may release memory after a delay. `variables` are set beside the settings, and are not understood.
+  virtual bool depends_on_timers(const Environment& /*settings*/, const Environment& /*variables*/) const {
+    return true;
+  }
+
+  const AllocatorFacts facts;
+};
+
+}  // namespace mprofiler::analyzer

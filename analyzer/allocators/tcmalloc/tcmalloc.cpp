@@ -1,0 +1,30 @@
+#include "analyzer/allocators/tcmalloc/tcmalloc.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+class Tcmalloc : public Allocator {
+ public:
+  using Allocator::Allocator;
+
+  // It releases memory at a rate that follows the number of calls, not the clock.
+  bool depends_on_timers(const Environment& /*settings*/, const Environment& /*variables*/) const override {
+    return false;
+  }
+};
+
+}  // namespace
+
+const Allocator& tcmalloc_allocator() {
+  static const Tcmalloc kAllocator(
+      {.name = "tcmalloc",
+       .libraries = {"libtcmalloc_minimal.so.4", "libtcmalloc.so.4"},
+       .package = "libtcmalloc-minimal4",
+       .purge_call = "MallocExtension_ReleaseFreeMemory()",
+       .settings =
+           settings_named("aggressive_decommit disable_memory_release heap_limit_mb max_total_thread_cache_bytes "
+                          "release_rate skip_mmap skip_sbrk transfer_num_obj")});
+  return kAllocator;
+}
+
+}  // namespace mprofiler::analyzer

@@ -1,0 +1,63 @@
+// The whole analyzer, on events that make no sense.
+#include <gtest/gtest.h>
+#include <rapidcheck/gtest.h>
+
+#include <random>
+
+#include "analyzer/allocators/glibc/thread_heaps.h"
+#include "analyzer/render/text.h"
+#include "analyzer/testing/trace_builder.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+Event nonsense_event(std::mt19937_64& random, StackId stack) {
+  constexpr uint64_t kBases[] = {0, TraceBuilder::kHeap, ThreadHeaps::kHeapSize * 5, uint64_t{1} << 55};
+  const auto any_size = [&] { return random() % (uint64_t{1} << (random() % 8 == 0 ? 55 : random() % 20)); };
+  Event event{.address = kBases[random() % 4] + (random() % 2 == 0 ? random() % 16 * 1024 : any_size()),
+              .size = any_size(),
+              .stack = stack,
+              .kind = static_cast<EventKind>(random() % 3 == 0 ? random() % 14 : random() % 2),
+              .call = static_cast<Call>(1 + random() % 13)};
+  if (event.kind == EventKind::allocate) {
+    event.usable = event.size + any_size();
+    event.placement = static_cast<Placement>(random() % 4);
+  }
+  if (event.kind == EventKind::brk && random() % 2 == 0) event.size += event.address;
+  if (event.kind == EventKind::mallopt) event.address = 1 - random() % 6;
+  return event;
+}
+
+RC_GTEST_PROP(Replay, SurvivesNonsense, (uint64_t seed)) {
+  std::mt19937_64 random(seed);
+  logformat::Process first = TraceBuilder::usual_process();
+  if (random() % 4 == 0) first.allocator = "jemalloc";
+  TraceBuilder trace(TraceBuilder::usual_start(), first);
+  trace.log().add(logformat::Label{"pool"});
+  std::vector<ThreadId> threads{ThreadId{0}};
+  for (int step = 0; step < 200; ++step) {
+    trace.switch_to(threads[random() % 2 == 0 ? 0 : random() % threads.size()]);
+    const Event event = nonsense_event(random, trace.stack({std::to_string(random() % 3)}));
+    const uint64_t choice = random() % 200;
+    if (choice < 2) threads.push_back(trace.fork());
+    if (choice == 2) trace.end_process();
+    if (choice > 2 && choice < 6) threads.push_back(trace.add_thread());
+    if (choice > 190) trace.mark("m", {Range{event.address, event.address + event.size}.touched_pages()});
+    trace.add(event);
+  }
+  Analysis analysis(trace.finish());
+  HistoryObserver history(analysis.trace(), {.points = 10});
+  RC_ASSERT(!summary_text(summarize(analysis, std::nullopt, {&history}), analysis).empty());
+
+  for (const ProcessOverview& process : analysis.overview().processes) {
+    const HeapLayout heap = analysis.heap_at(process.exit);
+    const Snapshot snapshot = take_snapshot(analysis, process.exit, heap);
+    const Ledger& ledger = snapshot.usage.ledger;
+    RC_ASSERT(ledger.rss_anon == heap.resident.bytes());
+    RC_ASSERT(heap.blocks.entry_count() <= 2 * analysis.trace().event_count());
+    RC_ASSERT(snapshot_text(snapshot, heap, analysis, 10, 8).size() < size_t{20'000});
+  }
+}
+
+}  // namespace
+}  // namespace mprofiler::analyzer

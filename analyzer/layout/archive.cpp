@@ -1,0 +1,93 @@
+#include "analyzer/layout/archive.h"
+
+#include <zstd.h>
+
+#include <cstring>
+
+#include "logformat/log/chunk.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+constexpr size_t kPieceBytes = 1 << 20;
+
+// A piece is framed like a chunk of the log. Its offset and the key are part of what the checksum covers.
+logformat::ChunkHeader piece_header(uint32_t key, uint64_t offset, size_t raw_size, std::string_view stored) {
+  logformat::ChunkHeader header{.sequence = key,
+                                .raw_size = static_cast<uint32_t>(raw_size),
+                                .stored_size = static_cast<uint32_t>(stored.size()),
+                                .end_time = offset};
+  header.checksum = chunk_checksum(header, stored);
+  return header;
+}
+
+}  // namespace
+
+void ArchiveWriter::put_bytes(const void* bytes, size_t size) {
+  buffer_.append(static_cast<const char*>(bytes), size);
+  if (buffer_.size() >= kPieceBytes) flush();
+}
+
+uint64_t ArchiveWriter::flush() {
+  if (buffer_.empty()) return offset_;
+  // The replay waits for this, so speed counts for more than size.
+  constexpr int kLevel = -3;
+  std::string stored(ZSTD_compressBound(buffer_.size()), '\0');
+  const size_t size = ZSTD_compress(stored.data(), stored.size(), buffer_.data(), buffer_.size(), kLevel);
+  if (ZSTD_isError(size) != 0) throw Error("cannot compress the cache");
+  stored.resize(size);
+  const logformat::ChunkHeader header = piece_header(key_, offset_, buffer_.size(), stored);
+  if (!write_all(file_->get(), {reinterpret_cast<const char*>(&header), sizeof header}) ||
+      !write_all(file_->get(), stored)) {
+    throw_errno("cannot write the cache");
+  }
+  buffer_.clear();
+  return offset_ += sizeof header + stored.size();
+}
+
+void ArchiveWriter::put(const BlockMap& blocks) {
+  blocks.for_each_page(kAllAddresses, [&](std::span<const Block> page) {
+    put(static_cast<uint16_t>(page.size()));
+    put_bytes(page.data(), page.size_bytes());
+  });
+  put(uint16_t{0});
+}
+
+void ArchiveReader::get_bytes(void* bytes, size_t size) {
+  // The writer never splits a value between pieces.
+  if (used_ == buffer_.size()) {
+    logformat::ChunkHeader header;
+    if (!read_at(*file_, offset_, &header, sizeof header) ||
+        std::max(header.raw_size, header.stored_size) > 2 * kPieceBytes) {
+      throw Error("the cache is damaged");
+    }
+    std::string stored(header.stored_size, '\0');
+    if (!read_at(*file_, offset_ + sizeof header, stored.data(), stored.size()) ||
+        piece_header(key_, offset_, header.raw_size, stored).checksum != header.checksum) {
+      throw Error("the cache is damaged, or is of another trace or build");
+    }
+    buffer_ = logformat::decompress(stored, header.raw_size);
+    used_ = 0;
+    offset_ += sizeof header + stored.size();
+  }
+  if (size > buffer_.size() - used_) throw Error("the cache is damaged");
+  std::memcpy(bytes, buffer_.data() + used_, size);
+  used_ += size;
+}
+
+void ArchiveReader::get(BlockMap& blocks) {
+  blocks = BlockMap();
+  std::vector<Block> page;
+  while (const auto count = take<uint16_t>()) {
+    page.resize(count);
+    get_bytes(page.data(), count * sizeof(Block));
+    blocks.restore_page(page);
+  }
+}
+
+void ArchiveReader::get(RangeSet& set) {
+  set = RangeSet();
+  for (const Range run : take<std::vector<Range>>()) set.add(run);
+}
+
+}  // namespace mprofiler::analyzer

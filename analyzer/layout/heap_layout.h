@@ -1,0 +1,90 @@
+// The heap of one process at one moment, as a plain value. All analysis of a moment reads this, and need not know what
+// made it. Copies are cheap, and belong to the same thread as the original.
+//
+//   regions   [ brk heap                          ]      [ mapped ]
+//   blocks     live live  freed      live  cached          live
+//   gaps                 <---------->     <------->                    the free runs; see gap.h
+//   resident  ########################....#########      ####......
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "analyzer/layout/block_map.h"
+#include "analyzer/layout/growth_log.h"
+#include "analyzer/layout/page_sample.h"
+
+namespace mprofiler::analyzer {
+
+// A stretch of addresses in which blocks lie.
+struct Region {
+  enum class Kind : uint8_t {
+    brk_heap,     // the main arena, below the program break
+    thread_heap,  // a heap of another arena
+    mapped,       // blocks that have mappings of their own
+    allocator,    // pages in which an allocator without such arenas has placed blocks
+  };
+  Range range;  // whole pages
+  Kind kind = Kind::allocator;
+  uint32_t arena = 0;        // 0 is the main arena
+  bool has_top = false;      // its end is where its arena grows and shrinks
+  uint64_t last_growth = 0;  // the index of the event at which its arena last needed more room
+
+  bool is_arena() const { return kind == Kind::brk_heap || kind == Kind::thread_heap; }
+};
+
+inline const char* name_of(Region::Kind kind) {
+  constexpr const char* kNames[] = {"brk_heap", "thread_heap", "mapped", "allocator"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
+// When an arena gives its top back to the kernel.
+struct TrimLimits {
+  uint64_t trim_threshold = 0;      // a free top of this size is returned
+  uint64_t top_pad = 0;             // except for this much
+  uint64_t largest_fast_block = 0;  // a freed block of up to this usable size does not merge with the top
+};
+
+// The release of a mapped block raised the mmap threshold to its size, and the trim threshold to twice that.
+struct ThresholdRaise {
+  uint64_t threshold = 0;
+  uint64_t time = 0;
+  StackId allocated_by = StackId::none;
+  StackId released_by = StackId::none;
+};
+
+// What only a trace of the calls can tell. It is empty without one.
+struct HeapHistory {
+  std::vector<GrowthLog::Entry> growth;  // of the heap's space
+  std::vector<ThresholdRaise> raises;    // ascending
+  uint64_t displaced_blocks = 0;         // taken as released, because another block was placed on them
+};
+
+struct HeapLayout {
+  ProcessId process{};
+  BlockMap blocks;                           // live ones, and freed ones where they are known
+  BlockMap mappings;                         // that the program made itself
+  uint64_t live_bytes = 0, live_blocks = 0;  // with inherited blocks; estimates in a sampled trace
+
+  // False if only some of the blocks are known. The members below then say nothing.
+  bool is_whole = false;
+  std::vector<Region> regions;  // ascending
+  RangeSet space;               // the pages of all regions but mapped blocks
+  RangeSet resident;            // of the whole process
+  TrimLimits trim_limits;
+  HeapHistory history;
+
+  // The last residency sample; before the first, that one. Null if the process has none.
+  std::shared_ptr<const PageSample> sample;
+  bool at_sample = false;  // the process has made no call since that sample
+  bool measured = false;   // and no call that it made during the sample can have changed much
+
+  // The resident pages that belong to no region.
+  RangeSet resident_outside_regions() const {
+    RangeSet rest = resident;
+    for (const Region& region : regions) rest.remove(region.range);
+    return rest;
+  }
+};
+
+}  // namespace mprofiler::analyzer

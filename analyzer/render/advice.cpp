@@ -1,0 +1,180 @@
+#include "analyzer/render/advice.h"
+
+#include <fmt/core.h>
+
+#include "analyzer/render/text.h"
+#include "analyzer/trace/names.h"
+#include "logformat/support/units.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+using Sentences = std::vector<std::string>;
+
+// The blocks that the blamed ones should be kept apart from.
+std::string neighbours_of(const Finding& finding, const Location& site) {
+  const auto& neighbour = finding.neighbour;
+  if (!neighbour || neighbour->site == finding.site || neighbour->site == SiteId::unknown) {
+    return "the shorter-lived neighbours";
+  }
+  const Location& other = neighbour->location;
+  return "the shorter-lived blocks of " +
+         (other.function == site.function ? describe(other) : short_function_name(other.function));
+}
+
+void note_allocator(const Snapshot& snapshot, Sentences& notes) {
+  const AllocatorFacts& facts = snapshot.allocator->facts;
+  if (facts.is_modelled) return;
+  notes.push_back(
+      fmt::format("The allocator is {}. The causes blocks_trim, raised_threshold and left_holes, and the prediction "
+                  "for malloc_trim, "
+                  "are left out, because they need a model of glibc.",
+                  snapshot.allocator->is_known() ? facts.name : "not glibc's"));
+  if (!snapshot.allocator->is_known() || snapshot.usage.ledger.retained < kMiB) return;
+  notes.push_back(fmt::format("To have {} return retained pages sooner, {}.", facts.name,
+                              facts.purge_call.empty() ? "set " + facts.purge_setting : "call " + facts.purge_call));
+}
+
+void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, Sentences& says) {
+  const Ledger& ledger = snapshot.usage.ledger;
+  if (ledger.waste() >= kNotable) {
+    says.push_back(fmt::format("{} ({} of RSS) is waste: memory that is free but still resident.{}",
+                               format_size(ledger.waste()), format_share(ledger.waste(), ledger.rss_anon),
+                               trim_sentence(snapshot)));
+  } else {
+    says.push_back(fmt::format("Waste never exceeds {}.", format_size(std::max(summary.worst_waste, ledger.waste()))));
+  }
+  if (ledger.overhead >= kNotable && ledger.overhead >= ledger.rss_anon / 5) {
+    says.push_back(fmt::format("Headers and rounding take {}: the {} live blocks average only {}.",
+                               format_size(ledger.overhead), format_count(snapshot.live_blocks),
+                               format_size(snapshot.live_bytes / std::max<uint64_t>(snapshot.live_blocks, 1))));
+  }
+  if (ledger.untouched >= kNotable && ledger.untouched >= ledger.live) {
+    says.push_back(fmt::format("{} of live blocks were never written, and cost no memory until they are.",
+                               format_size(ledger.untouched)));
+  }
+  if (ledger.other >= 4 * kNotable && ledger.other >= ledger.rss_anon / 2) {
+    says.push_back(fmt::format(
+        "Most of RSS is outside the heap.{}",
+        ledger.other_items.mappings >= ledger.other / 2 ? " `manalyze sites --mappings` shows who mapped it." : ""));
+  }
+}
+
+std::string growth_sentence(const Summary& summary, const Analysis& analysis) {
+  const auto& end = analysis.trace().end();
+  const bool program_ended = end && end->reason == logformat::RecordingEnd::Reason::target_ended;
+  const SiteWeight& top = summary.by_unfreed.front();
+  return fmt::format("{} a growth of live data: {} is unfreed at the end{}, {} of it from {}.{}",
+                     summary.snapshot ? "RSS comes from" : "The heap shows", format_size(summary.totals.unfreed_bytes),
+                     program_ended ? "" : " of the recording", format_share(top.weight, summary.totals.unfreed_bytes),
+                     analysis.sites().describe(top.site),
+                     program_ended ? " If that is not meant to stay, it is a leak." : "");
+}
+
+}  // namespace
+
+std::string remedy_for(const Finding& finding, const Location& site) {
+  const std::string bytes = format_size(finding.bytes), others = neighbours_of(finding, site);
+  const std::string arenas =
+      finding.arenas > 1 ? fmt::format("; it lies in {} arenas, so MALLOC_ARENA_MAX=1 may help too", finding.arenas)
+                         : "";
+  const char* these = finding.live_blocks == 1 ? "this block" : "these blocks";
+  switch (finding.cause) {
+    case Cause::pins_pages:
+      if (finding.survivors) {
+        return fmt::format(
+            "Most of this site's blocks were freed and the rest are scattered: reallocate the remaining blocks after "
+            "freeing many, or group blocks by lifetime, to save up to {}.",
+            bytes);
+      }
+      return fmt::format("Allocate {} apart from {} (earlier, or from a separate pool) to save {}.", these, others,
+                         bytes);
+    case Cause::blocks_trim:
+      if (finding.already_freed) {
+        return fmt::format(
+            "This block is freed, but glibc caches it above the free space: allocate it before {}, or "
+            "call malloc_trim(0), to return {}{}.",
+            others, bytes, arenas);
+      }
+      if (finding.survivors) {
+        return fmt::format(
+            "Most of this site's blocks were freed, but the rest keep the heap from shrinking: call "
+            "malloc_trim(0) after freeing many blocks to return {}{}.",
+            bytes, arenas);
+      }
+      return fmt::format("Allocate {} before {}, or call malloc_trim(0) after freeing those, to return {}{}.", these,
+                         others, bytes, arenas);
+    case Cause::raised_threshold:
+      return fmt::format(
+          "Freeing this block raised glibc's mmap threshold to {} and its trim threshold to twice that: "
+          "set MALLOC_MMAP_THRESHOLD_=131072, or map the block with mmap, to save {}.",
+          format_size(finding.threshold), bytes);
+    default:
+      if (finding.by_realloc) {
+        return fmt::format("Reserve the final size at once, so that realloc leaves no holes, to save {}.", bytes);
+      }
+      return fmt::format(
+          "Later requests did not fit the holes that these blocks left: reuse the blocks, or use "
+          "fewer different sizes, to save {}.",
+          bytes);
+  }
+}
+
+std::string remedy_for(const check::SiteChange& site) {
+  return site.finding() == nullptr ? "" : remedy_for(*site.finding(), site.lines[0].location);
+}
+
+std::string trim_sentence(const Snapshot& snapshot) {
+  if (!snapshot.after_trim) return "";
+  const Ledger& ledger = snapshot.usage.ledger;
+  const uint64_t returned = ledger.rss_anon - *snapshot.after_trim;
+  if (returned <= ledger.waste() / 50) return " malloc_trim(0) would not help.";
+  return fmt::format(" malloc_trim(0) would return {} and leave {}.", format_size(returned),
+                     format_size(*snapshot.after_trim));
+}
+
+Sentences notes_on(const Snapshot& snapshot) {
+  Sentences notes;
+  note_allocator(snapshot, notes);
+  if (snapshot.displaced_blocks != 0) {
+    notes.push_back(
+        fmt::format("{} blocks were overlapped by later allocations, so they are assumed to have been freed by a "
+                    "call that was not recorded.",
+                    format_count(snapshot.displaced_blocks)));
+  }
+  if (!snapshot.sample) {
+    notes.emplace_back(
+        "Residency was never sampled: every block is assumed to be resident, and other memory is unknown.");
+  }
+  if (!snapshot.sample || !snapshot.at_sample) return notes;
+  if (!snapshot.usage.ledger.measured) {
+    notes.emplace_back(
+        "The program's memory changed while its pages were read, so the split is an estimate. For an exact one, set a "
+        "mark while its threads are idle.");
+  }
+  const auto note_bytes = [&](uint64_t bytes, const char* predicate) {
+    if (bytes != 0) notes.push_back(format_size(bytes) + predicate);
+  };
+  note_bytes(snapshot.sample->huge, " are in huge pages, where one written byte makes 2 MiB resident.");
+  note_bytes(snapshot.sample->lazily_freed,
+             " were freed with MADV_FREE, and count as resident until the kernel needs them.");
+  note_bytes(snapshot.sample->swapped, " are swapped out, and count as not resident.");
+  return notes;
+}
+
+Sentences diagnosis_of(const Summary& summary, const Analysis& analysis) {
+  Sentences says;
+  if (summary.snapshot) diagnose_ledger(summary, *summary.snapshot, says);
+  if (const auto& mark = summary.worst_mark) {
+    says.push_back(fmt::format("Of the marks, {} has the most waste, {}; `manalyze snapshot --at` explains it.",
+                               mark->name, format_size(mark->waste)));
+  } else if (summary.is_at_teardown) {
+    says.emplace_back(
+        "This moment is near the end of the run, when most data has been freed; `manalyze history` shows earlier "
+        "moments.");
+  }
+  if (summary.live_data_grew) says.push_back(growth_sentence(summary, analysis));
+  return says;
+}
+
+}  // namespace mprofiler::analyzer

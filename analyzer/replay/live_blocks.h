@@ -1,0 +1,82 @@
+// The blocks, pool blocks and mappings that the calls of one process have made, whatever its allocator. It accepts any
+// sequence of events. What an event ends is appended to `released`, as it was when live.
+#pragma once
+
+#include <map>
+
+#include "analyzer/layout/block_map.h"
+#include "analyzer/layout/copy_on_write.h"
+#include "analyzer/trace/trace.h"
+
+namespace mprofiler::analyzer {
+
+// Calls that did not fit the blocks known so far.
+struct Mismatches {
+  uint64_t unknown_releases = 0;  // after a late attach, these are of earlier blocks
+  uint64_t displaced_blocks = 0;  // taken as released, because another block was placed on them
+};
+
+// Of heap blocks, with inherited ones. The first two are estimates in a sampled trace.
+struct LiveTotals {
+  uint64_t bytes = 0, blocks = 0;
+  uint64_t main_arena_extents = 0;
+};
+
+class LiveBlocks {
+ public:
+  explicit LiveBlocks(const Trace& trace) : trace_(&trace), sampled_(trace.quality().sampled) {}
+
+  BlockMap& heap() { return heap_; }
+  const BlockMap& heap() const { return heap_; }
+  const BlockMap& mappings() const { return mappings_; }
+  // By the index of the pool's label.
+  const std::map<uint64_t, BlockMap>& pools() const { return *pools_; }
+  const LiveTotals& totals() const { return totals_; }
+  const Mismatches& mismatches() const { return mismatches_; }
+  uint64_t entry_count() const { return heap_.entry_count() + mappings_.entry_count() + pool_blocks_; }
+
+  [[gnu::always_inline]] void add(const Block& block, std::vector<Block>& released) {
+    heap_.insert(block, released);
+    count(block, 1);
+    for (const Block& displaced : released) {
+      ++mismatches_.displaced_blocks;
+      count(displaced, -1);
+    }
+  }
+  // Stops counting the live block at `address`, for the caller to erase or to mark as freed. Null if there is none.
+  [[gnu::always_inline]] Block* take(uint64_t address) {
+    Block* block = heap_.find_for_writing(address);
+    if (block == nullptr || !block->live()) {
+      ++mismatches_.unknown_releases;
+      return nullptr;
+    }
+    count(*block, -1);
+    return block;
+  }
+  void change_pool(const Event& event, std::vector<Block>& released);
+  // Returns the addresses that the event covers.
+  Range change_mappings(const Event& event, std::vector<Block>& released);
+  void on_fork() { mismatches_ = {}; }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(totals_, mismatches_, pool_blocks_, heap_, mappings_, pools_);
+  }
+
+ private:
+  [[gnu::always_inline]] void count(const Block& block, int sign) {
+    totals_.bytes += sign * (sampled_ ? trace_->estimated_bytes(block.size()) : block.size());
+    if (block.placement == Placement::main_arena) totals_.main_arena_extents += sign * block.extent().size();
+    totals_.blocks += sign * (sampled_ ? to_count(trace_->weight_of(block.size())) : 1);
+  }
+
+  const Trace* trace_;
+  bool sampled_;
+  LiveTotals totals_;
+  Mismatches mismatches_;
+  uint64_t pool_blocks_ = 0;
+  BlockMap heap_, mappings_;
+  CopyOnWrite<std::map<uint64_t, BlockMap>> pools_;
+};
+
+}  // namespace mprofiler::analyzer

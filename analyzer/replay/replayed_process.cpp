@@ -1,0 +1,182 @@
+#include "analyzer/replay/replayed_process.h"
+
+#include <utility>
+
+#include "analyzer/allocators/known_allocators.h"
+#include "analyzer/layout/occupancy.h"
+
+namespace mprofiler::analyzer {
+
+ReplayedProcess::ReplayedProcess(const Trace& trace, ProcessId id)
+    : trace_(&trace),
+      id_(id),
+      allocator_(&allocator_named(trace.process(id).allocator)),
+      has_layout_(!trace.why_no_layout(id)),
+      forked_(trace.process(id).origin == logformat::Process::Origin::fork),
+      program_break_(trace.process(id).initial_break),
+      live_(trace),
+      model_(allocator_->new_model(trace.process(id))),
+      samples_(trace, id) {}
+
+ReplayedProcess ReplayedProcess::fork(ProcessId child) const {
+  ReplayedProcess process = *this;
+  process.id_ = child;
+  process.forked_ = true;
+  process.own_events_ = 0;
+  process.sampled_at_.reset();
+  process.reallocating_ = {};
+  process.live_.on_fork();
+  process.model_->on_fork();
+  process.samples_.on_fork(child);
+  return process;
+}
+
+HeapLayout ReplayedProcess::layout() const {
+  HeapLayout layout{.process = id_,
+                    .blocks = live_.heap(),
+                    .mappings = live_.mappings(),
+                    .live_bytes = live_.totals().bytes,
+                    .live_blocks = live_.totals().blocks,
+                    .is_whole = has_layout_,
+                    .space = pages_.space(),
+                    .resident = pages_.resident(),
+                    .history = {.growth = growth_.entries(), .displaced_blocks = live_.mismatches().displaced_blocks},
+                    .sample = samples_.last(),
+                    .at_sample = at_sample(),
+                    .measured = at_sample() && !samples_.has_drifted()};
+  model_->describe(layout);
+  pages_.mapped().for_each(kAllAddresses, [&](Range run) {
+    for (const Range part : missing_from(pages_.space(), run)) layout.regions.push_back({part, Region::Kind::mapped});
+  });
+  std::ranges::sort(layout.regions, {}, [](const Region& region) { return region.range.start; });
+  return layout;
+}
+
+void ReplayedProcess::reload_samples(SampleStore& store) {
+  if (has_layout_) samples_.reload(store);
+}
+
+[[gnu::always_inline]] inline void ReplayedProcess::allocate(const Event& event, uint64_t index,
+                                                             std::vector<Block>& released) {
+  const Block block = block_from(event);
+  if (!has_layout_) return live_.add(block, released);
+
+  const bool in_space = block.placement != Placement::mapped;
+  model_->on_allocate(event, index, modelled());
+  if (!in_space || !pages_.is_resident_space(block.extent())) place(block);
+  if (in_space) pages_.occupy(block.extent());
+  live_.add(block, released);
+  for (const Block& displaced : released) {
+    if (displaced.placement != Placement::mapped) pages_.vacate(displaced.extent());
+  }
+  if (event.call == Call::realloc) finish_realloc(event);
+}
+
+[[gnu::always_inline]] inline void ReplayedProcess::release(const Event& event, uint64_t index,
+                                                            std::vector<Block>& released) {
+  Block* block = live_.take(event.address);
+  if (block == nullptr) return;
+  if (!has_layout_ || block->placement == Placement::mapped) {
+    live_.heap().erase({event.address, event.address + 1}, released);
+    if (!has_layout_) return;
+    model_->on_mapped_release(released.back(), event);
+    pages_.remove_mapped(released.back().extent().touched_pages());
+    pages_.drop(released.back().extent().touched_pages(), live_.heap());
+    return;
+  }
+
+  released.emplace_back(*block);
+  const auto lifetime = static_cast<float>(static_cast<int64_t>(event.time - block->time));
+  block->state = Block::State::freed;
+  block->freed_at = index;
+  block->lifetime = lifetime;
+  block->call = event.call;
+  pages_.vacate(block->extent());
+  if (event.call == Call::realloc) {
+    reallocating_[event.thread] = event.address;
+  } else {
+    model_->on_release(*block, event.thread, samples_.next(), modelled());
+  }
+}
+
+void ReplayedProcess::apply(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released) {
+  own_events_ += comes_from_target(event.kind) ? 1 : 0;
+  pages_.add_budget_for_event();
+  growth_.tick(index, pages_.space().bytes());
+  if (event.kind == EventKind::allocate) return allocate(event, index, released);
+  if (event.kind == EventKind::release) return release(event, index, released);
+  apply_rare(event, index, store, released);
+}
+
+void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released) {
+  const EventKind kind = event.kind;
+  if (kind == EventKind::pool_allocate || kind == EventKind::pool_release) return live_.change_pool(event, released);
+  if (kind == EventKind::map || kind == EventKind::unmap) {
+    const Range pages = live_.change_mappings(event, released).whole_pages();
+    if (!has_layout_) return;
+    give_back(pages);
+    if (kind == EventKind::map && samples_.next() != nullptr) pages_.touch_as_in(*samples_.next(), pages, live_.heap());
+    return;
+  }
+  if (kind == EventKind::brk) program_break_ = event.address;
+  if (!has_layout_) return;
+  if (kind == EventKind::process_start) return samples_.start(store, pages_, live_.heap());
+  if (kind == EventKind::residency) return adopt_sample(event.size, store);
+  model_->on_other_event(event, index, modelled());
+  if (kind == EventKind::brk && event.address <= event.size) lower_break(event);
+}
+
+void ReplayedProcess::finish_realloc(const Event& event) {
+  const uint64_t old_address = std::exchange(reallocating_[event.thread], 0);
+  if (old_address == 0 || old_address == event.address) return;
+  Block* old = live_.heap().find_for_writing(old_address);
+  if (old == nullptr || old->live()) return;
+  old->stack = event.stack;
+  model_->on_release(*old, event.thread, samples_.next(), modelled());
+}
+
+// Programs write their small blocks. Whether one writes a large block shows in the next sample, unless the memory is
+// gone by then.
+void ReplayedProcess::place(const Block& block) {
+  constexpr uint64_t kLargestSmallBlock = 2 * kPageSize;
+  const Range pages = block.extent().touched_pages();
+  if (pages.empty()) return;
+  if (block.placement == Placement::mapped) {
+    give_back(pages);
+    pages_.add_mapped(pages);
+  } else {
+    pages_.add_space(pages);
+  }
+
+  const PageSample* next = block.usable > kLargestSmallBlock ? samples_.next() : nullptr;
+  const bool next_shows_it = next != nullptr && model_->is_shown_by(*next, pages.start);
+  const uint64_t shown_end =
+      next_shows_it ? std::min(next->mapping_at(pages.start)->range.end, pages.end) : pages.start;
+  if (next_shows_it) pages_.touch_as_in(*next, pages, live_.heap());
+  if (shown_end < pages.end && (!next_shows_it || next->mapping_at(shown_end) == nullptr)) {
+    pages_.touch({shown_end, pages.end}, live_.heap());
+  }
+}
+
+void ReplayedProcess::give_back(Range pages) {
+  pages_.drop(pages, live_.heap());
+  pages_.remove_space(pages, live_.heap());
+}
+
+void ReplayedProcess::lower_break(const Event& event) {
+  // Another thread may have grown the heap again and placed a block there, just before this event was recorded.
+  const uint64_t end = std::max(event.address, top_of_live(live_.heap(), {event.address, event.size}));
+  std::vector<Block> none;
+  live_.heap().erase({end + 1, event.size}, none);
+  give_back({page_ceil(end), page_ceil(event.size)});
+}
+
+void ReplayedProcess::adopt_sample(uint32_t index, SampleStore& store) {
+  const std::optional<PageSample> believed = samples_.advance(index, store, pages_, live_);
+  if (!believed) return;
+  sampled_at_ = own_events_;
+  pages_.adopt(*believed, live_.heap());
+  model_->on_sample(*believed, modelled());
+}
+
+}  // namespace mprofiler::analyzer

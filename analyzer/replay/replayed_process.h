@@ -1,0 +1,80 @@
+// One process image at one point of a replay. It passes each event to the parts that follow the process: its live
+// blocks, the estimate of its resident pages, the model of its allocator, and the samples that correct those two.
+// Copies are cheap, and belong to the same thread as the original. The trace must outlive it.
+#pragma once
+
+#include "analyzer/allocators/interface/allocator.h"
+#include "analyzer/replay/sample_correction.h"
+
+namespace mprofiler::analyzer {
+
+class ReplayedProcess {
+ public:
+  ReplayedProcess(const Trace& trace, ProcessId id);
+  // The state that `child` starts with.
+  ReplayedProcess fork(ProcessId child) const;
+
+  // `index` is the event's place in the trace. What the event ended is appended to `released`, as it was when live:
+  // the block, pool block or parts of mappings that it names, or those that a new one replaced.
+  void apply(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released);
+
+  // Takes time by the region. While the result lives, the replay copies the pages of blocks that it changes.
+  HeapLayout layout() const;
+
+  const Trace& trace() const { return *trace_; }
+  ProcessId id() const { return id_; }
+  const Allocator& allocator() const { return *allocator_; }
+  const LiveBlocks& live() const { return live_; }
+  bool inherited(const Block& block) const { return forked_ && trace_->process_of(block.thread) != id_; }
+  uint64_t program_break() const { return program_break_; }
+  // How many of its events came from the target.
+  uint64_t own_events() const { return own_events_; }
+
+  // False if Trace::why_no_layout gives a reason. The next two then say nothing.
+  bool has_layout() const { return has_layout_; }
+  const ResidencyEstimate& pages() const { return pages_; }
+  // Whether the process has made no call since its last residency sample.
+  bool at_sample() const { return sampled_at_ == own_events_; }
+
+  // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(program_break_, own_events_, sampled_at_, live_, pages_, samples_, growth_, reallocating_);
+    model_->serialize(archive);
+  }
+  void reload_samples(SampleStore& store);
+
+ private:
+  // A copy gets a model of its own.
+  struct OwnedModel : std::unique_ptr<HeapModel> {
+    explicit OwnedModel(std::unique_ptr<HeapModel> model) : unique_ptr(std::move(model)) {}
+    OwnedModel(const OwnedModel& other) : unique_ptr(other->clone()) {}
+  };
+
+  ModelledHeap modelled() { return {live_.heap(), pages_}; }
+  void allocate(const Event& event, uint64_t index, std::vector<Block>& released);
+  void release(const Event& event, uint64_t index, std::vector<Block>& released);
+  void apply_rare(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released);
+  void finish_realloc(const Event& event);
+  void place(const Block& block);
+  void give_back(Range pages);
+  void lower_break(const Event& event);
+  void adopt_sample(uint32_t index, SampleStore& store);
+
+  const Trace* trace_;
+  ProcessId id_;
+  const Allocator* allocator_;
+  bool has_layout_;
+  bool forked_;
+  uint64_t program_break_;
+  uint64_t own_events_ = 0;
+  std::optional<uint64_t> sampled_at_;  // own_events at the last sample
+  LiveBlocks live_;
+  ResidencyEstimate pages_;
+  OwnedModel model_;
+  SampleCorrection samples_;
+  GrowthLog growth_;
+  absl::flat_hash_map<ThreadId, uint64_t> reallocating_;  // the block that a realloc under way has released, or 0
+};
+
+}  // namespace mprofiler::analyzer
