@@ -44,7 +44,7 @@ Profile profile_of_samples(const Trace& trace, const ProfileRequest& request) {
 
 Profile profile_of_moment(Analysis& analysis, const ProfileRequest& request) {
   if (request.scope.source != Scope::Source::heap) {
-    throw Error(fmt::format("the metric {} is of heap blocks only; use peak or unfreed", name_of(request.metric)));
+    throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(request.metric)));
   }
   const Trace& trace = analysis.trace();
   const Moment moment = analysis.resolve(request.at, request.scope.pid);
@@ -62,7 +62,7 @@ Metric parse_metric(std::string_view name) {
     if (name == kMetricNames[index].name) return static_cast<Metric>(index);
     names += (index == 0 ? "" : ", ") + std::string(kMetricNames[index].name);
   }
-  throw Error(fmt::format("'{}' is no metric; use one of {}", printable(name), names));
+  throw Error(fmt::format("'{}' is not a metric; use one of {}", printable(name), names));
 }
 
 const char* name_of(Metric metric) { return kMetricNames[static_cast<size_t>(metric)].name; }

@@ -64,7 +64,7 @@ void ArchiveReader::get_bytes(void* bytes, size_t size) {
     std::string stored(header.stored_size, '\0');
     if (!read_at(*file_, offset_ + sizeof header, stored.data(), stored.size()) ||
         piece_header(key_, offset_, header.raw_size, stored).checksum != header.checksum) {
-      throw Error("the cache is damaged, or is of another trace or build");
+      throw Error("the cache is damaged, or was made for another trace or build");
     }
     buffer_ = logformat::decompress(stored, header.raw_size);
     used_ = 0;

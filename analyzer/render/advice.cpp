@@ -68,7 +68,7 @@ std::string growth_sentence(const Summary& summary, const Analysis& analysis) {
                      summary.snapshot ? "RSS comes from" : "The heap shows", format_size(summary.totals.unfreed_bytes),
                      program_ended ? "" : " of the recording", format_share(top.weight, summary.totals.unfreed_bytes),
                      analysis.sites().describe(top.site),
-                     program_ended ? " If that is not meant to stay, it is a leak." : "");
+                     program_ended ? " Unless the program means to keep that memory, it is a leak." : "");
 }
 
 }  // namespace
@@ -92,7 +92,8 @@ std::string remedy_for(const Finding& finding, const Location& site) {
     case Cause::blocks_trim:
       if (finding.already_freed) {
         return fmt::format(
-            "This block is freed, but glibc caches it above the free space: allocate it before {}, or "
+            "This block is freed, but it stays in one of glibc's caches, which keeps the free space below it from "
+            "being returned: allocate it before {}, or "
             "call malloc_trim(0), to return {}{}.",
             others, bytes, arenas);
       }
@@ -111,7 +112,8 @@ std::string remedy_for(const Finding& finding, const Location& site) {
           format_size(finding.threshold), bytes);
     default:
       if (finding.by_realloc) {
-        return fmt::format("Reserve the final size at once, so that realloc leaves no holes, to save {}.", bytes);
+        return fmt::format("Reserve the final size from the start, so that realloc leaves no holes, to save {}.",
+                           bytes);
       }
       return fmt::format(
           "Later requests did not fit the holes that these blocks left: reuse the blocks, or use "
@@ -166,7 +168,7 @@ Sentences diagnosis_of(const Summary& summary, const Analysis& analysis) {
   Sentences says;
   if (summary.snapshot) diagnose_ledger(summary, *summary.snapshot, says);
   if (const auto& mark = summary.worst_mark) {
-    says.push_back(fmt::format("Of the marks, {} has the most waste, {}; `manalyze snapshot --at` explains it.",
+    says.push_back(fmt::format("The mark with the most waste is {}, with {}; `manalyze snapshot --at` explains it.",
                                mark->name, format_size(mark->waste)));
   } else if (summary.is_at_teardown) {
     says.emplace_back(

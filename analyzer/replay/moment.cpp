@@ -17,7 +17,7 @@ MomentSpec MomentSpec::parse(std::string_view text) {
   try {
     return {Kind::time, parse_duration(text)};
   } catch (const Error&) {
-    throw Error(fmt::format("'{}' is no moment; use peak, worst, exit, mark:NAME, event:N, or a time such as 1.5s",
+    throw Error(fmt::format("'{}' is not a moment; use peak, worst, exit, mark:NAME, event:N, or a time such as 1.5s",
                             printable(text)));
   }
 }

@@ -20,16 +20,17 @@ void note_baseline(const Comparison& comparison, const logformat::Process& proce
   const Outcome* baseline = comparison.baseline();
   if (baseline == nullptr || !comparison.fidelity) {
     const bool was_tried = std::ranges::any_of(comparison.outcomes, &Outcome::is_baseline);
-    notes.push_back(was_tried
-                        ? "The recorded allocator could not be replayed, so the error of the replay is unknown."
-                        : fmt::format("The program's malloc came from {}. Nothing that a trace names is loaded, so "
-                                      "the error of the replay is unknown; --baseline names a library to replay.",
-                                      printable(process.allocator_path)));
+    notes.push_back(
+        was_tried ? "The recorded allocator could not be replayed, so the error of the replay is unknown."
+                  : fmt::format("The program's malloc came from {}. whatif never loads a file that a trace names, so "
+                                "the error of the replay is unknown; name the library with --baseline.",
+                                printable(process.allocator_path)));
     return;
   }
   if (is_far(std::abs(comparison.fidelity->error), comparison.recorded.rss_anon)) {
     notes.emplace_back(
-        "The replay of the recorded allocator misses the recorded RSS, so distrust the other figures too.");
+        "The replay of the recorded allocator does not match the recorded RSS, so the other figures are unreliable "
+        "too.");
   }
   uint64_t sampled_peak = 0;
   for (const RecordedPoint& point : comparison.points) {
@@ -38,12 +39,13 @@ void note_baseline(const Comparison& comparison, const logformat::Process& proce
   if (is_far(minus_or_zero(baseline->peak_rss_anon, sampled_peak), sampled_peak)) {
     notes.push_back(
         fmt::format("No residency sample saw more than {}. The peaks assume that the program filled the large "
-                    "blocks that came and went between samples; a shorter `mprofiler --interval` sees more.",
+                    "blocks that were allocated and freed between two samples; record with a shorter `mprofiler "
+                    "--interval` to check that.",
                     format_size(sampled_peak)));
   }
   if (!baseline->candidate.allocator->facts.is_in_libc &&
       library_stem(baseline->run.library) != library_stem(process.allocator_path)) {
-    notes.push_back(fmt::format("The program's malloc came from {}; the replay took {}.",
+    notes.push_back(fmt::format("The program's malloc came from {}; the replay used {}.",
                                 printable(process.allocator_path), printable(baseline->run.library)));
   }
 }
@@ -58,14 +60,14 @@ void note_machine(const Comparison& comparison, const Trace& trace, Notes& notes
   if (comparison.threads > 1 && trace.start().cpu_count != 0 && trace.start().cpu_count != cpus) {
     notes.push_back(
         fmt::format("The trace was recorded with {} CPUs, and replayed with {}. glibc and jemalloc choose "
-                    "their number of arenas by that; arena_max and narenas fix it.",
+                    "their number of arenas by the CPU count; set arena_max or narenas to make it the same.",
                     trace.start().cpu_count, cpus));
   }
   const std::string& mode = trace.start().huge_pages;
   const auto modes = read_file("/sys/kernel/mm/transparent_hugepage/enabled");
   if (!mode.empty() && modes && modes->find('[' + mode + ']') == std::string::npos) {
-    notes.push_back(fmt::format("Transparent huge pages were set to '{}' for the recording, but are not so here.",
-                                printable(mode)));
+    notes.push_back(fmt::format(
+        "Transparent huge pages were set to '{}' for the recording, but are set differently here.", printable(mode)));
   }
 }
 
@@ -74,8 +76,9 @@ void note_outcome(const Outcome& outcome, const Comparison& comparison, const Sc
   const Candidate& candidate = outcome.candidate;
   if (!outcome.run.output.empty()) notes.push_back(fmt::format("{} printed: {}", candidate.name, outcome.run.output));
   if (outcome.run.lazily_freed >= kMiB) {
-    notes.push_back(fmt::format("{}: {} of its RSS is freed with MADV_FREE, and goes when the kernel needs memory.",
-                                candidate.name, format_size(outcome.run.lazily_freed)));
+    notes.push_back(
+        fmt::format("{}: {} of its RSS is freed with MADV_FREE, and is released when the kernel needs memory.",
+                    candidate.name, format_size(outcome.run.lazily_freed)));
   }
   if (outcome.depends_on_timers && outcome.run.lag > std::max(kNoticeableLag, comparison.duration / 10)) {
     notes.push_back(
