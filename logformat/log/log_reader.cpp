@@ -69,7 +69,7 @@ uint64_t LogReader::count(uint16_t kind) const {
 }
 
 const ChunkInfo& LogReader::chunk_with(uint16_t kind, uint64_t index) const {
-  if (index >= count(kind)) throw FormatError("the log names a record that it does not hold");
+  if (index >= count(kind)) throw FormatError("the log refers to a record that it does not contain");
   const auto all = chunks(kind);
   return *--std::partition_point(all.begin(), all.end(), [&](const ChunkInfo& chunk) { return chunk.first <= index; });
 }
@@ -100,7 +100,7 @@ void LogReader::for_each_message(const ChunkInfo& chunk, const std::function<voi
   const std::string raw = read_raw(chunk);
   std::string_view rest = raw;
   for (uint32_t index = 0; index < chunk.header.count; ++index) {
-    if (rest.empty()) throw FormatError("a chunk has fewer records than it says");
+    if (rest.empty()) throw FormatError("a chunk has fewer records than its header states");
     visit(take_field(rest).bytes);
   }
 }

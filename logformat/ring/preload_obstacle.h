@@ -65,11 +65,11 @@ constexpr const char* describe(Obstacle obstacle) {
     case Obstacle::gains_privileges:
       return "is setuid or setgid, so the loader ignores LD_PRELOAD";
     case Obstacle::shim_unreadable:
-      return "runs as a user or under a root folder that cannot read the shim";
+      return "runs as a user or under a root folder that cannot read mprofiler's recording library";
     case Obstacle::cannot_share_memory:
       return "is short of file descriptors or address space; raise `ulimit -n` or `ulimit -v`";
     default:
-      return "did not load the shim";
+      return "did not load mprofiler's recording library";
   }
 }
 
