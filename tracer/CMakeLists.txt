@@ -1,17 +1,17 @@
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
-pkg_check_modules(remote_unwind REQUIRED IMPORTED_TARGET libunwind-generic)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 mprofiler_begin_part(LIBRARIES logformat_support absl::flat_hash_map absl::flat_hash_set Boost::boost
                      PRECOMPILE absl/container/flat_hash_map.h absl/container/flat_hash_set.h fmt/core.h
                                 condition_variable deque filesystem functional map set thread)
 
 mprofiler_add_component(os LIBRARIES PkgConfig::dw)
-mprofiler_add_component(arch/x86_64)
+mprofiler_add_component(arch/x86_64 LIBRARIES ${ZYDIS_LIBRARY})
 mprofiler_add_component(arch DEPENDS tracer/arch/x86_64)
 mprofiler_add_component(symbols DEPENDS logformat/log tracer/os
                         LIBRARIES ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s)
-mprofiler_add_component(unwind DEPENDS tracer/arch tracer/os LIBRARIES PkgConfig::remote_unwind)
+mprofiler_add_component(unwind DEPENDS tracer/arch tracer/os)
 mprofiler_add_component(recording DEPENDS tracer/symbols)
 
 mprofiler_add_component(sources/residency DEPENDS logformat/log tracer/os)

@@ -9,15 +9,22 @@
 
 namespace mprofiler::tracer {
 
-ElfFile::ElfFile(Descriptor file, Elf* elf) : file_(std::move(file)), elf_(elf, elf_end) {}
+ElfFile::ElfFile() : elf_(nullptr, elf_end) {
+  [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
+}
 
 std::optional<ElfFile> ElfFile::open(const Descriptor& file) {
-  [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
-  Descriptor own(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
-  Elf* elf = own ? elf_begin(own.get(), ELF_C_READ, nullptr) : nullptr;
-  ElfFile opened(std::move(own), elf);
-  if (elf == nullptr || elf_kind(elf) != ELF_K_ELF) return std::nullopt;
-  return opened;
+  ElfFile opened;
+  opened.file_ = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, 0));
+  if (opened.file_) opened.elf_.reset(elf_begin(opened.file_.get(), ELF_C_READ, nullptr));
+  return elf_kind(opened.get()) == ELF_K_ELF ? std::optional(std::move(opened)) : std::nullopt;
+}
+
+std::optional<ElfFile> ElfFile::from_bytes(std::vector<char> bytes) {
+  ElfFile opened;
+  opened.bytes_ = std::move(bytes);
+  opened.elf_.reset(elf_memory(opened.bytes_.data(), opened.bytes_.size()));
+  return elf_kind(opened.get()) == ELF_K_ELF ? std::optional(std::move(opened)) : std::nullopt;
 }
 
 std::string ElfFile::build_id() const {

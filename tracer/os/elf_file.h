@@ -31,6 +31,7 @@ class ElfFile {
 
   // Empty unless `file` is an ELF file. It makes its own descriptor.
   static std::optional<ElfFile> open(const Descriptor& file);
+  static std::optional<ElfFile> from_bytes(std::vector<char> bytes);
 
   Elf* get() const { return elf_.get(); }
   std::string build_id() const;  // hex; empty if it has none
@@ -42,11 +43,12 @@ class ElfFile {
   std::optional<DebugLink> debug_link() const;
 
  private:
-  ElfFile(Descriptor file, Elf* elf);
+  ElfFile();
 
   std::vector<Symbol> symbols(bool (*is_wanted_type)(int)) const;
 
   Descriptor file_;
+  std::vector<char> bytes_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
 };
 

@@ -32,13 +32,18 @@ std::optional<MappedModule> read_module(const ProcessMemory& memory, uint64_t st
   if (first == segments.end()) return std::nullopt;
 
   MappedModule module{.code_mapping = code, .extent = {start, start}, .bias = start - first->p_vaddr + first->p_offset};
+  std::vector<AddressSpan> loaded;
   for (const Elf64_Phdr& segment : segments) {
     const AddressSpan span{module.bias + segment.p_vaddr, module.bias + segment.p_vaddr + segment.p_memsz};
-    if (segment.p_type == PT_LOAD) module.extent.end = std::max(module.extent.end, span.end);
+    if (segment.p_type == PT_LOAD) loaded.push_back(span);
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) module.code_end = span.end;
     if (segment.p_type == PT_DYNAMIC) module.dynamic_section = span.start;
-    if (segment.p_type == PT_GNU_EH_FRAME) module.unwind_index = span.start;
+    if (segment.p_type == PT_GNU_EH_FRAME) module.unwind_index = span;
     if (segment.p_type == PT_NOTE && segment.p_align == 4) module.notes.push_back(span);
+  }
+  for (const AddressSpan& span : loaded) {
+    module.extent.end = std::max(module.extent.end, span.end);
+    if (span.contains(module.unwind_index.start)) module.unwind_segment = span;
   }
   return module.extent.contains(code.start) ? std::optional(module) : std::nullopt;
 }
@@ -101,7 +106,7 @@ AddressSpan MappedModule::find_export(const ProcessMemory& memory, std::string_v
 
 MappedModules::MappedModules(pid_t id, const ProcessMemory& memory) {
   const std::vector<MapsLine> maps = read_maps(id);
-  const std::string auxiliary = read_file(proc_path(id, "auxv")).value_or("");
+  const std::string auxiliary = read_proc(id, "auxv");
   // Only files with code are looked into: reading a device's mapping can have effects.
   const MapsLine* head = nullptr;
   for (const MapsLine& line : maps) {

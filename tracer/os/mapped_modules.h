@@ -21,7 +21,8 @@ struct MappedModule {
   AddressSpan extent;
   uint64_t bias = 0;
   uint64_t code_end = 0;  // of the last executable segment; the rest of that page is unused
-  uint64_t dynamic_section = 0, unwind_index = 0;
+  uint64_t dynamic_section = 0;
+  AddressSpan unwind_index, unwind_segment;  // .eh_frame_hdr, and the loaded segment that holds it
   std::vector<AddressSpan> notes;
   bool is_program = false, is_loader = false, is_vdso = false;
 

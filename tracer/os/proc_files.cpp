@@ -5,11 +5,17 @@
 #include <charconv>
 #include <climits>
 
+#include <algorithm>
+#include <iterator>
+#include <sstream>
 #include "logformat/support/file.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::tracer {
 namespace {
+
+// Flags of a task, from linux/sched.h.
+constexpr uint64_t kForkedWithoutExec = 0x40, kKernelThread = 0x200000;
 
 // Removes and returns what comes before the next `separator`.
 std::string_view take_until(std::string_view& text, char separator) {
@@ -24,15 +30,9 @@ uint64_t leading_number(std::string_view text, int base) {
   return value;
 }
 
-pid_t id_in_status(pid_t tid, std::string_view key) {
-  return static_cast<pid_t>(keyed_number(read_file(proc_path(tid, "status")).value_or(""), key).value_or(0));
-}
-
-// From the third field on. The second is the name, which can hold anything.
-std::string stat_after_name(pid_t pid) {
-  const std::string stat = read_file(proc_path(pid, "stat")).value_or("");
-  const size_t name_end = stat.rfind(") ");
-  return name_end == std::string::npos ? "" : stat.substr(name_end + 2);
+bool has_flag(pid_t pid, uint64_t flag) {
+  constexpr unsigned kFlagsField = 9;
+  return (stat_field(pid, kFlagsField).value_or(0) & flag) != 0;
 }
 
 }  // namespace
@@ -43,6 +43,12 @@ std::string proc_path(pid_t pid, std::string_view name) {
 
 std::string task_path(pid_t pid, pid_t tid, std::string_view name) {
   return proc_path(pid, "task/" + std::to_string(tid) + '/' + std::string(name));
+}
+
+std::string read_proc(pid_t id, std::string_view name) { return read_file(proc_path(id, name)).value_or(""); }
+
+std::string read_task(pid_t pid, pid_t tid, std::string_view name) {
+  return read_file(task_path(pid, tid, name)).value_or("");
 }
 
 std::vector<MapsLine> parse_maps(std::string_view text) {
@@ -68,7 +74,12 @@ std::vector<MapsLine> parse_maps(std::string_view text) {
   return lines;
 }
 
-std::vector<MapsLine> read_maps(pid_t pid) { return parse_maps(read_file(proc_path(pid, "maps")).value_or("")); }
+std::vector<MapsLine> read_maps(pid_t pid) { return parse_maps(read_proc(pid, "maps")); }
+
+const MapsLine* find_mapping(const std::vector<MapsLine>& maps, uint64_t address) {
+  const auto line = std::ranges::partition_point(maps, [&](const MapsLine& at) { return at.end <= address; });
+  return line != maps.end() && line->start <= address ? &*line : nullptr;
+}
 
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key) {
   while (!text.empty()) {
@@ -78,11 +89,45 @@ std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key
   return std::nullopt;
 }
 
-std::optional<uint64_t> stat_field(pid_t pid, unsigned number) {
-  const std::string fields = stat_after_name(pid);
+std::optional<uint64_t> status_number(pid_t id, std::string_view key) {
+  return keyed_number(read_proc(id, "status"), key);
+}
+
+std::optional<uint64_t> ThreadState::field(unsigned number) const {
   std::string_view rest = fields;
-  for (unsigned field = 3; field < number; ++field) take_until(rest, ' ');
+  for (unsigned skipped = 3; skipped < number; ++skipped) take_until(rest, ' ');
   return rest.empty() ? std::nullopt : std::optional(leading_number(rest, 10));
+}
+
+std::optional<ThreadState> parse_stat(std::string_view text) {
+  // The name is in parentheses, and can hold anything.
+  const size_t name_start = text.find('('), name_end = text.rfind(") ");
+  if (name_end == std::string_view::npos || name_start > name_end) return std::nullopt;
+  const std::string fields(text.substr(name_end + 2));
+  return ThreadState{fields[0], std::string(text.substr(name_start + 1, name_end - name_start - 1)), fields};
+}
+
+std::optional<ThreadState> read_thread_state(pid_t pid, pid_t tid) { return parse_stat(read_task(pid, tid, "stat")); }
+
+std::optional<uint64_t> stat_field(pid_t pid, unsigned number) {
+  return parse_stat(read_proc(pid, "stat")).value_or(ThreadState()).field(number);
+}
+
+bool is_before_exec(pid_t pid) { return has_flag(pid, kForkedWithoutExec); }
+
+bool is_kernel_thread(pid_t pid) { return has_flag(pid, kKernelThread); }
+
+std::optional<SystemCallState> parse_system_call_state(const std::string& text) {
+  std::istringstream stream(text);
+  SystemCallState call;
+  stream >> call.number >> std::hex;
+  // The six arguments, if it is in a system call, and then the stack and instruction pointers.
+  const std::vector<uint64_t> words(std::istream_iterator<uint64_t>(stream), {});
+  if (words.size() != 2 && words.size() != call.arguments.size() + 2) return std::nullopt;
+  std::copy(words.begin(), words.end() - 2, call.arguments.begin());
+  call.stack_pointer = words.end()[-2];
+  call.instruction = words.back();
+  return call;
 }
 
 pid_t parent_of(pid_t pid) {
@@ -90,14 +135,11 @@ pid_t parent_of(pid_t pid) {
   return static_cast<pid_t>(stat_field(pid, kParentField).value_or(0));
 }
 
-pid_t process_of(pid_t tid) { return id_in_status(tid, "Tgid"); }
+pid_t process_of(pid_t tid) { return static_cast<pid_t>(status_number(tid, "Tgid").value_or(0)); }
 
-pid_t tracer_of(pid_t tid) { return id_in_status(tid, "TracerPid"); }
+pid_t tracer_of(pid_t tid) { return static_cast<pid_t>(status_number(tid, "TracerPid").value_or(0)); }
 
-char state_of(pid_t tid) {
-  const std::string fields = stat_after_name(tid);
-  return fields.empty() ? '\0' : fields.front();
-}
+char state_of(pid_t tid) { return parse_stat(read_proc(tid, "stat")).value_or(ThreadState{.state = 0}).state; }
 
 bool is_alive(pid_t tid) {
   const char state = state_of(tid);
@@ -105,7 +147,7 @@ bool is_alive(pid_t tid) {
 }
 
 std::string short_name_of(pid_t tid) {
-  std::string name = read_file(proc_path(tid, "comm")).value_or("");
+  std::string name = read_proc(tid, "comm");
   if (name.ends_with('\n')) name.pop_back();
   return name;
 }
@@ -116,7 +158,7 @@ std::string describe_process(pid_t pid) {
 }
 
 std::vector<std::string> read_strings(pid_t pid, std::string_view name) {
-  const std::string text = read_file(proc_path(pid, name)).value_or("");
+  const std::string text = read_proc(pid, name);
   std::vector<std::string> strings;
   for (std::string_view rest = text; !rest.empty();) strings.emplace_back(take_until(rest, '\0'));
   // A program that sets its title pads the rest with zeros.

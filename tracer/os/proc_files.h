@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,6 +14,8 @@ namespace mprofiler::tracer {
 
 std::string proc_path(pid_t pid, std::string_view name);
 std::string task_path(pid_t pid, pid_t tid, std::string_view name);
+std::string read_proc(pid_t id, std::string_view name);
+std::string read_task(pid_t pid, pid_t tid, std::string_view name);
 
 struct MapsLine {
   uint64_t start = 0, end = 0, offset = 0, inode = 0;
@@ -22,12 +25,42 @@ struct MapsLine {
 
 std::vector<MapsLine> parse_maps(std::string_view text);
 std::vector<MapsLine> read_maps(pid_t pid);
+// Null if nothing is mapped there.
+const MapsLine* find_mapping(const std::vector<MapsLine>& maps, uint64_t address);
 
 // The number in a "Key: 123" or "Key: 123 kB" line, the latter in bytes.
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);
+std::optional<uint64_t> status_number(pid_t id, std::string_view key);
 
-// A numeric field of /proc/PID/stat, counted from 1 as in proc(5).
+// The file `stat` of a thread or process.
+struct ThreadState {
+  char state = 'R';  // as in proc(5)
+  std::string name;
+  std::string fields;  // from the third on
+
+  bool is_asleep() const { return state != 'R' && !has_ended(); }
+  bool has_ended() const { return state == 'Z' || state == 'X'; }
+  // A numeric field, counted from 1 as in proc(5).
+  std::optional<uint64_t> field(unsigned number) const;
+};
+
+std::optional<ThreadState> parse_stat(std::string_view text);
+std::optional<ThreadState> read_thread_state(pid_t pid, pid_t tid);
 std::optional<uint64_t> stat_field(pid_t pid, unsigned number);
+
+// Whether it was forked and has not called exec since, like a launched target that is still a copy of the tracer.
+bool is_before_exec(pid_t pid);
+bool is_kernel_thread(pid_t pid);
+
+// The file `syscall` of a thread.
+struct SystemCallState {
+  long number = -1;  // negative outside a system call
+  std::array<uint64_t, 6> arguments{};
+  uint64_t stack_pointer = 0, instruction = 0;
+};
+
+// Empty if the thread runs.
+std::optional<SystemCallState> parse_system_call_state(const std::string& text);
 
 // 0 if it has none, or is gone.
 pid_t parent_of(pid_t pid);

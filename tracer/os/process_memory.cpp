@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <sys/uio.h>
 #include "tracer/os/proc_files.h"
 
 namespace mprofiler::tracer {
@@ -17,9 +18,16 @@ bool ProcessMemory::is_gone() const {
   return pread(file_.get(), &byte, 1, 0) == 0;
 }
 
+size_t ProcessMemory::read_some(uint64_t address, void* bytes, size_t size) const {
+  const iovec here{bytes, size}, there{reinterpret_cast<void*>(address), size};
+  const ssize_t count = read_only_id_ != 0 ? process_vm_readv(read_only_id_, &here, 1, &there, 1, 0)
+                                           : pread(file_.get(), bytes, size, static_cast<off_t>(address));
+  return std::max<ssize_t>(count, 0);
+}
+
 std::string ProcessMemory::read_bytes(uint64_t address, size_t size) const {
   std::string bytes(size, '\0');
-  bytes.resize(std::max<ssize_t>(pread(file_.get(), bytes.data(), size, static_cast<off_t>(address)), 0));
+  bytes.resize(read_some(address, bytes.data(), size));
   return bytes;
 }
 

@@ -9,7 +9,9 @@
 #include <memory>
 #include <set>
 
-#include "logformat/support/file.h"
+#include <sys/syscall.h>
+#include <iterator>
+#include <sstream>
 #include "tracer/os/proc_files.h"
 
 namespace mprofiler::tracer {
@@ -68,14 +70,19 @@ pid_t living_id_of(pid_t pid) {
   return living != threads.end() ? *living : pid;
 }
 
+Descriptor open_process(pid_t pid) { return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
+std::vector<char*> exec_list(const std::vector<std::string>& strings) {
+  std::vector<char*> list;
+  list.reserve(strings.size() + 1);
+  for (const std::string& text : strings) list.push_back(const_cast<char*>(text.c_str()));
+  list.push_back(nullptr);
+  return list;
+}
+
 std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid) {
-  const std::string text = read_file(task_path(pid, tid, "children")).value_or("");
-  std::vector<pid_t> children;
-  char* end = nullptr;
-  for (const char* next = text.c_str(); const auto child = std::strtol(next, &end, 10); next = end) {
-    children.push_back(static_cast<pid_t>(child));
-  }
-  return children;
+  std::istringstream children(read_task(pid, tid, "children"));
+  return {std::istream_iterator<pid_t>(children), std::istream_iterator<pid_t>()};
 }
 
 std::vector<pid_t> with_all_descendants(const std::vector<pid_t>& roots) {

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <vector>
+#include "logformat/support/file.h"
 
 namespace mprofiler::tracer {
 
@@ -19,6 +20,11 @@ std::vector<pid_t> thread_ids_of(pid_t pid);
 std::vector<pid_t> live_threads_of(pid_t pid);
 // An id under which /proc shows the process's memory, program and root: its own, unless its first thread has ended.
 pid_t living_id_of(pid_t pid);
+
+// A pidfd, which becomes readable when the process ends. On failure it is empty and errno says why.
+Descriptor open_process(pid_t pid);
+// Arguments or variables in the form that exec takes. The result points into `strings`.
+std::vector<char*> exec_list(const std::vector<std::string>& strings);
 
 std::vector<pid_t> children_of_thread(pid_t pid, pid_t tid);
 

@@ -4,18 +4,12 @@
 #include <unistd.h>
 
 #include <climits>
-#include <ctime>
 
+#include "logformat/support/page_size.h"
 #include "tracer/os/console.h"
 
 namespace mprofiler::tracer {
 namespace {
-
-uint64_t read_clock(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
-}
 
 // The file reads "always [madvise] never".
 std::string huge_page_mode() {
@@ -33,7 +27,7 @@ logformat::RecordingStart describe_start(const Settings& settings, const std::ve
           .working_directory = getcwd(folder, sizeof folder) != nullptr ? folder : "",
           .unix_time = read_clock(CLOCK_REALTIME),
           .monotonic_time = monotonic_nanoseconds(),
-          .page_size = static_cast<uint32_t>(getpagesize()),
+          .page_size = kPageSize,
           .cpu_count = static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN)),
           .kernel = system.release,
           .huge_pages = huge_page_mode(),
@@ -44,8 +38,6 @@ logformat::RecordingStart describe_start(const Settings& settings, const std::ve
 }
 
 }  // namespace
-
-uint64_t monotonic_nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
 
 Recording::Recording(Settings settings, const std::vector<std::string>& command, Descriptor log_file)
     : settings_(std::move(settings)),

@@ -6,14 +6,13 @@
 #include <set>
 
 #include "logformat/log/log_writer.h"
+#include "tracer/os/clock.h"
 #include "tracer/recording/settings.h"
 #include "tracer/symbols/module_files.h"
 #include "tracer/symbols/stack_interner.h"
 #include "tracer/symbols/symbolizer.h"
 
 namespace mprofiler::tracer {
-
-uint64_t monotonic_nanoseconds();
 
 class Recording {
  public:

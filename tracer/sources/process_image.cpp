@@ -100,9 +100,8 @@ std::optional<logformat::Residency> ProcessImage::take_sample(logformat::Residen
   std::vector<uint64_t> stack_addresses;
   for (const auto& [thread, live] : live_threads_) {
     stack_addresses.push_back(live.stack_address);
-    if (!is_thorough) continue;
-    const std::string name = read_file(task_path(pid(), static_cast<pid_t>(live.tid), "comm")).value_or("\n");
-    name_thread(thread, name.substr(0, name.size() - 1));
+    const auto state = is_thorough ? read_thread_state(pid(), static_cast<pid_t>(live.tid)) : std::nullopt;
+    if (state) name_thread(thread, state->name);
   }
   const AddressSpace::LoadedFile* shim = modules_.find(shim_address_);
   const uint64_t time = recording_.now();

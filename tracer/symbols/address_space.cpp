@@ -47,9 +47,8 @@ const ModuleFile& AddressSpace::open_mapped(const MapsLine& line) {
 
 void AddressSpace::add_loaded(const std::vector<MapsLine>& maps, const std::string& name, uint64_t bias,
                               uint64_t inside) {
-  const auto line =
-      std::partition_point(maps.begin(), maps.end(), [&](const MapsLine& at) { return at.end <= inside; });
-  if (line == maps.end() || line->start > inside) {
+  const MapsLine* line = find_mapping(maps, inside);
+  if (line == nullptr) {
     if (name.starts_with('/')) place(files_.add(name, open_without_waiting(name)), bias, 0, 0);
     return;
   }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <climits>
@@ -77,7 +76,7 @@ const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hell
   Entry& entry = add_entry(std::move(record), hello.shim_address);
   entry.defines_malloc = hello.defines_malloc != 0;
   try {
-    entry.exit_file = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    entry.exit_file = open_process(pid);
     if (!entry.exit_file) throw_errno("cannot watch it");
     entry.exit_watch.emplace(loop_, entry.exit_file, [this, pid] { end(pid); });
     entry.rings.emplace(*entry.image, estimates_live_bytes_);

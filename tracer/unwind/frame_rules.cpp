@@ -68,13 +68,13 @@ DwarfExpression value_at(DwarfExpression location) {
 
 std::optional<uint64_t> StackCopy::word_at(uint64_t address) const {
   uint64_t word = 0;
-  if (bytes.size() < sizeof word || address - start > bytes.size() - sizeof word) return std::nullopt;
-  std::memcpy(&word, bytes.data() + (address - start), sizeof word);
+  if (bytes_.size() < sizeof word || address - start_ > bytes_.size() - sizeof word) return std::nullopt;
+  std::memcpy(&word, bytes_.data() + (address - start_), sizeof word);
   return word;
 }
 
 std::optional<uint64_t> evaluate_dwarf(const DwarfExpression& expression, const DwarfRegisters& registers, uint64_t cfa,
-                                       const StackCopy& stack) {
+                                       const StackMemory& stack) {
   std::array<uint64_t, 16> values;
   size_t depth = 0;
   for (const DwarfOperation& operation : expression) {
@@ -96,7 +96,7 @@ std::optional<uint64_t> evaluate_dwarf(const DwarfExpression& expression, const 
   return depth > 0 ? std::optional(values[depth - 1]) : std::nullopt;
 }
 
-std::optional<DwarfRegisters> FrameRule::caller_of(const DwarfRegisters& registers, const StackCopy& stack) const {
+std::optional<DwarfRegisters> FrameRule::caller_of(const DwarfRegisters& registers, const StackMemory& stack) const {
   const std::optional<uint64_t> frame_address = evaluate_dwarf(cfa, registers, 0, stack);
   if (!frame_address) return std::nullopt;
   DwarfRegisters caller = registers;
@@ -110,10 +110,16 @@ std::optional<DwarfRegisters> FrameRule::caller_of(const DwarfRegisters& registe
   return caller;
 }
 
-UnwindTable::UnwindTable(const Descriptor& file)
-    : elf_(ElfFile::open(file)), table_(elf_ ? dwarf_getcfi_elf(elf_->get()) : nullptr, dwarf_cfi_end) {}
+UnwindTable::UnwindTable(std::optional<ElfFile> elf)
+    : elf_(std::move(elf)), table_(elf_ ? dwarf_getcfi_elf(elf_->get()) : nullptr, dwarf_cfi_end) {}
 
-std::optional<FrameRule> UnwindTable::rule_at(uint64_t address) const {
+const FrameRule* UnwindTable::rule_at(uint64_t address) {
+  const auto [entry, is_new] = rules_.try_emplace(address);
+  if (is_new) entry->second = read_rule(address);
+  return entry->second ? &*entry->second : nullptr;
+}
+
+std::optional<FrameRule> UnwindTable::read_rule(uint64_t address) const {
   Dwarf_Frame* frame = nullptr;
   if (!table_ || dwarf_cfi_addrframe(table_.get(), address, &frame) != 0) return std::nullopt;
   const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner(frame, std::free);

@@ -1,9 +1,9 @@
-// Steps from a frame to its caller on a copy of a stack, by a module's .eh_frame as libdw reads it. It reads nothing
-// outside the copy. For one thread.
+// The rules that lead from a frame to its caller, from a module's .eh_frame as libdw reads it. For one thread.
 #pragma once
 
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "tracer/arch/arch.h"
@@ -13,11 +13,23 @@ struct Dwarf_CFI_s;
 
 namespace mprofiler::tracer {
 
-struct StackCopy {
-  uint64_t start = 0;
-  std::string_view bytes;
+class StackMemory {
+ public:
+  virtual std::optional<uint64_t> word_at(uint64_t address) const = 0;
 
-  std::optional<uint64_t> word_at(uint64_t address) const;
+ protected:
+  ~StackMemory() = default;
+};
+
+class StackCopy final : public StackMemory {
+ public:
+  StackCopy(uint64_t start, std::string_view bytes) : start_(start), bytes_(bytes) {}
+
+  std::optional<uint64_t> word_at(uint64_t address) const override;
+
+ private:
+  uint64_t start_;
+  std::string_view bytes_;
 };
 
 struct DwarfOperation {
@@ -26,9 +38,9 @@ struct DwarfOperation {
 };
 using DwarfExpression = std::vector<DwarfOperation>;
 
-// Empty if it uses an operation that unwind tables have no need of, or memory outside the copy.
+// Empty if it uses an operation that unwind tables have no need of, or memory that cannot be read.
 std::optional<uint64_t> evaluate_dwarf(const DwarfExpression& expression, const DwarfRegisters& registers, uint64_t cfa,
-                                       const StackCopy& stack);
+                                       const StackMemory& stack);
 
 // One row of an unwind table.
 struct FrameRule {
@@ -37,19 +49,22 @@ struct FrameRule {
   bool is_outermost = false;
   bool is_signal_frame = false;  // its "return address" is the interrupted instruction itself
 
-  std::optional<DwarfRegisters> caller_of(const DwarfRegisters& registers, const StackCopy& stack) const;
+  std::optional<DwarfRegisters> caller_of(const DwarfRegisters& registers, const StackMemory& stack) const;
 };
 
 class UnwindTable {
  public:
-  explicit UnwindTable(const Descriptor& file);
+  explicit UnwindTable(std::optional<ElfFile> elf);
 
-  // `address` is a virtual address of the file.
-  std::optional<FrameRule> rule_at(uint64_t address) const;
+  // `address` is a virtual address of the file. Null if the table does not cover it. A rule lives as long as the table.
+  const FrameRule* rule_at(uint64_t address);
 
  private:
+  std::optional<FrameRule> read_rule(uint64_t address) const;
+
   std::optional<ElfFile> elf_;
   std::unique_ptr<Dwarf_CFI_s, int (*)(Dwarf_CFI_s*)> table_;
+  std::unordered_map<uint64_t, std::optional<FrameRule>> rules_;
 };
 
 }  // namespace mprofiler::tracer

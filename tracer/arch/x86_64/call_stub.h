@@ -12,6 +12,11 @@ namespace mprofiler::tracer::call_stub {
 // Position-independent. Throws Error if this processor cannot run it.
 std::string_view code();
 
+// By the text of /proc/PID/status. The stub's last return would kill such a thread.
+inline bool has_shadow_stack(std::string_view status) {
+  return status.find("\nx86_Thread_features:\tshstk") != std::string_view::npos;
+}
+
 // Offsets in the code.
 uint64_t after_asking();       // the thread has just made the system call that asks for a request
 uint64_t after_restoring();    // it has just made its last; only the integer registers are still to be restored

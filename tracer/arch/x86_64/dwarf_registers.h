@@ -6,11 +6,12 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include "tracer/arch/x86_64/registers.h"
 
 namespace mprofiler::tracer {
 
 constexpr unsigned kSampledRegisterCount = 17;
-constexpr unsigned kDwarfFramePointer = 6, kDwarfStackPointer = 7, kDwarfReturnAddress = 16;
+constexpr unsigned kDwarfFirstArgument = 5, kDwarfFramePointer = 6, kDwarfStackPointer = 7, kDwarfReturnAddress = 16;
 
 // The general registers and the instruction pointer, for sample_regs_user.
 constexpr uint64_t kSampledRegisterMask = ((1ULL << (PERF_REG_X86_IP + 1)) - 1) | 0xffULL << PERF_REG_X86_R8;
@@ -24,6 +25,12 @@ inline DwarfRegisters to_dwarf_order(std::span<const uint64_t> sampled) {
   DwarfRegisters registers{};
   for (unsigned index = 0; index < kSampledRegisterCount; ++index) registers[kDwarfNumbers[index]] = sampled[index];
   return registers;
+}
+
+inline DwarfRegisters to_dwarf_order(const Registers& registers) {
+  const user_regs_struct& r = registers.raw;
+  return {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+          r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip};
 }
 
 }  // namespace mprofiler::tracer

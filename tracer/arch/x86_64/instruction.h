@@ -25,7 +25,14 @@ struct Instruction {
   int32_t distance = 0;  // of a jump's or call's target from the next instruction
 };
 
-// Empty if `code` ends first, or begins with something that compilers do not emit in ordinary functions.
+// Empty if `code` ends first, or begins with no valid instruction.
 std::optional<Instruction> decode_instruction(std::string_view code);
+
+constexpr size_t kDirectCallBytes = 5;
+// `code` holds the kDirectCallBytes before `return_address`.
+std::optional<uint64_t> target_of_direct_call(std::string_view code, uint64_t return_address);
+
+// What a signal handler returns to: mov $SYS_rt_sigreturn, %rax; syscall.
+constexpr std::string_view kSignalReturnCode("\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
 
 }  // namespace mprofiler::tracer

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tracer/arch/arch.h"
-
 namespace mprofiler::tracer {
 namespace {
 
@@ -47,7 +45,9 @@ void read_sample(FieldReader& fields, PerfRecord& record) {
   record.kernel_stack = fields.words(fields.take<uint64_t>());
   const auto abi = fields.take<uint64_t>();
   const auto registers = fields.words(abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : kSampledRegisterCount);
-  if (abi == PERF_SAMPLE_REGS_ABI_64) record.user_registers = registers;
+  if (abi == PERF_SAMPLE_REGS_ABI_64 && registers.size() == kSampledRegisterCount) {
+    record.user_registers = to_dwarf_order(registers);
+  }
   const std::string_view reserved = fields.bytes(fields.take<uint64_t>());
   record.user_stack = reserved.substr(0, fields.take<uint64_t>());
 }

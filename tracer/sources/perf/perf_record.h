@@ -5,8 +5,10 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
+#include "tracer/arch/arch.h"
 
 namespace mprofiler::tracer {
 
@@ -20,10 +22,10 @@ struct PerfRecord {
   uint64_t time = 0;  // CLOCK_MONOTONIC
   pid_t pid = 0, tid = 0;
 
-  uint64_t address = 0;                      // SAMPLE: of a fault. MMAP: the start
-  std::span<const uint64_t> kernel_stack;    // SAMPLE: innermost first, with PERF_CONTEXT_* markers
-  std::span<const uint64_t> user_registers;  // SAMPLE: empty without a 64-bit user context
-  std::string_view user_stack;               // SAMPLE: the bytes from the stack pointer up
+  uint64_t address = 0;                          // SAMPLE: of a fault. MMAP: the start
+  std::span<const uint64_t> kernel_stack;        // SAMPLE: innermost first, with PERF_CONTEXT_* markers
+  std::optional<DwarfRegisters> user_registers;  // SAMPLE: empty without a 64-bit user context
+  std::string_view user_stack;                   // SAMPLE: the bytes from the stack pointer up
 
   uint64_t length = 0, offset = 0;  // MMAP
   std::string_view name;            // MMAP: the file. COMM: the thread's name

@@ -1,16 +1,16 @@
 #include "tracer/sources/perf/perf_ring.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstring>
+#include "logformat/support/page_size.h"
 
 namespace mprofiler::tracer {
 
 void PerfRing::Unmap::operator()(perf_event_mmap_page* page) const { munmap(page, bytes); }
 
 std::optional<PerfRing> PerfRing::map(const Descriptor& event, size_t bytes) {
-  const size_t mapped_bytes = bytes + getpagesize();
+  const size_t mapped_bytes = bytes + kPageSize;
   void* memory = mmap(nullptr, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
   if (memory == MAP_FAILED) return std::nullopt;
   return PerfRing(static_cast<perf_event_mmap_page*>(memory), mapped_bytes);

@@ -17,62 +17,36 @@ void SampleStacks::follow(const PerfRecord& record) {
   maps_.follow(record);
 }
 
-const SampleStacks::Instruction& SampleStacks::instruction_at(const AddressSpace::LoadedFile& loaded,
-                                                              uint64_t address) {
-  const ModuleFile& module = *loaded.file;
-  const uint64_t in_file = address - loaded.bias;
+const SampleStacks::Instruction* SampleStacks::instruction_at(pid_t pid, uint64_t address) {
+  const AddressSpace::LoadedFile* loaded = maps_.find(pid, address);
+  if (loaded == nullptr) return nullptr;
+  const ModuleFile& module = *loaded->file;
+  const uint64_t in_file = address - loaded->bias;
   const auto [entry, is_new] = instructions_.try_emplace({module.id, in_file});
-  if (is_new) {
-    const UnwindTable& table = tables_.try_emplace(module.id, module.file).first->second;
-    entry->second = {recording_.stacks().code_frame(module, in_file), table.rule_at(in_file)};
-  }
-  return entry->second;
+  if (is_new) entry->second = {recording_.stacks().code_frame(module, in_file), rule_at(*loaded, address)};
+  return &entry->second;
 }
 
-std::optional<DwarfRegisters> SampleStacks::guess_caller(pid_t pid, const DwarfRegisters& registers,
-                                                         const StackCopy& stack, bool is_interrupted) const {
-  DwarfRegisters caller = registers;
-  // A stub, or a function at its first instruction, has its return address on top of the stack.
-  const uint64_t top = stack.word_at(registers[kDwarfStackPointer]).value_or(0);
-  if (is_interrupted && maps_.find(pid, top) != nullptr) {
-    caller[kDwarfReturnAddress] = top;
-    caller[kDwarfStackPointer] += sizeof top;
-    return caller;
-  }
-  const uint64_t frame = registers[kDwarfFramePointer];
-  const auto outer_frame = stack.word_at(frame), return_address = stack.word_at(frame + sizeof frame);
-  if (!outer_frame || !return_address) return std::nullopt;
-  caller[kDwarfFramePointer] = *outer_frame;
-  caller[kDwarfReturnAddress] = *return_address;
-  caller[kDwarfStackPointer] = frame + 2 * sizeof frame;
-  return caller;
+const FrameRule* SampleStacks::rule_at(const AddressSpace::LoadedFile& loaded, uint64_t address) {
+  std::optional<UnwindTable>& table = tables_[loaded.file->id];
+  if (!table) table.emplace(ElfFile::open(loaded.file->file));
+  return table->rule_at(address - loaded.bias);
 }
 
 // False if the stack goes on beyond what was found.
 bool SampleStacks::add_user_frames(const PerfRecord& sample) {
-  if (sample.user_registers.size() != kSampledRegisterCount) return true;
-  DwarfRegisters registers = to_dwarf_order(sample.user_registers);
-  const StackCopy stack{registers[kDwarfStackPointer], sample.user_stack};
+  if (!sample.user_registers) return true;
+  const StackCopy stack((*sample.user_registers)[kDwarfStackPointer], sample.user_stack);
+  StackWalk walk(*sample.user_registers, stack,
+                 [&](uint64_t address) { return maps_.find(sample.pid, address) != nullptr; });
   // --no-stack is about allocations: a sample without a stack would say nothing.
   const uint32_t limit = recording_.settings().stack_limit != 0 ? recording_.settings().stack_limit : ring::kMaxFrames;
-  for (bool is_interrupted = true; frames_.size() < limit;) {
-    const uint64_t address = registers[kDwarfReturnAddress] - (is_interrupted ? 0 : 1);
-    const AddressSpace::LoadedFile* loaded = maps_.find(sample.pid, address);
-    const Instruction* instruction = loaded != nullptr ? &instruction_at(*loaded, address) : nullptr;
+  while (frames_.size() < limit) {
+    const Instruction* instruction = instruction_at(sample.pid, walk.address());
     frames_.push_back(instruction != nullptr ? instruction->frame
                                              : recording_.stacks().other_frame(Frame::Type::unknown, 0));
-    const FrameRule* rule = instruction != nullptr && instruction->rule ? &*instruction->rule : nullptr;
-    if (rule != nullptr && rule->is_outermost) return true;
-
-    const auto caller = rule != nullptr ? rule->caller_of(registers, stack)
-                                        : guess_caller(sample.pid, registers, stack, is_interrupted);
-    // The loader's entry point has no table, and clears the frame pointer.
-    if (!caller) return rule == nullptr && loaded != nullptr && registers[kDwarfFramePointer] == 0;
-    if ((*caller)[kDwarfReturnAddress] == 0) return true;
-    // Only an interrupted function, such as vfork, can have its return address outside the stack.
-    if ((*caller)[kDwarfStackPointer] < registers[kDwarfStackPointer] + (is_interrupted ? 0 : 1)) return false;
-    is_interrupted = rule != nullptr && rule->is_signal_frame;
-    registers = *caller;
+    const StackWalk::Step step = walk.step(instruction != nullptr ? instruction->rule : nullptr);
+    if (step != StackWalk::Step::moved) return step == StackWalk::Step::outermost;
   }
   return false;
 }

@@ -1,12 +1,11 @@
-// Turns perf samples into stacks of the trace. The user's part is unwound from DWARF, and by frame pointers through
-// code that has no unwind table. A stack that does not reach its thread's first function is marked as cut. For one
-// thread.
+// Turns perf samples into stacks of the trace. A stack that does not reach its thread's first function is marked as
+// cut. For one thread.
 #pragma once
 
 #include <unordered_map>
 
 #include "tracer/sources/perf/code_maps.h"
-#include "tracer/unwind/frame_rules.h"
+#include "tracer/unwind/stack_walk.h"
 
 namespace mprofiler::tracer {
 
@@ -21,20 +20,21 @@ class SampleStacks {
   // A stack of one made-up frame, such as "[lost samples]".
   logformat::StackId labelled_stack(const std::string& label);
 
+  const CodeMaps& maps() const { return maps_; }
+  const FrameRule* rule_at(const AddressSpace::LoadedFile& loaded, uint64_t address);
+
  private:
   struct Instruction {
     logformat::FrameId frame{};
-    std::optional<FrameRule> rule;
+    const FrameRule* rule = nullptr;
   };
 
-  const Instruction& instruction_at(const AddressSpace::LoadedFile& loaded, uint64_t address);
+  const Instruction* instruction_at(pid_t pid, uint64_t address);
   bool add_user_frames(const PerfRecord& sample);
-  std::optional<DwarfRegisters> guess_caller(pid_t pid, const DwarfRegisters& registers, const StackCopy& stack,
-                                             bool is_interrupted) const;
 
   Recording& recording_;
   CodeMaps maps_;
-  std::unordered_map<logformat::ModuleId, UnwindTable> tables_;
+  std::unordered_map<logformat::ModuleId, std::optional<UnwindTable>> tables_;
   absl::flat_hash_map<std::pair<logformat::ModuleId, uint64_t>, Instruction> instructions_;
   std::vector<logformat::FrameId> frames_;  // of the sample at hand, innermost first
 };

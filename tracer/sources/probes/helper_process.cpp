@@ -12,18 +12,11 @@
 #include <cstring>
 
 #include "logformat/support/text.h"
+#include "tracer/os/process_tree.h"
 #include "tracer/sources/probes/probe.h"
 
 namespace mprofiler::tracer {
 namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 // The tracer has threads, so only async-signal-safe calls may follow its fork.
 [[noreturn]] void become_helper(char* const* command, char* const* variables, int channel, int errors) {
@@ -59,7 +52,7 @@ HelperProcess::HelperProcess(std::vector<std::string> command, std::vector<std::
     for (size_t index = 0; index < added; ++index) is_replaced |= variables[index].starts_with(std::string(name) + '=');
     if (!is_replaced) variables.emplace_back(*entry);
   }
-  const std::vector<char*> words = pointers_to(command), environment = pointers_to(variables);
+  const std::vector<char*> words = exec_list(command), environment = exec_list(variables);
   pid_ = fork();
   if (pid_ < 0) throw_errno("cannot fork");
   if (pid_ == 0) become_helper(words.data(), environment.data(), own_channel.get(), own_errors.get());

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <condition_variable>
-#include <ctime>
 
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
@@ -11,17 +10,8 @@
 #include "tracer/sources/probes/series_log.h"
 
 namespace mprofiler::tracer {
-namespace {
 
 constexpr uint64_t kShortestStall = 1'000'000'000;
-
-uint64_t thread_cpu_time() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
-}
-
-}  // namespace
 
 uint64_t next_tick(uint64_t now, uint64_t interval, uint64_t cpu_time) {
   constexpr uint64_t kIdlePerBusy = 9;

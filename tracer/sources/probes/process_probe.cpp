@@ -74,7 +74,7 @@ class ProcessProbe final : public Probe {
     std::optional<ProcessValues> values = file_.parse(text.value_or(""));
     // Once the first thread has ended, only the others show the memory.
     for (const pid_t tid : values || is_total(0) ? std::vector<pid_t>() : thread_ids_of(pid)) {
-      if (!values) values = file_.parse(read_file(proc_path(tid, file_.name)).value_or(""));
+      if (!values) values = file_.parse(read_proc(tid, file_.name));
     }
     if (values) {
       const pid_t parent = is_total(0) ? parent_of(pid) : 0;
@@ -141,19 +141,17 @@ ProcessFile keyed_file(std::string name, const std::vector<std::pair<const char*
   return file;
 }
 
-std::optional<ProcessValues> parse_cpu_times(std::string_view stat) {
-  // Counted as in proc(5). Each is followed by the same for the children, the times at a distance of two.
-  constexpr size_t kMinorFaults = 10, kMajorFaults = 12, kUserTime = 14, kSystemTime = 15, kFirstNumber = 4;
-  const size_t name_end = stat.rfind(") ");
-  if (name_end == std::string_view::npos) return std::nullopt;
-  std::string numbers(stat.substr(std::min(stat.size(), name_end + 3)));
-  char* next = numbers.data();
-  double fields[kSystemTime + 3] = {};
-  for (size_t field = kFirstNumber; field < std::size(fields); ++field) fields[field] = std::strtod(next, &next);
+std::optional<ProcessValues> parse_cpu_times(std::string_view text) {
+  const auto stat = parse_stat(text);
+  if (!stat) return std::nullopt;
+  // The fields for the process and for its children, counted as in proc(5).
+  using Fields = std::pair<unsigned, unsigned>;
+  constexpr Fields kMinorFaults{10, 11}, kMajorFaults{12, 13}, kUserTime{14, 16}, kSystemTime{15, 17};
+  const auto sum = [&](Fields fields) {
+    return static_cast<double>(stat->field(fields.first).value_or(0) + stat->field(fields.second).value_or(0));
+  };
   const double tick = 1e9 / static_cast<double>(sysconf(_SC_CLK_TCK));
-  return ProcessValues{
-      (fields[kUserTime] + fields[kUserTime + 2]) * tick, (fields[kSystemTime] + fields[kSystemTime + 2]) * tick,
-      fields[kMinorFaults] + fields[kMinorFaults + 1], fields[kMajorFaults] + fields[kMajorFaults + 1]};
+  return ProcessValues{sum(kUserTime) * tick, sum(kSystemTime) * tick, sum(kMinorFaults), sum(kMajorFaults)};
 }
 
 ProbeKind process_kind(std::string name, std::string summary, ProcessFile file) {
@@ -166,11 +164,6 @@ ProbeKind process_kind(std::string name, std::string summary, ProcessFile file) 
 constexpr Column::Kind kProcessTotal = Column::Kind::total;
 
 }  // namespace
-
-bool is_before_exec(pid_t pid) {
-  constexpr unsigned kFlagsField = 9, kForkedWithoutExec = 0x40;
-  return (stat_field(pid, kFlagsField).value_or(0) & kForkedWithoutExec) != 0;
-}
 
 ProbeKind memory_probe() {
   return process_kind("memory", "Virtual and resident size, swap, threads",

@@ -5,9 +5,6 @@
 
 namespace mprofiler::tracer {
 
-// Whether a launched target is still a copy of the tracer.
-bool is_before_exec(pid_t pid);
-
 ProbeKind memory_probe();
 ProbeKind cpu_probe();
 ProbeKind io_probe();

@@ -11,7 +11,6 @@
 #include "tracer/os/process_tree.h"
 #include "tracer/sources/probes/helper_process.h"
 #include "tracer/sources/probes/plugin_host.h"
-#include "tracer/sources/probes/process_probe.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "logformat/support/page_size.h"
 #include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
@@ -25,7 +26,7 @@ Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
                                const ResidencySampler::Landmarks& landmarks) {
   const auto holds = [&](uint64_t address) { return address >= line.start && address < line.end; };
   if (line.name == "[heap]") return Mapping::Type::brk_heap;
-  if (line.start >= landmarks.shim_start && line.end <= landmarks.shim_end + 4095) return Mapping::Type::profiler;
+  if (line.start >= landmarks.shim_start && line.end < landmarks.shim_end + kPageSize) return Mapping::Type::profiler;
   if (line.inode != 0) return Mapping::Type::file;
   if (line.name == "[stack]" ||
       std::any_of(landmarks.stack_addresses.begin(), landmarks.stack_addresses.end(), holds)) {
@@ -40,8 +41,8 @@ std::vector<uint64_t> to_runs(uint64_t start, const std::vector<PageRange>& rang
   std::vector<uint64_t> runs;
   for (const PageRange& range : ranges) {
     if (range.is_shared && !counts_shared) continue;
-    if (runs.empty() || range.start != start) runs.insert(runs.end(), {(range.start - start) / 4096, 0});
-    runs.back() += (range.end - range.start) / 4096;
+    if (runs.empty() || range.start != start) runs.insert(runs.end(), {(range.start - start) / kPageSize, 0});
+    runs.back() += (range.end - range.start) / kPageSize;
     start = range.end;
   }
   return runs;
@@ -59,9 +60,7 @@ void ResidencySampler::open_files(pid_t id) {
   pagemap_ = open_for_reading(proc_path(id, "pagemap"));
 }
 
-std::optional<uint64_t> ResidencySampler::rss_anon() const {
-  return keyed_number(read_file(proc_path(living_id_of(pid_), "status")).value_or(""), "RssAnon");
-}
+std::optional<uint64_t> ResidencySampler::rss_anon() const { return status_number(living_id_of(pid_), "RssAnon"); }
 
 std::vector<PageRange> ResidencySampler::resident_pages(const MapsLine& line) {
   std::vector<PageRange> ranges;
@@ -96,13 +95,13 @@ std::optional<logformat::Residency> ResidencySampler::sample(const Landmarks& la
     pages.push_back(std::move(ranges));
   }
 
-  const std::string status = read_file(proc_path(id, "status")).value_or("");
+  const std::string status = read_proc(id, "status");
   sample.rss_anon = keyed_number(status, "RssAnon").value_or(0);
   sample.rss_file = keyed_number(status, "RssFile").value_or(0);
   sample.swapped = keyed_number(status, "VmSwap").value_or(0);
   bool counts_shared = false;
   if ((is_thorough && method_ != Method::totals) || shared != 0) {
-    const std::string rollup = read_file(proc_path(id, "smaps_rollup")).value_or("");
+    const std::string rollup = read_proc(id, "smaps_rollup");
     // The counters behind status can lag by some pages per CPU; this walks the page tables.
     sample.rss_anon = keyed_number(rollup, "Anonymous").value_or(sample.rss_anon);
     sample.huge = is_thorough ? keyed_number(rollup, "AnonHugePages").value_or(0) : 0;

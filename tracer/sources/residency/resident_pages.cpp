@@ -5,11 +5,10 @@
 
 #include <array>
 #include <span>
+#include "logformat/support/page_size.h"
 
 namespace mprofiler::tracer {
 namespace {
-
-constexpr uint64_t kPageBytes = 4096;
 
 // As in linux/fs.h, which older systems have without these.
 struct ScanRegion {
@@ -51,7 +50,7 @@ bool scan_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end
     uint64_t pages = 0;
     for (const ScanRegion& region : std::span(regions).first(count)) {
       append_range(ranges, {region.start, region.end});
-      pages += (region.end - region.start) / kPageBytes;
+      pages += (region.end - region.start) / kPageSize;
       start = region.end;
     }
     if (count < std::ssize(regions) && pages < kPagesAtOnce) break;
@@ -65,11 +64,11 @@ void read_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end
   constexpr uint64_t kPresent = 1ULL << 63, kFileOrShared = 1ULL << 61, kExclusive = 1ULL << 56;
   std::array<uint64_t, 4096> entries;
   while (start < end) {
-    const size_t count = std::min(entries.size(), (end - start) / kPageBytes);
-    if (!read_at(pagemap, start / kPageBytes * sizeof(uint64_t), entries.data(), count * sizeof(uint64_t))) return;
-    for (size_t index = 0; index < count; ++index, start += kPageBytes) {
+    const size_t count = std::min(entries.size(), (end - start) / kPageSize);
+    if (!read_at(pagemap, start / kPageSize * sizeof(uint64_t), entries.data(), count * sizeof(uint64_t))) return;
+    for (size_t index = 0; index < count; ++index, start += kPageSize) {
       if ((entries[index] & (kPresent | kFileOrShared)) != kPresent) continue;
-      append_range(ranges, {start, start + kPageBytes, (entries[index] & kExclusive) == 0});
+      append_range(ranges, {start, start + kPageSize, (entries[index] & kExclusive) == 0});
     }
   }
 }

@@ -1,22 +1,31 @@
 #include "tracer/sources/waits/frame_pointer.h"
 
 #include "tracer/arch/arch.h"
-#include "tracer/sources/waits/sampled_registers.h"
-#include "tracer/sources/waits/wait_reasons.h"
+#include "tracer/os/process_memory.h"
 
 namespace mprofiler::tracer {
 
+DwarfRegisters registers_of(const wait_call& call) {
+  DwarfRegisters registers{};
+  // vfork keeps its return address in the register of the first argument.
+  registers[kDwarfFirstArgument] = call.arguments[0];
+  registers[kDwarfFramePointer] = call.frame_pointer;
+  registers[kDwarfStackPointer] = call.stack_pointer;
+  registers[kDwarfReturnAddress] = call.instruction;
+  return registers;
+}
+
 std::optional<uint64_t> FramePointerSearch::function_start(const AddressSpace::LoadedFile& loaded, uint64_t address) {
-  auto& ends = module_of(*loaded.file).function_ends;
-  if (!ends) {
-    ends.emplace();
+  const auto [entry, is_new] = function_ends_.try_emplace(loaded.file->id);
+  auto& ends = entry->second;
+  if (is_new) {
     const auto elf = ElfFile::open(loaded.file->file);
     for (const ElfFile::Symbol& function : elf ? elf->functions() : std::vector<ElfFile::Symbol>()) {
-      ends->emplace(function.address, function.address + function.size);
+      ends.emplace(function.address, function.address + function.size);
     }
   }
-  auto function = ends->upper_bound(address - loaded.bias);
-  if (function == ends->begin()) return std::nullopt;
+  auto function = ends.upper_bound(address - loaded.bias);
+  if (function == ends.begin()) return std::nullopt;
   --function;
   if (function->second <= address - loaded.bias) return std::nullopt;
   return function->first + loaded.bias;
@@ -30,9 +39,9 @@ uint64_t FramePointerSearch::frame_of(pid_t pid, uint64_t function, uint64_t sta
   for (uint64_t frame = stack_pointer; candidates < kMostCandidates; frame += sizeof frame) {
     const auto word = stack.word_at(frame + sizeof frame);
     if (!word) break;
-    if (maps_.find(pid, *word) == nullptr) continue;
+    if (stacks_.maps().find(pid, *word) == nullptr) continue;
     ++candidates;
-    const std::string code = read_process_memory(pid, *word - kDirectCallBytes, kDirectCallBytes);
+    const std::string code = ProcessMemory::read_only(pid).read_bytes(*word - kDirectCallBytes, kDirectCallBytes);
     if (target_of_direct_call(code, *word) == function) return frame;
   }
   return kUnknownFramePointer;
@@ -40,17 +49,14 @@ uint64_t FramePointerSearch::frame_of(pid_t pid, uint64_t function, uint64_t sta
 
 uint64_t FramePointerSearch::find(pid_t pid, const wait_call& call, const StackCopy& stack) {
   constexpr unsigned kMostFrames = 32;
-  DwarfRegisters registers = to_dwarf_order(sampled_registers_of(call));
+  DwarfRegisters registers = registers_of(call);
   // Once a function has saved the register, the unwinder knows it.
   for (unsigned depth = 0; depth < kMostFrames && registers[kDwarfFramePointer] == kUnknownFramePointer; ++depth) {
     const uint64_t address = registers[kDwarfReturnAddress] - 1;
-    const AddressSpace::LoadedFile* loaded = maps_.find(pid, address);
+    const AddressSpace::LoadedFile* loaded = stacks_.maps().find(pid, address);
     if (loaded == nullptr) break;
-    Module& module = module_of(*loaded->file);
-    const auto [entry, is_new] = module.rules.try_emplace(address - loaded->bias);
-    std::optional<FrameRule>& rule = entry->second;
-    if (is_new) rule = module.table.rule_at(entry->first);
-    if (!rule || rule->is_outermost) break;
+    const FrameRule* rule = stacks_.rule_at(*loaded, address);
+    if (rule == nullptr || rule->is_outermost) break;
     const auto caller = rule->caller_of(registers, stack);
     if (!caller) {
       const auto function = function_start(*loaded, address);

@@ -18,7 +18,7 @@ constexpr uint64_t kNextArenaOffset = 2160;
 
 std::optional<uint64_t> read_word(pid_t pid, uint64_t address) {
   uint64_t word = 0;
-  const std::string bytes = read_process_memory(pid, address, sizeof word);
+  const std::string bytes = ProcessMemory::read_only(pid).read_bytes(address, sizeof word);
   if (bytes.size() != sizeof word) return std::nullopt;
   std::memcpy(&word, bytes.data(), sizeof word);
   return word;

@@ -9,12 +9,6 @@ namespace {
 
 constexpr uint64_t kShortestPeriod = 4 * kMillisecond;
 
-bool has_called_exec(pid_t pid) {
-  constexpr unsigned kFlagsField = 9;
-  constexpr uint64_t kForkedWithoutExec = 0x40;
-  return (stat_field(pid, kFlagsField).value_or(kForkedWithoutExec) & kForkedWithoutExec) == 0;
-}
-
 // It changes whenever a thread or process is made.
 std::string newest_pid() {
   const std::string text = read_file("/proc/loadavg").value_or("");
@@ -38,7 +32,7 @@ class ProcWatcher : public Watcher {
   }
 
   uint64_t poll() override {
-    const uint64_t cpu_before = Throttle::cpu_time();
+    const uint64_t cpu_before = thread_cpu_time();
     find_newcomers();
     const uint64_t now = context_.now();
     // The mean distance between looks, which load on the machine stretches.
@@ -53,7 +47,7 @@ class ProcWatcher : public Watcher {
       has_lost_threads_ = true;
     }
     constexpr uint64_t kIdlePerBusy = 14;
-    cost_ = (7 * cost_ + std::min(Throttle::cpu_time() - cpu_before, 2 * cost_ + kMillisecond)) / 8;
+    cost_ = (7 * cost_ + std::min(thread_cpu_time() - cpu_before, 2 * cost_ + kMillisecond)) / 8;
     // An even beat could fall in step with the target's.
     const uint64_t pause = std::max(kShortestPeriod, cost_ * kIdlePerBusy);
     return pause * 3 / 4 + random_() % (pause / 2);
@@ -70,7 +64,7 @@ class ProcWatcher : public Watcher {
   void list_threads(const WatchedProcessPtr& process) {
     const pid_t pid = process->pid();
     if (process->awaits_exec) {
-      if (!has_called_exec(pid)) return;
+      if (is_before_exec(pid) || state_of(pid) == 0) return;
       context_.processes.note_exec(*process);
     }
     const std::vector<pid_t> tids = thread_ids_of(pid);

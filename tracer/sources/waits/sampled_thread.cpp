@@ -11,7 +11,7 @@ SampledThread::SampledThread(WaitContext& context, WatchedProcessPtr process, pi
       switches_(uses_perf ? SwitchRecords::open(tid) : std::nullopt),
       counters_(read_counters().value_or(Counters())),
       last_look_(context.now()) {
-  const std::string io = read_file(task_path(process_->pid(), tid_, "io")).value_or("");
+  const std::string io = read_task(process_->pid(), tid_, "io");
   read_bytes_ = keyed_number(io, "read_bytes").value_or(0);
   written_bytes_ = keyed_number(io, "write_bytes").value_or(0);
   if (!switches_) take_new_sleeps();
@@ -50,7 +50,7 @@ SampledThread::Counters SampledThread::log_counters(const Counters& counters) {
 
 void SampledThread::log_transfers() {
   constexpr uint64_t kSectorBytes = 512;
-  const std::string io = read_file(task_path(process_->pid(), tid_, "io")).value_or("");
+  const std::string io = read_task(process_->pid(), tid_, "io");
   const auto take = [&](std::string_view key, uint64_t& logged) {
     const uint64_t sectors = (std::max(keyed_number(io, key).value_or(0), logged) - logged) / kSectorBytes;
     logged += sectors * kSectorBytes;
@@ -142,7 +142,7 @@ void SampledThread::follow_switches() {
 
 // Its run periods will not do, as they also count each time that it was preempted.
 uint64_t SampledThread::take_new_sleeps() {
-  const std::string status = read_file(task_path(process_->pid(), tid_, "status")).value_or("");
+  const std::string status = read_task(process_->pid(), tid_, "status");
   const uint64_t sleeps = std::max(keyed_number(status, "voluntary_ctxt_switches").value_or(0), sleeps_);
   return sleeps - std::exchange(sleeps_, sleeps);
 }

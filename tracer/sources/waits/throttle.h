@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <ctime>
 
-#include "tracer/recording/recording.h"
+#include "tracer/os/clock.h"
 
 namespace mprofiler::tracer {
 
@@ -17,16 +16,10 @@ class Throttle {
   template <class Job>
   bool run_if_due(const Job& job) {
     if (monotonic_nanoseconds() < next_) return false;
-    const uint64_t before = cpu_time();
+    const uint64_t before = thread_cpu_time();
     job();
-    next_ = monotonic_nanoseconds() + std::max(least_pause_, (cpu_time() - before) * (parts_ - 1));
+    next_ = monotonic_nanoseconds() + std::max(least_pause_, (thread_cpu_time() - before) * (parts_ - 1));
     return true;
-  }
-
-  static uint64_t cpu_time() {
-    timespec now{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1'000'000'000ULL + now.tv_nsec;
   }
 
  private:

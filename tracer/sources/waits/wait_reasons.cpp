@@ -4,13 +4,10 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <sys/xattr.h>
 
-#include <cinttypes>
 #include <cstring>
 
-#include "tracer/os/proc_files.h"
 #include "tracer/sources/waits/frame_pointer.h"
 
 namespace mprofiler::tracer {
@@ -21,7 +18,7 @@ std::string descriptor_path(pid_t pid, int descriptor) { return proc_path(pid, "
 uint32_t kernel_device(uint32_t major, uint32_t minor) { return major << 20 | minor; }
 
 std::vector<int> epoll_descriptors(pid_t pid, int epoll) {
-  const std::string text = read_file(proc_path(pid, "fdinfo/" + std::to_string(epoll))).value_or("");
+  const std::string text = read_proc(pid, "fdinfo/" + std::to_string(epoll));
   constexpr std::string_view kKey = "tfd:";
   std::vector<int> descriptors;
   for (size_t at = 0; descriptors.size() < kMostWatchedFiles && (at = text.find(kKey, at)) != std::string::npos;) {
@@ -32,7 +29,8 @@ std::vector<int> epoll_descriptors(pid_t pid, int epoll) {
 }
 
 std::vector<int> poll_descriptors(pid_t pid, uint64_t address, uint64_t count) {
-  const std::string bytes = read_process_memory(pid, address, std::min(count, kMostWatchedFiles) * sizeof(pollfd));
+  const std::string bytes =
+      ProcessMemory::read_only(pid).read_bytes(address, std::min(count, kMostWatchedFiles) * sizeof(pollfd));
   std::vector<int> descriptors;
   for (size_t at = 0; at + sizeof(pollfd) <= bytes.size(); at += sizeof(pollfd)) {
     pollfd entry{};
@@ -46,7 +44,7 @@ std::vector<int> select_descriptors(pid_t pid, const wait_call& call) {
   const size_t count = std::min<size_t>(static_cast<uint32_t>(call.arguments[0]), FD_SETSIZE);
   std::vector<int> descriptors;
   for (const uint64_t set : {call.arguments[1], call.arguments[2]}) {
-    const std::string bits = read_process_memory(pid, set, (count + 7) / 8);
+    const std::string bits = ProcessMemory::read_only(pid).read_bytes(set, (count + 7) / 8);
     for (size_t bit = 0; bit < std::min(count, bits.size() * 8) && descriptors.size() < kMostWatchedFiles; ++bit) {
       if ((bits[bit / 8] >> (bit % 8) & 1) != 0) descriptors.push_back(static_cast<int>(bit));
     }
@@ -55,13 +53,6 @@ std::vector<int> select_descriptors(pid_t pid, const wait_call& call) {
 }
 
 }  // namespace
-
-std::optional<ThreadState> read_thread_state(pid_t pid, pid_t tid) {
-  const std::string stat = read_file(task_path(pid, tid, "stat")).value_or("");
-  const size_t name_start = stat.find('('), name_end = stat.rfind(") ");
-  if (name_end == std::string::npos || name_start > name_end) return std::nullopt;
-  return ThreadState{stat[name_end + 2], stat.substr(name_start + 1, name_end - name_start - 1)};
-}
 
 WaitReason reason_of_function(std::string_view function) {
   constexpr struct {
@@ -89,28 +80,14 @@ WaitReason reason_of_function(std::string_view function) {
 }
 
 std::optional<wait_call> parse_system_call(const std::string& text) {
-  char* end = nullptr;
-  wait_call call{.number = std::strtoll(text.c_str(), &end, 10)};
-  // The six arguments of a system call, then the stack and instruction pointers.
-  std::vector<uint64_t> words;
-  for (const char* next = end;; next = end) {
-    const uint64_t word = std::strtoull(next, &end, 16);
-    if (end == next) break;
-    words.push_back(word);
-  }
-  if (words.size() != 2 && words.size() != 8) return std::nullopt;
-  if (words.size() == 8) std::copy_n(words.begin(), std::size(call.arguments), call.arguments);
-  call.stack_pointer = words.end()[-2];
-  call.instruction = words.back();
+  const auto state = parse_system_call_state(text);
+  if (!state) return std::nullopt;
+  wait_call call{.number = state->number};
+  std::copy_n(state->arguments.begin(), std::size(call.arguments), call.arguments);
+  call.stack_pointer = state->stack_pointer;
+  call.instruction = state->instruction;
   call.frame_pointer = kUnknownFramePointer;
   return call;
-}
-
-std::string read_process_memory(pid_t pid, uint64_t address, size_t size) {
-  std::string bytes(size, '\0');
-  const iovec here{bytes.data(), size}, there{reinterpret_cast<void*>(address), size};
-  bytes.resize(std::max<ssize_t>(process_vm_readv(pid, &here, 1, &there, 1, 0), 0));
-  return bytes;
 }
 
 wait_file identify_file(pid_t pid, int descriptor) {
@@ -184,7 +161,7 @@ wait_file WaitReasonReader::describe_file(pid_t pid, int descriptor) {
 
 std::optional<WaitReason> WaitReasonReader::reason_of(pid_t pid, pid_t tid, const ThreadState& state) {
   if (!state.is_asleep()) return std::nullopt;
-  const auto by_function = [&] { return reason_of_function(read_file(task_path(pid, tid, "wchan")).value_or("")); };
+  const auto by_function = [&] { return reason_of_function(read_task(pid, tid, "wchan")); };
   WaitReason reason;
   if (const auto text = read_file(task_path(pid, tid, "syscall"))) {
     const auto call = parse_system_call(*text);

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "tracer/arch/arch.h"
+#include "tracer/os/proc_files.h"
+#include "tracer/os/process_memory.h"
 #include "tracer/sources/waits/socket_table.h"
 
 namespace mprofiler::tracer {
@@ -22,23 +24,10 @@ struct WaitReason {
   bool has_call = true;  // otherwise only `type` and the type of `file` are known, from the kernel function's name
 };
 
-struct ThreadState {
-  char state = 'R';  // as in proc(5)
-  std::string name;
-
-  bool is_asleep() const { return state != 'R' && !has_ended(); }
-  bool has_ended() const { return state == 'Z' || state == 'X'; }
-};
-
-std::optional<ThreadState> read_thread_state(pid_t pid, pid_t tid);
-
 // What a thread waits for, by the name of the kernel function that it sleeps in.
 WaitReason reason_of_function(std::string_view function);
 // The text of /proc/PID/syscall. Empty if the thread runs.
 std::optional<wait_call> parse_system_call(const std::string& text);
-
-// Fewer bytes than asked for where the memory ends.
-std::string read_process_memory(pid_t pid, uint64_t address, size_t size);
 
 // A file without the ends of a socket: what one call to stat gives. A socket has the type WAIT_FILE_SOCKET.
 wait_file identify_file(pid_t pid, int descriptor);

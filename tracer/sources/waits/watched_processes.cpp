@@ -1,17 +1,8 @@
 #include "tracer/sources/waits/watched_processes.h"
 
 #include "tracer/os/process_tree.h"
-#include "tracer/sources/waits/sampled_registers.h"
 
 namespace mprofiler::tracer {
-namespace {
-
-const MapsLine* find_mapping(const std::vector<MapsLine>& maps, uint64_t address) {
-  const auto line = std::ranges::partition_point(maps, [&](const MapsLine& at) { return at.end <= address; });
-  return line != maps.end() && line->start <= address ? &*line : nullptr;
-}
-
-}  // namespace
 
 void WatchedProcesses::describe(WatchedProcess& process, std::string_view name) {
   process.record.name = name;
@@ -54,16 +45,11 @@ void WatchedProcesses::note_exec(WatchedProcess& process) {
   describe(process, process.record.name);
 }
 
-void WatchedProcesses::follow(const PerfRecord& change) {
-  stacks_.follow(change);
-  frame_pointers_.follow(change);
-}
-
 void WatchedProcesses::sweep() {
   for (const WatchedProcessPtr& process : std::exchange(ended_, {})) {
     if (find(process->pid()) != process) continue;
     by_pid_.erase(process->pid());
-    follow({.type = PERF_RECORD_EXIT, .pid = process->pid(), .tid = process->pid()});
+    stacks_.follow({.type = PERF_RECORD_EXIT, .pid = process->pid(), .tid = process->pid()});
   }
   for (const auto& [pid, process] : by_pid_) {
     if (process->has_ended) ended_.push_back(process);
@@ -91,13 +77,13 @@ void WatchedProcesses::read_mappings(WatchedProcess& process) {
           (old != nullptr && old->is_executable && old->start == line.start && old->name == line.name)) {
         continue;
       }
-      follow({.type = PERF_RECORD_MMAP,
-              .pid = process.pid(),
-              .tid = process.pid(),
-              .address = line.start,
-              .length = line.end - line.start,
-              .offset = line.offset,
-              .name = line.name});
+      stacks_.follow({.type = PERF_RECORD_MMAP,
+                      .pid = process.pid(),
+                      .tid = process.pid(),
+                      .address = line.start,
+                      .length = line.end - line.start,
+                      .offset = line.offset,
+                      .name = line.name});
     }
     process.maps = std::move(maps);
   });
@@ -117,13 +103,12 @@ StackId WatchedProcesses::stack_of(WatchedProcess& process, wait_call call, std:
   if (call.frame_pointer == kUnknownFramePointer) {
     call.frame_pointer = frame_pointers_.find(process.pid(), call, {call.stack_pointer, bytes});
   }
-  const auto registers = sampled_registers_of(call);
-  return stacks_.stack_of({.pid = process.pid(), .user_registers = registers, .user_stack = bytes});
+  return stacks_.stack_of({.pid = process.pid(), .user_registers = registers_of(call), .user_stack = bytes});
 }
 
 StackId WatchedProcesses::read_stack(WatchedProcess& process, const wait_call& call) {
   constexpr size_t kStackBytes = 64 << 10;
-  return stack_of(process, call, read_process_memory(process.pid(), call.stack_pointer, kStackBytes));
+  return stack_of(process, call, ProcessMemory::read_only(process.pid()).read_bytes(call.stack_pointer, kStackBytes));
 }
 
 }  // namespace mprofiler::tracer

@@ -33,7 +33,7 @@ using WatchedProcessPtr = std::shared_ptr<WatchedProcess>;
 class WatchedProcesses {
  public:
   explicit WatchedProcesses(WaitLog& wait_log)
-      : wait_log_(wait_log), stacks_(wait_log.recording(), {}), frame_pointers_(wait_log.recording()) {}
+      : wait_log_(wait_log), stacks_(wait_log.recording(), {}), frame_pointers_(stacks_) {}
 
   // Replaces a process that had this pid. `name` is for one that is already gone.
   WatchedProcessPtr add(pid_t pid, WatchedProcess::Role role, std::string_view name = "");
@@ -57,7 +57,6 @@ class WatchedProcesses {
   StackId read_stack(WatchedProcess& process, const wait_call& call);
 
  private:
-  void follow(const PerfRecord& change);
   void read_mappings(WatchedProcess& process);
   void describe(WatchedProcess& process, std::string_view name);
 

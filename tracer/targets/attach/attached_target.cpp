@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -26,7 +25,7 @@ AttachedTarget::AttachedTarget(std::vector<pid_t> pids, const Settings& settings
     : pids_(std::move(pids)), command_(command_of(pids_.front())), options_(options) {
   for (const pid_t pid : pids_) {
     try {
-      exit_files_[pid] = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+      exit_files_[pid] = open_process(pid);
       if (!exit_files_[pid]) throw refusal(pid, errno);
       if (settings.traces_allocations) reaches_.emplace_back(pid, examine(pid));
     } catch (const Error& error) {

@@ -16,12 +16,6 @@ namespace {
 
 std::string_view last_component(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-bool is_kernel_thread(pid_t pid) {
-  constexpr unsigned kFlagsField = 9;
-  constexpr uint64_t kKernelThread = 0x200000;
-  return (stat_field(pid, kFlagsField).value_or(0) & kKernelThread) != 0;
-}
-
 bool has_name(pid_t pid, const std::string& name) {
   constexpr size_t kShortNameLength = 15;
   const std::string short_name = short_name_of(pid);

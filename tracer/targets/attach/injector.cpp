@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <cstdlib>
-
 #include "logformat/ring/attach_entry.h"
 #include "logformat/support/units.h"
 #include "tracer/os/process_tree.h"
@@ -50,14 +48,10 @@ class Seizure {
 
 // Stopping a thread in one of these can make it return early, with part of the work done.
 bool is_in_transfer(pid_t tid) {
-  const std::string text = read_file(proc_path(tid, "syscall")).value_or("");
-  char* rest = nullptr;
-  const long number = std::strtol(text.c_str(), &rest, 10);
-  if (rest == text.c_str()) return false;
-  std::array<uint64_t, 4> arguments{};
-  for (uint64_t& argument : arguments) argument = std::strtoull(rest, &rest, 16);
+  const SystemCallState call = parse_system_call_state(read_proc(tid, "syscall")).value_or(SystemCallState());
+  const long number = call.number;
   if (number == SYS_recvfrom || number == SYS_recvmsg) {
-    return (arguments[number == SYS_recvfrom ? 3 : 2] & MSG_WAITALL) != 0;
+    return (call.arguments[number == SYS_recvfrom ? 3 : 2] & MSG_WAITALL) != 0;
   }
   return number == SYS_write || number == SYS_writev || number == SYS_sendto || number == SYS_sendmsg ||
          number == SYS_sendfile || number == SYS_splice;
@@ -69,8 +63,7 @@ Descriptor make_socket_in(pid_t pid, BorrowedThread& thread) {
   const long theirs = thread.open_descriptor(SYS_socket, {AF_UNIX, kListenerType});
   errno = static_cast<int>(-theirs);
   if (theirs < 0) throw_errno("it cannot create a socket");
-  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-  Descriptor ours(static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), theirs, 0)));
+  Descriptor ours(static_cast<int>(syscall(SYS_pidfd_getfd, open_process(pid).get(), theirs, 0)));
   if (!ours) throw_errno("cannot listen in its network namespace");
   return ours;
 }

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "tracer/unwind/remote_unwinder.h"
+#include "tracer/unwind/process_unwinder.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -103,7 +103,7 @@ const char* SafePoints::hazard(pid_t tid, const Registers& registers) const {
   std::optional<LibcCall> interrupted;
   bool is_in_handler = false;
   unsigned frames = 0;
-  RemoteUnwinder(tid, memory_, modules_).walk(registers, [&](const RemoteUnwinder::Frame& frame) {
+  ProcessUnwinder(tid, memory_, modules_).walk(registers, [&](const ProcessUnwinder::Frame& frame) {
     found = hazard_at(frame.address);
     const bool is_libc = !frame.is_signal_return && is_in_libc(frame.address);
     if (interrupted && is_libc) {

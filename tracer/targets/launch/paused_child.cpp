@@ -4,20 +4,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "tracer/os/process_tree.h"
 #include "tracer/targets/launch/find_program.h"
 
 namespace mprofiler::tracer {
-namespace {
-
-std::vector<char*> exec_list(const std::vector<std::string>& strings) {
-  std::vector<char*> list;
-  list.reserve(strings.size() + 1);
-  for (const std::string& text : strings) list.push_back(const_cast<char*>(text.c_str()));
-  list.push_back(nullptr);
-  return list;
-}
-
-}  // namespace
 
 PausedChild::PausedChild(const std::string& program, const std::vector<std::string>& command,
                          const std::vector<std::string>& environment, const InheritedState& inherited)

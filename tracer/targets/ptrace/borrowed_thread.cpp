@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "logformat/support/error.h"
+#include "logformat/support/page_size.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -13,12 +14,11 @@ namespace {
 // The stub goes into the padding behind a module's code, and stays there: a thread that an earlier tracer left may
 // still be running it.
 uint64_t install_stub(const ProcessMemory& memory, const MappedModules& modules) {
-  constexpr uint64_t kPageBytes = 4096;
   const std::string_view code = call_stub::code();
   for (const bool is_vdso : {false, true}) {
     for (size_t index = modules.all().size(); index-- > 0;) {
       const MappedModule* module = &modules.all()[index];
-      const uint64_t page_end = (module->code_end + kPageBytes - 1) / kPageBytes * kPageBytes;
+      const uint64_t page_end = (module->code_end + kPageSize - 1) / kPageSize * kPageSize;
       const uint64_t start = page_end - code.size();
       if (module->is_vdso != is_vdso || start < module->code_end || page_end != module->code_mapping.end) continue;
       if (memory.read_bytes(start, code.size()) == code || memory.write(start, code)) return start;
@@ -33,11 +33,6 @@ bool write_to_stack(pid_t tid, uint64_t address, call_stub::Frame frame) {
   return process_vm_writev(tid, &from, 1, &to, 1, 0) == sizeof frame;
 }
 
-bool has_shadow_stack(pid_t tid) {
-  const std::string status = read_file(proc_path(tid, "status")).value_or("");
-  return status.find("\nx86_Thread_features:\tshstk") != std::string::npos;
-}
-
 }  // namespace
 
 BorrowedThread::BorrowedThread(Tracee tracee, const ProcessMemory& memory, const MappedModules& modules,
@@ -46,7 +41,8 @@ BorrowedThread::BorrowedThread(Tracee tracee, const ProcessMemory& memory, const
   const auto registers = tracee_.registers();
   const auto mask = tracee_.signal_mask();
   if (!registers || !mask) throw Error("it has ended");
-  if (has_shadow_stack(tracee_.tid())) throw Error("it runs with a shadow stack, which forbids calls from outside");
+  if (call_stub::has_shadow_stack(read_proc(tracee_.tid(), "status")))
+    throw Error("it runs with a shadow stack, which forbids calls from outside");
   original_ = *registers;
   code_ = install_stub(memory, modules);
   if (!write_to_stack(tracee_.tid(), call_stub::frame_address(original_),

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "logformat/support/error.h"
+#include "logformat/support/page_size.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -106,7 +107,8 @@ std::string HookSet::plan_program_api(uint64_t address, uint64_t pointer, std::v
 
 std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& memory, const MappedModules& modules,
                                           const MappedModule& module, const ModuleAllocator& allocator) {
-  const uint64_t bytes = (allocator.functions.size() + std::size(kProgramApi)) * kTrampolineBytes / 4096 * 4096 + 4096;
+  const uint64_t bytes =
+      (allocator.functions.size() + std::size(kProgramApi)) * kTrampolineBytes / kPageSize * kPageSize + kPageSize;
   uint64_t start = 0;
   {
     BorrowedThread thread(tracee, memory, modules, 0, idle_for(10'000'000'000));

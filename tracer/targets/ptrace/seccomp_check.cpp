@@ -1,7 +1,6 @@
 #include "tracer/targets/ptrace/seccomp_check.h"
 
 #include <fmt/core.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
@@ -18,7 +17,7 @@
 #include <vector>
 
 #include "logformat/support/error.h"
-#include "logformat/support/file.h"
+#include "logformat/support/page_size.h"
 #include "tracer/os/proc_files.h"
 
 namespace mprofiler::tracer {
@@ -34,15 +33,16 @@ struct NeededCall {
   NeededCall {                         \
 #name, SYS_##name, { __VA_ARGS__ } \
   }
-constexpr NeededCall kStubCalls[] = {MPROFILER_CALL(mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS),
-                                     MPROFILER_CALL(mmap, 0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE),
-                                     MPROFILER_CALL(munmap), MPROFILER_CALL(getpid), MPROFILER_CALL(rt_sigprocmask)};
+constexpr NeededCall kStubCalls[] = {
+    MPROFILER_CALL(mmap, 0, kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS),
+    MPROFILER_CALL(mmap, 0, kPageSize, PROT_READ | PROT_EXEC, MAP_PRIVATE), MPROFILER_CALL(munmap),
+    MPROFILER_CALL(getpid), MPROFILER_CALL(rt_sigprocmask)};
 // clang-format off
 constexpr NeededCall kShimCalls[] = {
     MPROFILER_CALL(openat), MPROFILER_CALL(read), MPROFILER_CALL(newfstatat), MPROFILER_CALL(close),
-    MPROFILER_CALL(mprotect, 0, 4096, PROT_READ | PROT_WRITE), MPROFILER_CALL(memfd_create), MPROFILER_CALL(brk),
-    MPROFILER_CALL(mmap, 0, 4096, PROT_READ | PROT_WRITE, MAP_SHARED), MPROFILER_CALL(mremap),
-    MPROFILER_CALL(madvise, 0, 4096, MADV_WIPEONFORK), MPROFILER_CALL(madvise, 0, 4096, MADV_DONTFORK),
+    MPROFILER_CALL(mprotect, 0, kPageSize, PROT_READ | PROT_WRITE), MPROFILER_CALL(memfd_create), MPROFILER_CALL(brk),
+    MPROFILER_CALL(mmap, 0, kPageSize, PROT_READ | PROT_WRITE, MAP_SHARED), MPROFILER_CALL(mremap),
+    MPROFILER_CALL(madvise, 0, kPageSize, MADV_WIPEONFORK), MPROFILER_CALL(madvise, 0, kPageSize, MADV_DONTFORK),
     MPROFILER_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC),
     MPROFILER_CALL(connect), MPROFILER_CALL(sendto), MPROFILER_CALL(recvmsg), MPROFILER_CALL(futex, 0, FUTEX_WAIT),
     MPROFILER_CALL(futex, 0, FUTEX_WAKE), MPROFILER_CALL(gettid), MPROFILER_CALL(tgkill),
@@ -126,7 +126,7 @@ std::vector<std::vector<sock_filter>> read_filters(pid_t tid) {
 
 void check_calls(std::span<const sock_filter> filter, std::span<const NeededCall> calls) {
   for (const NeededCall& needed : calls) {
-    seccomp_data call{.nr = needed.number, .arch = AUDIT_ARCH_X86_64};
+    seccomp_data call{.nr = needed.number, .arch = kSeccompArchitecture};
     std::ranges::copy(needed.arguments, call.args);
     const uint32_t action = run_seccomp_filter(filter, call) & SECCOMP_RET_ACTION_FULL;
     if (action == SECCOMP_RET_KILL_PROCESS || action == SECCOMP_RET_KILL_THREAD || action == SECCOMP_RET_TRAP) {
@@ -139,15 +139,13 @@ void check_calls(std::span<const sock_filter> filter, std::span<const NeededCall
 }  // namespace
 
 void check_seccomp(const Tracee& tracee, SystemCallsOf user) {
-  const std::string status = read_file(proc_path(tracee.tid(), "status")).value_or("");
-  const uint64_t mode = keyed_number(status, "Seccomp").value_or(SECCOMP_MODE_DISABLED);
+  const uint64_t mode = status_number(tracee.tid(), "Seccomp").value_or(SECCOMP_MODE_DISABLED);
   if (mode == SECCOMP_MODE_DISABLED) return;
   if (mode == SECCOMP_MODE_STRICT) throw Error("it runs in strict seccomp mode; use --no-trace");
   const auto filters = read_filters(tracee.tid());
   // With no more filters than we have, it most likely has ours: those of a container, which refuse and do not kill.
-  const std::string own_status = read_file(proc_path(getpid(), "status")).value_or("");
-  if (filters.empty() &&
-      keyed_number(status, "Seccomp_filters").value_or(1) > keyed_number(own_status, "Seccomp_filters").value_or(0)) {
+  if (filters.empty() && status_number(tracee.tid(), "Seccomp_filters").value_or(1) >
+                             status_number(getpid(), "Seccomp_filters").value_or(0)) {
     throw Error(
         "it has a seccomp filter that might kill it for our system calls; run as root, so that the filter can be "
         "checked, or take the risk with --ignore-seccomp");

@@ -42,7 +42,7 @@ TracedImage::TracedImage(TracedImage& parent, pid_t pid)
       pid_(pid),
       memory_(pid),
       modules_(parent.modules_),
-      unwinder_(pid, memory_, modules_),
+      unwinder_(parent.unwinder_, memory_, modules_),
       hooks_(parent.hooks_),
       examined_modules_(parent.examined_modules_),
       mapping_functions_(parent.mapping_functions_),
@@ -79,10 +79,10 @@ void TracedImage::refresh_modules() {
   if (!std::exchange(are_modules_stale_, false)) return;
   // The first thread may have ended.
   const MappedModules earlier = std::exchange(modules_, MappedModules(latest_thread_, memory_));
-  unwinder_.forget_code();
   for (const MappedModule& module : modules_.all()) {
     const MappedModule* known = earlier.at(module.code_mapping.start);
     if (known == nullptr || known->bias != module.bias || known->code_mapping.inode != module.code_mapping.inode) {
+      unwinder_.forget_code_at(module);
       image_->modules().add_mapped(module.code_mapping);
     }
   }
@@ -117,7 +117,7 @@ TracedImage::CallStack TracedImage::unwind(const Registers& registers, bool need
   const size_t limit = needs_frames ? image_->sink().recording().settings().stack_limit : 0;
   CallStack stack;
   bool is_behind_signal = false;
-  const auto visit = [&](const RemoteUnwinder::Frame& frame) {
+  const auto visit = [&](const ProcessUnwinder::Frame& frame) {
     is_behind_signal |= frame.is_signal_return;
     stack.frames.push_back(frame.address);
     return stack.frames.size() <= limit + kAllocatorDepth;

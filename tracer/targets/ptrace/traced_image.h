@@ -4,7 +4,7 @@
 #include "tracer/targets/process_table.h"
 #include "tracer/targets/ptrace/event_queue.h"
 #include "tracer/targets/ptrace/hook_set.h"
-#include "tracer/unwind/remote_unwinder.h"
+#include "tracer/unwind/process_unwinder.h"
 
 namespace mprofiler::tracer {
 
@@ -65,7 +65,7 @@ class TracedImage {
   pid_t pid_;
   ProcessMemory memory_;
   MappedModules modules_;
-  RemoteUnwinder unwinder_;
+  ProcessUnwinder unwinder_;
   HookSet hooks_;
   ProcessImage* image_ = nullptr;
   std::optional<EventQueue> events_;

@@ -9,8 +9,8 @@
 #include <system_error>
 
 #include "logformat/support/text.h"
+#include "tracer/os/clock.h"
 #include "tracer/os/proc_files.h"
-#include "tracer/recording/recording.h"
 
 namespace mprofiler::tracer {
 
@@ -18,7 +18,7 @@ namespace {
 
 std::string why_not_permitted(pid_t id) {
   const std::string scope(trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
-  const auto user = keyed_number(read_file(proc_path(id, "status")).value_or(""), "Uid");
+  const auto user = status_number(id, "Uid");
   if (scope == "3") return "Yama's ptrace_scope is 3, which forbids it until the next boot; launch it under mprofiler";
   if (geteuid() == 0) return "this takes CAP_SYS_PTRACE; in a container, start that with --cap-add=SYS_PTRACE";
   if (user != getuid()) return "it belongs to another user; run with sudo, or with CAP_SYS_PTRACE";

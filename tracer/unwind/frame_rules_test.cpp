@@ -1,7 +1,6 @@
 #include <dwarf.h>
 #include <gtest/gtest.h>
 
-#include "tracer/symbols/kernel_symbols.h"
 #include "tracer/unwind/frame_rules.h"
 
 namespace mprofiler::tracer {
@@ -14,9 +13,9 @@ TEST(DwarfExpression, OfAPltEntry) {
   DwarfRegisters registers{};
   registers[kDwarfStackPointer] = 0x7000;
   registers[kDwarfReturnAddress] = 0x1026;
-  EXPECT_EQ(evaluate_dwarf(plt, registers, 0, {}), 0x7008);
+  EXPECT_EQ(evaluate_dwarf(plt, registers, 0, StackCopy(0, "")), 0x7008);
   registers[kDwarfReturnAddress] = 0x102b;
-  EXPECT_EQ(evaluate_dwarf(plt, registers, 0, {}), 0x7010);
+  EXPECT_EQ(evaluate_dwarf(plt, registers, 0, StackCopy(0, "")), 0x7010);
 }
 
 TEST(DwarfExpression, ReadsNothingOutsideTheCopy) {
@@ -29,17 +28,6 @@ TEST(DwarfExpression, ReadsNothingOutsideTheCopy) {
   EXPECT_EQ(evaluate_dwarf({{DW_OP_lit1}, {DW_OP_plus}}, {}, 0, stack), std::nullopt);
   EXPECT_EQ(evaluate_dwarf({{DW_OP_bregx, 99}}, {}, 0, stack), std::nullopt);
   EXPECT_EQ(evaluate_dwarf(DwarfExpression(100, {DW_OP_lit1}), {}, 0, stack), std::nullopt);
-}
-
-TEST(KernelSymbols, NamesFunctionsOnlyAndNothingIfHidden) {
-  const KernelSymbols symbols(
-      "ffffffffc0001000 t xfs_read\t[xfs]\nffffffff81000000 T first\nffffffff81000040 D table\n"
-      "ffffffff81000100 t second\n");
-  EXPECT_EQ(symbols.function_at(0xffffffff810000ff), "first");
-  EXPECT_EQ(symbols.function_at(0xffffffff81000100), "second");
-  EXPECT_EQ(symbols.function_at(0xffffffffc0001004), "xfs_read");
-  EXPECT_EQ(symbols.function_at(0x1000), "");
-  EXPECT_EQ(KernelSymbols("0000000000000000 T hidden\n").function_at(0xffffffff81000000), "");
 }
 
 }  // namespace
