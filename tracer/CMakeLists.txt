@@ -14,17 +14,21 @@ mprofiler_add_component(symbols DEPENDS logformat/log tracer/os
 mprofiler_add_component(unwind DEPENDS tracer/arch tracer/os)
 mprofiler_add_component(recording DEPENDS tracer/symbols)
 
+mprofiler_add_component(inspect/interface DEPENDS logformat/allocators logformat/log tracer/os)
+mprofiler_add_component(inspect/glibc DEPENDS tracer/inspect/interface)
+mprofiler_add_component(inspect DEPENDS tracer/inspect/glibc)
+
 mprofiler_add_component(sources/residency DEPENDS logformat/log tracer/os)
 mprofiler_add_component(sources DEPENDS tracer/recording tracer/sources/residency)
 mprofiler_add_component(sources/rings DEPENDS tracer/sources)
 mprofiler_add_component(sources/perf DEPENDS tracer/sources tracer/unwind)
 mprofiler_add_component(sources/probes DEPENDS tracer/sources/perf)
 mprofiler_add_component(sources/waits/bpf)
-mprofiler_add_component(sources/waits DEPENDS tracer/sources/perf tracer/sources/waits/bpf)
+mprofiler_add_component(sources/waits DEPENDS tracer/inspect tracer/sources/perf tracer/sources/waits/bpf)
 include(sources/waits/bpf/Build.cmake)
 
 mprofiler_add_component(targets DEPENDS tracer/sources/rings)
-mprofiler_add_component(targets/ptrace DEPENDS tracer/targets tracer/unwind)
+mprofiler_add_component(targets/ptrace DEPENDS tracer/inspect tracer/targets tracer/unwind)
 mprofiler_add_component(targets/launch DEPENDS tracer/targets/ptrace)
 mprofiler_add_component(targets/attach DEPENDS tracer/targets/ptrace)
 

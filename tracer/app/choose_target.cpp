@@ -9,7 +9,6 @@
 #include "tracer/targets/attach/find_processes.h"
 #include "tracer/targets/launch/find_program.h"
 #include "tracer/targets/launch/launched_target.h"
-#include "tracer/targets/ptrace/allocator_functions.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "logformat/ring/preload_obstacle.h"
+#include "logformat/support/file.h"
 
 namespace mprofiler::tracer {
 
@@ -11,5 +12,9 @@ namespace mprofiler::tracer {
 std::string loaded_file(const std::string& path);
 
 ring::Obstacle preload_obstacle(const std::string& path);
+
+// Whether preloading cannot see the allocations of the program in `file`. Throws Error, which completes
+// "cannot record PROGRAM: ", if ptrace cannot either.
+bool needs_ptrace(const Descriptor& file, ring::Obstacle obstacle);
 
 }  // namespace mprofiler::tracer

@@ -2,41 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
-
+#include "tracer/inspect/inspectors.h"
 #include "tracer/symbols/debug_search.h"
 #include "tracer/symbols/demangle.h"
 
 namespace mprofiler::tracer {
-namespace {
 
 using Place = logformat::WaitResource::Place;
-
-// An arena starts with its lock. These offsets are glibc's from 2.27 on.
-constexpr uint64_t kArenaHeapAlignment = 64 << 20;
-constexpr uint64_t kNextArenaOffset = 2160;
-
-std::optional<uint64_t> read_word(pid_t pid, uint64_t address) {
-  uint64_t word = 0;
-  const std::string bytes = ProcessMemory::read_only(pid).read_bytes(address, sizeof word);
-  if (bytes.size() != sizeof word) return std::nullopt;
-  std::memcpy(&word, bytes.data(), sizeof word);
-  return word;
-}
-
-// A thread's arena follows the header of its first heap, which points to it.
-bool is_thread_arena(pid_t pid, uint64_t address) {
-  const uint64_t offset = address % kArenaHeapAlignment;
-  return (offset == 0x20 || offset == 0x30) && read_word(pid, address - offset) == address;
-}
-
-// The arenas form a ring, which identifies the main one where libc has no symbol for it.
-bool is_main_arena(pid_t pid, uint64_t address) {
-  const auto next = read_word(pid, address + kNextArenaOffset);
-  return next && (*next == address || is_thread_arena(pid, *next));
-}
-
-}  // namespace
 
 const std::vector<LockNames::Variable>& LockNames::variables_of(const ModuleFile& module) {
   const auto [entry, is_new] = variables_.try_emplace(module.id);
@@ -80,18 +52,15 @@ bool LockNames::name_in_module(const WatchedProcess& process, logformat::WaitRes
     futex.place = Place::module;
     futex.name = fmt::format("{}+{:#x}", module, in_file);
   }
-  const bool may_be_arena = futex.place == Place::module && module.starts_with("libc");
-  if (futex.name == "main_arena" || (may_be_arena && is_main_arena(process.pid(), futex.address))) {
-    futex.place = Place::main_arena;
-    futex.name = "main_arena";
+  for (const auto& [allocator, inspector] : all_inspectors()) {
+    if (inspector->name_lock_in_module(ProcessMemory::read_only(process.pid()), futex)) break;
   }
   return true;
 }
 
 void LockNames::name(WatchedProcess& process, logformat::WaitResource& futex) {
-  if (is_thread_arena(process.pid(), futex.address)) {
-    futex.place = Place::thread_arena;
-    return;
+  for (const auto& [allocator, inspector] : all_inspectors()) {
+    if (inspector->name_lock_in_heap(ProcessMemory::read_only(process.pid()), futex)) return;
   }
   const MapsLine* line = processes_.mapping_at(process, futex.address);
   if (line == nullptr) return;

@@ -101,7 +101,7 @@ void AttachedTarget::on_signal(const signalfd_siginfo& signal) {
     is_cancelled_ = true;
     host_->stop(TargetHost::EndReason::interrupted);
   } else if (number == SIGCHLD && recorder_) {
-    recorder_->wake();
+    recorder_->threads().wake();
   } else if (number == SIGTSTP && !is_attaching_ && !recorder_) {
     // A traced thread would be stopped with us.
     InheritedState::stop_with(number);

@@ -9,7 +9,7 @@
 #include "logformat/ring/shared_memory.h"
 #include "tracer/os/mapped_modules.h"
 #include "tracer/os/process_tree.h"
-#include "tracer/targets/ptrace/allocator_functions.h"
+#include "tracer/targets/program_file.h"
 #include "tracer/targets/ptrace/tracee.h"
 
 namespace mprofiler::tracer {

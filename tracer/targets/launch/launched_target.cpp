@@ -65,7 +65,7 @@ void LaunchedTarget::begin() {
     if (!recorder_->follow_exec(child_->pid())) {
       throw_errno(failure + "it needs ptrace, which Yama, a sandbox or another tracer forbids here");
     }
-    child_->release([this] { recorder_->poll(); });
+    child_->release([this] { recorder_->threads().poll(); });
     while (recorder_->is_launching() && exit_status_ < 0) host_->run_once(10);
     if (const auto& reason = recorder_->launch_failure()) {
       // It has not run an instruction yet.
@@ -91,7 +91,7 @@ void LaunchedTarget::note_child(pid_t pid, int status) {
 }
 
 void LaunchedTarget::reap_children() {
-  if (recorder_) return recorder_->wake();
+  if (recorder_) return recorder_->threads().wake();
   int status = 0;
   pid_t pid = 0;
   while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL | __WNOTHREAD)) > 0) {
@@ -115,7 +115,7 @@ bool LaunchedTarget::has_only_inherited_children() const {
 bool LaunchedTarget::has_ended() {
   // Most stragglers end within moments, and are not worth a line.
   constexpr uint64_t kReminderDelay = 50'000'000;
-  if (recorder_) has_no_descendants_ = recorder_->has_no_children();
+  if (recorder_) has_no_descendants_ = recorder_->threads().has_no_children();
   if (exit_status_ >= 0 && has_only_inherited_children()) has_no_descendants_ = true;
   if (exit_status_ < 0 || has_no_descendants_) return has_no_descendants_;
   const uint64_t now = host_->recording().now();

@@ -6,22 +6,14 @@ using logformat::Event;
 using logformat::EventKind;
 
 EventQueue::EventQueue(ProcessImage& image)
-    : image_(image), sample_bytes_(image.sink().recording().settings().sample_bytes), random_(monotonic_nanoseconds()) {
-  if (sample_bytes_ != 0) draw_distance();
-}
-
-void EventQueue::draw_distance() {
-  const double distance = std::exponential_distribution<>()(random_) * static_cast<double>(sample_bytes_);
-  bytes_until_sample_ = static_cast<uint64_t>(distance) + 1;
+    : image_(image), sample_bytes_(image.sink().recording().settings().sample_bytes) {
+  sampler_.start(monotonic_nanoseconds(), sample_bytes_);
 }
 
 bool EventQueue::takes(uint64_t size) {
   if (sample_bytes_ == 0) return true;
-  if (size < bytes_until_sample_) {
-    bytes_until_sample_ -= size;
-    return false;
-  }
-  draw_distance();
+  if (sampler_.skips(size)) return false;
+  sampler_.draw_next(sample_bytes_);
   return true;
 }
 

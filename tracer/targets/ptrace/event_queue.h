@@ -7,8 +7,8 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <deque>
-#include <random>
 
+#include "logformat/allocators/allocation_sampler.h"
 #include "tracer/sources/process_image.h"
 
 namespace mprofiler::tracer {
@@ -39,7 +39,6 @@ class EventQueue {
   };
 
   void write_decided();
-  void draw_distance();
 
   ProcessImage& image_;
   std::deque<Entry> waiting_;
@@ -47,8 +46,7 @@ class EventQueue {
   uint64_t written_ = 0;
 
   uint64_t sample_bytes_;
-  uint64_t bytes_until_sample_ = 0;
-  std::minstd_rand random_;
+  allocators::AllocationSampler sampler_;
   absl::flat_hash_set<uint64_t> sampled_blocks_;
 };
 

@@ -16,10 +16,7 @@ namespace {
 // The note that mprofiler.h puts into a program, and its functions in the order of mprofiler_api.
 constexpr char kApiNoteName[] = "mprofiler";
 constexpr uint32_t kApiNoteType = 1;
-constexpr WrappedFunction kProgramApi[] = {{"mprofiler_mark", WrappedFunction::Shape::marks},
-                                           {"mprofiler_counter", WrappedFunction::Shape::counts},
-                                           {"mprofiler_pool_alloc", WrappedFunction::Shape::pool_allocates},
-                                           {"mprofiler_pool_free", WrappedFunction::Shape::pool_releases}};
+constexpr ApiCall kProgramApi[] = {ApiCall::mark, ApiCall::counter, ApiCall::pool_allocate, ApiCall::pool_release};
 
 // Below the module, since the heap grows from above a program.
 uint64_t map_near(BorrowedThread& thread, const std::vector<MapsLine>& maps, const MappedModule& module,
@@ -41,8 +38,9 @@ uint64_t map_near(BorrowedThread& thread, const std::vector<MapsLine>& maps, con
   throw Error("no code can be mapped near its allocator");
 }
 
-TrampolinePlan plan_wrapper(const ProcessMemory& memory, const WrappedFunction& function, const AddressSpan& span) {
-  using enum WrappedFunction::Shape;
+TrampolinePlan plan_wrapper(const ProcessMemory& memory, const allocators::EntryPoint& function,
+                            const AddressSpan& span) {
+  using enum allocators::Shape;
   constexpr size_t kLargestFunction = 1 << 20, kBeyond = 16;
   TrampolinePlan plan{.function = span.start, .size = std::min<size_t>(span.end - span.start, kLargestFunction)};
   plan.code = memory.read_bytes(span.start, plan.size + kBeyond);
@@ -57,8 +55,8 @@ TrampolinePlan plan_wrapper(const ProcessMemory& memory, const WrappedFunction& 
   return plan;
 }
 
-bool returns_block(WrappedFunction::Shape shape) {
-  using enum WrappedFunction::Shape;
+bool returns_block(allocators::Shape shape) {
+  using enum allocators::Shape;
   return shape == allocates || shape == allocates_or_throws || shape == reallocates;
 }
 
@@ -80,8 +78,7 @@ uint64_t find_api_pointer(const ProcessMemory& memory, const MappedModule& modul
 
 }  // namespace
 
-void HookSet::add_points(const WrappedFunction& function, const Trampoline& trampoline, Point traits) {
-  traits.function = &function;
+void HookSet::add_points(const Trampoline& trampoline, Point traits) {
   for (const auto& [address, phase] :
        {std::pair(trampoline.before, Point::Phase::before), std::pair(trampoline.inside, Point::Phase::inside),
         std::pair(trampoline.after, Point::Phase::after)}) {
@@ -93,10 +90,10 @@ void HookSet::add_points(const WrappedFunction& function, const Trampoline& tram
 
 std::string HookSet::plan_program_api(uint64_t address, uint64_t pointer, std::vector<Patch>& patches) {
   std::string code, table;
-  for (const WrappedFunction& function : kProgramApi) {
+  for (const ApiCall call : kProgramApi) {
     const Trampoline trampoline =
         build_trampoline({.reports_before = true}, address + code.size()).value_or(Trampoline());
-    add_points(function, trampoline, {});
+    add_points(trampoline, {.api_call = call});
     code += trampoline.code;
     table += bytes_of(trampoline.entry);
   }
@@ -124,9 +121,9 @@ std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& me
     const std::string_view name = function->name;
     TrampolinePlan plan = plan_wrapper(memory, *function, span);
     if (returns_block(function->shape)) plan.usable_size = allocator.usable_size;
-    const bool can_throw = function->shape == WrappedFunction::Shape::allocates_or_throws;
+    const bool can_throw = function->shape == allocators::Shape::allocates_or_throws;
     if (can_throw) {
-      plan.swaps_arguments = function->arguments == "SA";
+      plan.swaps_arguments = std::string_view(function->arguments) == "SA";
       plan.substitute = originals[plan.swaps_arguments ? "memalign" : "malloc"];
     }
     const auto trampoline =
@@ -137,8 +134,10 @@ std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& me
       if (plan.size >= kEntryJumpBytes) left_out.emplace_back(name);
       continue;
     }
-    add_points(*function, *trampoline,
-               {.has_chunk_header = allocator.name == "glibc", .reports_usable_size = plan.usable_size != 0});
+    add_points(*trampoline, {.function = function,
+                             .allocator = allocator.name,
+                             .inspector = allocator.inspector,
+                             .reports_usable_size = plan.usable_size != 0});
     originals[name] = trampoline->original;
     code += trampoline->code;
     patches.push_back({span.start, plan.code.substr(0, kEntryJumpBytes), trampoline->entry_jump});

@@ -4,19 +4,27 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "tracer/arch/arch.h"
-#include "tracer/targets/ptrace/allocator_functions.h"
+#include "tracer/inspect/module_allocator.h"
 #include "tracer/targets/ptrace/borrowed_thread.h"
 
 namespace mprofiler::tracer {
+
+// The functions of mprofiler.h.
+enum class ApiCall : uint8_t { mark, counter, pool_allocate, pool_release };
 
 class HookSet {
  public:
   // A place in a trampoline at which a thread, or one of its frames, can be found.
   struct Point {
     enum class Phase : uint8_t { before, inside, after };
-    const WrappedFunction* function;
-    Phase phase;
-    bool has_chunk_header, reports_usable_size;
+    // One of these is set.
+    const allocators::EntryPoint* function = nullptr;
+    std::optional<ApiCall> api_call;
+
+    Phase phase = Phase::before;
+    std::string_view allocator;
+    const AllocatorInspector* inspector = nullptr;
+    bool reports_usable_size = false;
   };
 
   // Wraps the functions of `allocator`, and in the program also connects mprofiler.h. `tracee` is borrowed, and no
@@ -39,7 +47,7 @@ class HookSet {
     std::string original, replacement;
   };
 
-  void add_points(const WrappedFunction& function, const Trampoline& trampoline, Point traits);
+  void add_points(const Trampoline& trampoline, Point traits);
   std::string plan_program_api(uint64_t address, uint64_t pointer, std::vector<Patch>& patches);
 
   absl::flat_hash_map<uint64_t, Point> points_;

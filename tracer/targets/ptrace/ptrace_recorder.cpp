@@ -1,215 +1,180 @@
-// Waiting for threads, holding them, and letting them go. ptrace_recorder_stops.cpp has what each stop means.
 #include "tracer/targets/ptrace/ptrace_recorder.h"
 
 #include <fmt/core.h>
-#include <sys/eventfd.h>
-#include <sys/wait.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 
-#include <algorithm>
+#include <climits>
 
-#include "tracer/os/process_tree.h"
+#include "tracer/targets/program_file.h"
+#include "tracer/targets/ptrace/hooked_calls.h"
+#include "tracer/targets/ptrace/mapping_calls.h"
 #include "tracer/targets/ptrace/seccomp_check.h"
-#include "tracer/targets/target_host.h"
+#include "tracer/targets/ptrace/shim_environment.h"
 
 namespace mprofiler::tracer {
 namespace {
 
-bool wait_for_child_signal(long nanoseconds) {
-  sigset_t child;
-  sigemptyset(&child);
-  sigaddset(&child, SIGCHLD);
-  const timespec timeout{.tv_nsec = nanoseconds};
-  return sigtimedwait(&child, nullptr, &timeout) == SIGCHLD;
+uint64_t clone_flags(const ProcessMemory& memory, const Registers& registers) {
+  const uint64_t first = registers.system_call_arguments()[0];
+  if (registers.system_call() == SYS_clone) return first;
+  if (registers.system_call() == SYS_clone3) return memory.read<uint64_t>(first).value_or(0);
+  return registers.system_call() == SYS_vfork ? CLONE_VM : 0;
+}
+
+bool gains_privileges(pid_t tid, const std::string& path) {
+  const std::string file = proc_path(tid, path.starts_with('/') ? "root" : "cwd/") + path;
+  struct stat status {};
+  return stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         preload_obstacle(file) == ring::Obstacle::gains_privileges;
 }
 
 }  // namespace
 
-PtraceRecorder::PtraceRecorder(TargetHost& host, std::string shim_path, ChildNews on_child_news)
+PtraceRecorder::PtraceRecorder(TargetHost& host, std::string shim_path, TracedThreads::ChildNews on_child_news)
     : host_(host),
       shim_path_(std::move(shim_path)),
-      on_child_news_(std::move(on_child_news)),
-      doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      doorbell_watch_(host.loop(), doorbell_, [this] { poll(); }) {}
+      threads_(host.loop(), std::bind_front(&PtraceRecorder::on_stop, this), std::move(on_child_news)) {}
 
-PtraceRecorder::~PtraceRecorder() {
-  release_given_up();
-  while (!images_.empty()) release(images_.begin()->first);
-  is_over_ = true;
-  // These are between two programs, or were slow to stop. Whatever remains is let go of when mprofiler exits.
-  for (auto& [tid, thread] : threads_) thread.image = 0;
-  hold(0);
-  held_images_.clear();
-  for (const auto& [tid, thread] : std::map(threads_)) {
-    if (thread.held) go_on(tid, *thread.held);
-  }
-  for (const auto& [tid, status] : early_stops_) Tracee(tid).detach();
+bool PtraceRecorder::follow_exec(pid_t pid) {
+  if (!Tracee(pid).seize(Tracee::Follows::new_tasks)) return false;
+  threads_.add(pid, {.process = pid, .awaits_exec = true});
+  launched_ = pid;
+  return true;
 }
 
-void PtraceRecorder::announce(pid_t pid) {
+void PtraceRecorder::attach(pid_t pid, bool checks_seccomp) {
+  try {
+    const std::vector<Tracee> seized = threads_.seize_process(pid);
+    for (const Tracee tracee : seized) {
+      if (checks_seccomp) check_seccomp(tracee, SystemCallsOf::trampolines);
+    }
+    add_image(pid, seized.front(), logformat::Process::Origin::attach);
+    threads_.resume_process(pid);
+  } catch (const Error&) {
+    threads_.release(pid);
+    throw;
+  }
+}
+
+void PtraceRecorder::add_image(pid_t pid, Tracee tracee, logformat::Process::Origin origin) {
+  threads_.images().try_emplace(pid, host_.processes(), pid, tracee, origin);
   host_.recording().add_notice({fmt::format(
       "{} is static or has a malloc of its own, so it is recorded with ptrace; each allocator call and system call "
       "takes tens of microseconds longer",
       read_link(proc_path(pid, "exe")))});
 }
 
-bool PtraceRecorder::follow_exec(pid_t pid) {
-  if (!Tracee(pid).seize(Tracee::Follows::new_tasks)) return false;
-  threads_[pid] = {.process = pid, .awaits_exec = true};
-  launched_ = pid;
-  return true;
-}
-
-void PtraceRecorder::attach(pid_t pid, bool checks_seccomp) {
-  held_images_.insert(pid);
-  try {
-    // A thread that is not seized yet can start another.
-    for (bool has_new = true; std::exchange(has_new, false);) {
-      for (const pid_t tid : live_threads_of(pid)) {
-        if (threads_.contains(tid)) continue;
-        if (Tracee(tid).seize(Tracee::Follows::new_tasks)) {
-          threads_[tid] = {.process = pid, .image = pid};
-          has_new = true;
-        } else if (const int error = errno; error != ESRCH && tracer_of(tid) != getpid() && is_alive(tid)) {
-          throw refusal(tid, error);
-        }
-      }
-      if (!hold(pid)) throw Error("one of its threads is in an uninterruptible wait; try again later");
-    }
-    const auto lender = std::ranges::find_if(threads_, [&](const auto& entry) {
-      return entry.second.image == pid && entry.second.held && entry.second.held->kind == Stop::Kind::interrupt;
-    });
-    if (lender == threads_.end()) throw Error("it is ending, stopped or busy with signals; try again");
-    for (const auto& [tid, thread] : threads_) {
-      if (thread.image == pid && checks_seccomp) check_seccomp(Tracee(tid), SystemCallsOf::trampolines);
-    }
-    const TracedImage& image =
-        images_.try_emplace(pid, host_.processes(), pid, Tracee(lender->first), logformat::Process::Origin::attach)
-            .first->second;
-    announce(pid);
-    held_images_.erase(pid);
-    for (auto& [tid, thread] : threads_) {
-      if (thread.image != pid || !thread.held) continue;
-      image.hooks().move_aside(Tracee(tid));
-      go_on(tid, *std::exchange(thread.held, std::nullopt));
-    }
-    wake();
-  } catch (const Error&) {
-    release(pid);
-    throw;
-  }
-}
-
-void PtraceRecorder::wake() { eventfd_write(doorbell_.get(), 1); }
-
-void PtraceRecorder::poll() {
-  // Stops come in quick succession, and a round of the session's loop costs more than one of them.
-  constexpr uint64_t kSlice = 2'000'000, kLinger = 200'000;
-  eventfd_t rings = 0;
-  eventfd_read(doorbell_.get(), &rings);
-  const uint64_t deadline = monotonic_nanoseconds() + kSlice;
-  while (handle_next() || (!images_.empty() && wait_for_child_signal(kLinger))) {
-    release_given_up();
-    if (monotonic_nanoseconds() > deadline) return wake();
-  }
-}
-
-bool PtraceRecorder::handle_next() {
-  int status = 0;
-  const pid_t tid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED | __WALL | __WNOTHREAD);
-  has_no_children_ = tid < 0 && errno == ECHILD;
-  if (tid > 0) handle(tid, status);
-  return tid > 0;
-}
-
-TracedImage* PtraceRecorder::image_of(const Thread& thread) {
-  const auto found = images_.find(thread.image);
-  return found != images_.end() ? &found->second : nullptr;
-}
-
-void PtraceRecorder::go_on(pid_t tid, const Stop& stop) {
-  const Tracee tracee(tid);
-  Thread& thread = threads_.at(tid);
-  if (held_images_.contains(thread.image)) {
-    thread.held = stop;
-  } else if (is_over_ || (image_of(thread) == nullptr && !thread.awaits_exec && !thread.has_execed)) {
-    // Our interrupt may have cut a system call short. A detach sends the thread through signal delivery.
-    if (stop.kind == Stop::Kind::system_call) tracee.restart_interrupted_call();
-    tracee.detach(stop.signal);
-    threads_.erase(tid);
-  } else if (stop.kind == Stop::Kind::job_control) {
-    tracee.stay_stopped();
-  } else if (thread.awaits_exec) {
-    tracee.run(stop.signal);
-  } else {
-    tracee.run_to_system_call(stop.signal);
-  }
-}
-
-void PtraceRecorder::forget(pid_t tid) {
-  const auto entry = threads_.extract(tid);
-  if (!entry) return;
-  const pid_t process = entry.mapped().process;
-  if (TracedImage* image = image_of(entry.mapped())) image->thread_ended(tid);
-  if (std::ranges::none_of(threads_, [&](const auto& other) { return other.second.process == process; })) {
-    images_.erase(process);
-    // A child that it forked as it was killed is never reported.
-    std::erase_if(early_stops_, [&](const auto& stop) {
-      if (images_.contains(parent_of(stop.first)) || images_.contains(process_of(stop.first))) {
-        return false;
-      }
-      Tracee(stop.first).detach();
-      return true;
-    });
-  }
-}
-
-// False if some thread is still in the kernel. It will stop before it runs the program's code again.
-bool PtraceRecorder::hold(pid_t image) {
-  constexpr uint64_t kPatience = 2'000'000'000;
-  held_images_.insert(image);
-  const auto is_running = [&](const auto& entry) {
-    // A first thread that has ended is not reported while others live.
-    return entry.second.image == image && !entry.second.held &&
-           (entry.first != entry.second.process || is_alive(entry.first));
-  };
-  for (const auto& entry : threads_) {
-    if (is_running(entry)) Tracee(entry.first).interrupt();
-  }
-  for (const uint64_t deadline = monotonic_nanoseconds() + kPatience; std::ranges::any_of(threads_, is_running);) {
-    if (monotonic_nanoseconds() > deadline) return false;
-    if (!handle_next()) wait_for_child_signal(1'000'000);
-  }
-  return true;
-}
-
-void PtraceRecorder::release(pid_t image) {
-  hold(image);
-  if (const auto found = images_.find(image); found != images_.end()) {
-    found->second.remove_hooks();
-    images_.erase(found);
-  }
-  held_images_.erase(image);
-  std::vector<std::pair<pid_t, Stop>> held;
-  for (auto& [tid, thread] : threads_) {
-    if (thread.image != image) continue;
-    thread.image = 0;
-    if (thread.held) held.emplace_back(tid, *thread.held);
-  }
-  for (const auto& [tid, stop] : held) go_on(tid, stop);
-  // Holding has taken SIGCHLDs that were meant for other stops.
-  wake();
-}
-
 void PtraceRecorder::give_up(pid_t image, const std::string& reason) {
   host_.recording().add_notice(
       {.text = fmt::format("the rest of {} is not recorded: {}", describe_process(image), reason), .incomplete = true});
-  held_images_.insert(image);
-  given_up_.insert(image);
+  threads_.release_soon(image);
 }
 
-void PtraceRecorder::release_given_up() {
-  while (!given_up_.empty()) release(given_up_.extract(given_up_.begin()).value());
-  for (const pid_t tid : std::exchange(waiting_for_release_, {})) Tracee(tid).run_to_system_call();
+void PtraceRecorder::on_stop(Tracee tracee, TracedThread& thread, Stop::Kind kind) {
+  if (kind == Stop::Kind::system_call) on_system_call(tracee, thread);
+  if (kind == Stop::Kind::new_task) on_new_task(tracee, thread);
+  if (kind == Stop::Kind::exec) thread.has_execed = !shim_path_.empty();
+}
+
+void PtraceRecorder::on_system_call(Tracee tracee, TracedThread& thread) {
+  if (std::exchange(thread.is_in_report, false)) return;
+  if (std::exchange(thread.has_execed, false)) return begin_program(tracee, thread);
+  TracedImage* image = threads_.image_of(thread);
+  const auto registers = tracee.registers();
+  if (image == nullptr || !registers) return;
+  const long number = registers->system_call();
+  if (number == SYS_getpid) {
+    // Until it has run, a system call's result reads as "no such call".
+    thread.is_in_report = registers->result() == -ENOSYS && record_hooked_call(*image, tracee, *registers);
+  } else if (!affects_mappings(number)) {
+    if (registers->result() == -ENOSYS) make_way_for(tracee, thread, *registers);
+  } else if (tracee.is_entering_system_call()) {
+    before_mapping_call(*image, tracee, *registers);
+  } else {
+    try {
+      after_mapping_call(*image, tracee, *registers);
+    } catch (const Error& error) {
+      if (is_alive(tracee.tid())) give_up(thread.image, error.what());
+    }
+  }
+}
+
+// Some system calls work differently, or not at all, on a process that is traced.
+void PtraceRecorder::make_way_for(Tracee tracee, TracedThread& thread, const Registers& registers) {
+  constexpr const char* kWantsPtrace = "it is about to be traced by another";
+  const ProcessMemory& memory = threads_.image_of(thread)->memory();
+  const auto arguments = registers.system_call_arguments();
+  const bool is_ptrace = registers.system_call() == SYS_ptrace;
+  const char* reason = nullptr;
+  // LeakSanitizer starts its tracer with CLONE_UNTRACED.
+  if ((is_ptrace && arguments[0] == PTRACE_TRACEME) || (clone_flags(memory, registers) & CLONE_UNTRACED) != 0) {
+    reason = kWantsPtrace;
+  } else if (registers.system_call() == SYS_execve &&
+             gains_privileges(tracee.tid(), memory.read_text(arguments[0], PATH_MAX))) {
+    reason = "it runs a setuid or setgid program";
+  } else if (is_ptrace && (arguments[0] == PTRACE_ATTACH || arguments[0] == PTRACE_SEIZE)) {
+    const TracedThread* wanted = threads_.find(static_cast<pid_t>(arguments[1]));
+    if (wanted == nullptr || threads_.image_of(*wanted) == nullptr) return;
+    give_up(wanted->image, kWantsPtrace);
+    threads_.wait_for_release(tracee.tid());
+  }
+  if (reason == nullptr) return;
+  if (thread.process == thread.image) return give_up(thread.image, reason);
+  // A vfork child goes alone.
+  host_.recording().add_notice(
+      {.text = fmt::format("a child of {} is not recorded: {}", describe_process(thread.image), reason),
+       .incomplete = true});
+  thread.image = 0;
+}
+
+void PtraceRecorder::on_new_task(Tracee tracee, TracedThread& thread) {
+  const pid_t tid = tracee.event_message();
+  const auto registers = tracee.registers();
+  if (tid == 0 || !registers) return;
+  TracedImage* image = threads_.image_of(thread);
+  const uint64_t flags = image != nullptr ? clone_flags(image->memory(), *registers)
+                                          : clone_flags(ProcessMemory(tracee.tid()), *registers);
+  TracedThread child{.process = (flags & CLONE_THREAD) != 0 ? thread.process : tid};
+  if ((flags & CLONE_VM) != 0) {
+    child.image = thread.image;
+  } else if (image != nullptr) {
+    try {
+      threads_.images().try_emplace(tid, *image, tid);
+      child.image = tid;
+    } catch (const Error& error) {
+      host_.recording().add_notice(
+          {.text = fmt::format("process {} is not recorded: {}", tid, error.what()), .incomplete = true});
+    }
+  }
+  threads_.add(tid, child);
+}
+
+void PtraceRecorder::begin_program(Tracee tracee, TracedThread& thread) {
+  const pid_t pid = tracee.tid();
+  const bool is_launch = pid == launched_;
+  if (is_launch) launched_ = 0;
+  if (threads_.is_releasing_all()) return;
+  const std::string file = proc_path(pid, "exe");
+  try {
+    const ring::Obstacle obstacle = preload_obstacle(file);
+    if (needs_ptrace(open_for_reading(file), obstacle)) {
+      add_image(pid, tracee, logformat::Process::Origin::exec);
+      thread.image = pid;
+    } else if (access((proc_path(pid, "root") + shim_path_).c_str(), R_OK) != 0 ||
+               !add_shim_to_environment(tracee, shim_path_, host_.shim_listener().rendezvous())) {
+      throw Error(fmt::format("it {}", ring::describe(ring::Obstacle::shim_unreadable)));
+    }
+  } catch (const Error& error) {
+    if (is_launch) {
+      launch_failure_ = error.what();
+      threads_.abandon(pid);
+    } else if (is_alive(pid)) {
+      host_.recording().add_notice(
+          {.text = fmt::format("{} is not recorded: {}", read_link(file), error.what()), .incomplete = true});
+    }
+  }
 }
 
 }  // namespace mprofiler::tracer

@@ -1,10 +1,10 @@
-// The image's modules, threads and stacks. traced_image_calls.cpp has its events.
 #include "tracer/targets/ptrace/traced_image.h"
 
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include "logformat/allocators/known_allocators.h"
 
 namespace mprofiler::tracer {
 
@@ -26,9 +26,9 @@ TracedImage::TracedImage(ProcessTable& processes, pid_t pid, Tracee tracee, logf
     hook_module(tracee, *program, allocator);
     hook_new_modules(tracee);
     // These take memory in their constructors, which is no mapping of the program's.
-    is_allocator_starting_ = allocator.name != "glibc" && allocator.name != "other";
+    is_allocator_starting_ = allocator.is_replacement;
     start({.origin = origin,
-           .allocator = allocator.name,
+           .allocator = std::string(allocator.name),
            .allocator_path = read_link(proc_path(tracee.tid(), "exe")),
            .initial_break = program_break_});
   } catch (const Error&) {
@@ -75,10 +75,9 @@ void TracedImage::start(logformat::Process record) {
   for (const MappedModule& module : modules_.all()) image_->modules().add_mapped(module.code_mapping);
 }
 
-void TracedImage::refresh_modules() {
+void TracedImage::refresh_modules(Tracee tracee) {
   if (!std::exchange(are_modules_stale_, false)) return;
-  // The first thread may have ended.
-  const MappedModules earlier = std::exchange(modules_, MappedModules(latest_thread_, memory_));
+  const MappedModules earlier = std::exchange(modules_, MappedModules(tracee.tid(), memory_));
   for (const MappedModule& module : modules_.all()) {
     const MappedModule* known = earlier.at(module.code_mapping.start);
     if (known == nullptr || known->bias != module.bias || known->code_mapping.inode != module.code_mapping.inode) {
@@ -97,7 +96,7 @@ void TracedImage::hook_module(Tracee tracee, const MappedModule& module, const M
   mapping_functions_.insert(mapping_functions_.end(), allocator.mapping_functions.begin(),
                             allocator.mapping_functions.end());
   if (module.is_program) thread_cleanup_ = allocator.thread_cleanup;
-  if (!module.is_program && allocator.name == "glibc") shared_libc_ = module.extent;
+  if (!module.is_program && allocator.name == allocators::kGlibc.name) shared_libc_ = module.extent;
 }
 
 // A program may define only some of the family, or wrap a library's, so libraries' allocators are wrapped too.
@@ -110,10 +109,27 @@ void TracedImage::hook_new_modules(Tracee tracee) {
   }
 }
 
-TracedImage::CallStack TracedImage::unwind(const Registers& registers, bool needs_frames) {
+void TracedImage::note_unmapped(uint64_t start, uint64_t size) {
+  std::erase_if(examined_modules_, [&](const AddressSpan& extent) {
+    if (extent.start - start >= size) return false;
+    hooks_.forget_module(extent);
+    return are_modules_stale_ = true;
+  });
+}
+
+// The loader closes a library once it is mapped, and before any of its code runs.
+void TracedImage::note_file_closed(Tracee tracee, const Registers& registers) {
+  const MappedModule* loader = modules_.loader();
+  if (!has_unhooked_modules_ || loader == nullptr || !loader->extent.contains(registers.pc())) return;
+  are_modules_stale_ = true;
+  refresh_modules(tracee);
+  hook_new_modules(tracee);
+}
+
+CallStack TracedImage::unwind(Tracee tracee, const Registers& registers, bool needs_frames) {
   // Enough to get from a system call or an inner function out to the allocator's entry point.
   constexpr size_t kAllocatorDepth = 32;
-  refresh_modules();
+  refresh_modules(tracee);
   const size_t limit = needs_frames ? image_->sink().recording().settings().stack_limit : 0;
   CallStack stack;
   bool is_behind_signal = false;
@@ -143,7 +159,24 @@ logformat::StackId TracedImage::intern(const CallStack& stack) {
   return id;
 }
 
-logformat::Event TracedImage::new_event(pid_t tid, const Registers& registers) {
+bool TracedImage::is_thread_cleanup(const CallStack& stack) const {
+  return !stack.frames.empty() && thread_cleanup_.contains(stack.frames.front());
+}
+
+bool TracedImage::is_direct_mapping(CallStack& stack) const {
+  if (stack.is_in_allocator || is_allocator_starting_) return false;
+  const auto caller = std::ranges::find_if(stack.frames, [&](uint64_t address) {
+    return std::ranges::none_of(mapping_functions_, [&](const AddressSpan& span) { return span.contains(address); });
+  });
+  if (caller == stack.frames.end()) return false;
+  const MappedModule* module = modules_.at(*caller);
+  const bool is_internal = shared_libc_.contains(*caller) || (module != nullptr && module->is_loader);
+  stack.frames.erase(stack.frames.begin(), caller);
+  return !is_internal;
+}
+
+logformat::Event TracedImage::new_event(Tracee tracee, const Registers& registers) {
+  const pid_t tid = tracee.tid();
   const auto [thread, is_new] = threads_.try_emplace(tid);
   if (is_new) thread->second = image_->add_thread(tid, registers.stack_pointer());
   const logformat::Event event{.time = image_->sink().recording().now(), .thread = thread->second};

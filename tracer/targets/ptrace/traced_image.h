@@ -1,4 +1,4 @@
-// One program image under the ptrace back end: turns its threads' system call stops into events.
+// One program image under the ptrace back end: its modules and their hooks, its threads and their stacks.
 #pragma once
 
 #include "tracer/targets/process_table.h"
@@ -7,6 +7,14 @@
 #include "tracer/unwind/process_unwinder.h"
 
 namespace mprofiler::tracer {
+
+// The log holds no larger addresses or sizes.
+constexpr uint64_t kValueLimit = 1ULL << 56;
+
+struct CallStack {
+  std::vector<uint64_t> frames;  // innermost first, from the caller of the outermost wrapped function on
+  bool is_in_allocator = false;  // a wrapped call was already under way
+};
 
 class TracedImage {
  public:
@@ -22,44 +30,32 @@ class TracedImage {
   const HookSet& hooks() const { return hooks_; }
   void remove_hooks() { hooks_.remove(memory_); }
 
-  // The thread is stopped on its way into a system call. True if that was a trampoline's report.
-  bool take_report(Tracee tracee, const Registers& registers);
-  // Whether the other two care about a system call.
-  static bool watches(long system_call);
-  void before_system_call(Tracee tracee, const Registers& registers);
-  void after_system_call(Tracee tracee, const Registers& registers);
+  ProcessTable& processes() { return processes_; }
+  ProcessImage& recorded() { return *image_; }
+  EventQueue& events() { return *events_; }
+  // An event with the time and the thread.
+  logformat::Event new_event(Tracee tracee, const Registers& registers);
   void thread_ended(pid_t tid);
 
+  CallStack unwind(Tracee tracee, const Registers& registers, bool needs_frames);
+  logformat::StackId intern(const CallStack& stack);
+  bool is_thread_cleanup(const CallStack& stack) const;
+  // Whether the program asked for a mapping itself. Takes the C library's mmap and its kin off the stack.
+  bool is_direct_mapping(CallStack& stack) const;
+
+  void note_allocation() { is_allocator_starting_ = false; }
+  void note_code_mapped() { are_modules_stale_ = has_unhooked_modules_ = true; }
+  void note_unmapped(uint64_t start, uint64_t size);
+  // Hooks new libraries. Throws Error.
+  void note_file_closed(Tracee tracee, const Registers& registers);
+  // Returns the old one.
+  uint64_t move_break(uint64_t address) { return std::exchange(program_break_, address); }
+
  private:
-  struct CallStack {
-    std::vector<uint64_t> frames;  // innermost first, from the caller of the outermost wrapped function on
-    bool is_in_allocator = false;  // a wrapped call was already under way
-  };
-  struct Report {
-    const HookSet::Point& point;
-    ReportFrame frame;
-    const Registers& registers;
-    logformat::Event event;  // with its time, thread and call
-
-    uint64_t argument(char letter, uint64_t otherwise = 0) const;
-    uint64_t size() const;
-  };
-
   void start(logformat::Process record);
-  void refresh_modules();
+  void refresh_modules(Tracee tracee);
   void hook_new_modules(Tracee tracee);
   void hook_module(Tracee tracee, const MappedModule& module, const ModuleAllocator& allocator);
-
-  CallStack unwind(const Registers& registers, bool needs_frames);
-  logformat::StackId intern(const CallStack& stack);
-  logformat::Event new_event(pid_t tid, const Registers& registers);
-
-  void record_release(const Report& report);
-  void record_result(const Report& report);
-  void record_allocation(const Report& report, uint64_t block, const CallStack& stack);
-  void record_program_call(Tracee tracee, const Report& report);
-  bool is_direct_mapping(CallStack& stack) const;
-  void record_break(Tracee tracee, const Registers& registers);
 
   ProcessTable& processes_;
   pid_t pid_;
@@ -75,7 +71,6 @@ class TracedImage {
   AddressSpan shared_libc_, thread_cleanup_;
   std::vector<std::string> left_out_;
   uint64_t program_break_ = 0;
-  pid_t latest_thread_ = 0;
   bool are_modules_stale_ = false, has_unhooked_modules_ = false, is_allocator_starting_ = false;
 };
 
