@@ -201,5 +201,5 @@ def test_a_child_that_cannot_reach_the_tracer_is_reported(trace):
     isolated = ["unshare", "--map-root-user", "--net", "true"]
     if run(*isolated, status=None).returncode != 0:
         pytest.skip("no network namespace can be made here")
-    assert "could not reach the tracer" in record(trace, *isolated).stderr
+    assert "could not connect to mprofiler" in record(trace, *isolated).stderr
     assert not manalyze_json("summary", trace)["complete"]

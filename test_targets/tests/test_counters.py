@@ -45,7 +45,7 @@ def test_children_that_have_ended_count(trace):
 def test_a_counter_is_real_or_unavailable_but_never_a_false_zero(trace):
     options = ["--counter", "no_such_unit/event=1/,minor-faults", "--system-counter", "cpu-clock"]
     said = record(trace, "sleep", "0.01", options=options).stderr
-    assert "counter no_such_unit/event=1/ is unavailable: this machine has no unit" in said
+    assert "counter no_such_unit/event=1/ is unavailable: this machine has no performance monitoring unit" in said
     counters, series = counters_of(trace), series_of(trace)
     assert set(counters) == {"task-clock", "page-faults", "context-switches", "cycles", "instructions", "cache-misses",
                              "dTLB-load-misses", "no_such_unit/event=1/", "minor-faults", "system:cpu-clock"}

@@ -65,7 +65,7 @@ def test_the_environment_of_an_exec_stays_as_it_was(trace):
 
 
 def test_a_child_can_still_be_traced_by_its_parent(trace):
-    assert "traced by another" in record(trace, program("attach/static_proc_traces_child")).stderr
+    assert "about to trace it" in record(trace, program("attach/static_proc_traces_child")).stderr
 
 
 def test_marks_and_the_ledger(trace):

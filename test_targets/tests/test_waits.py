@@ -404,7 +404,7 @@ def test_an_ordinary_user_gets_the_fallback():
 
 
 def test_bad_usage(trace):
-    for options, message in [(["--no-discover"], "needs --waits"), (["--waits", "--waits-source", "x"], "no source"),
+    for options, message in [(["--no-discover"], "needs --waits"), (["--waits", "--waits-source", "x"], "not a source"),
                              (["--waits", "--discover", "many"], "--discover")]:
         assert message in record(trace, "true", options=options, status=125).stderr
     record(trace, "true")

@@ -31,7 +31,7 @@ std::vector<std::unique_ptr<Source>> make_sources(const Arguments& arguments, Re
 
 int record(const Arguments& arguments, const Settings& settings) {
   for (const std::string& folder : settings.debug_dirs) {
-    if (access(folder.c_str(), X_OK) != 0) say(fmt::format("--debug-dir: there is no folder {} so far", folder));
+    if (access(folder.c_str(), X_OK) != 0) say(fmt::format("--debug-dir: the folder {} does not exist yet", folder));
   }
   const InheritedState inherited;
   const std::unique_ptr<Target> target = choose_target(arguments, settings);

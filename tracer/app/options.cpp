@@ -41,13 +41,13 @@ OptionTable make_option_table() {
   OptionTable options;
   options.section("Where the trace goes")
       .value("output,o", "DIR", "The trace folder itself")
-      .value("save-dir", "DIR", "Otherwise it is DIR/CATEGORY (default: tracedata)")
+      .value("save-dir", "DIR", "Without -o, the trace goes to DIR/CATEGORY (default: tracedata)")
       .value("category", "CATEGORY", "A name, or one of /name/time (default), /name-time, /time-name, /name")
       .flag("no-save", "Write nothing; print the totals")
-      .value("extra", "KEY=VALUE", "Stored with the trace; may repeat")
+      .value("extra", "KEY=VALUE", "Store this note with the trace; may repeat")
       .section("What is recorded")
       .value("stack", "N",
-             fmt::format("Frames kept of each stack (default and most: {}); -1 for none", ring::kMaxFrames))
+             fmt::format("Frames to keep of each stack (default and maximum: {}); -1 for none", ring::kMaxFrames))
       .flag("no-stack", "Keep no stacks")
       .flag("no-trace", "Record no allocations, and load nothing into the target")
       .value("sample", "SIZE", "Record one allocation per SIZE bytes on average")
@@ -99,7 +99,7 @@ Settings read_settings(const Arguments& arguments) {
   Settings settings;
   settings.folder = arguments.text("output");
   if (settings.folder && (arguments.has("save-dir") || arguments.has("category"))) {
-    throw Error("-o names the trace folder itself, so it cannot go with --save-dir or --category");
+    throw Error("-o names the trace folder itself, so it cannot be combined with --save-dir or --category");
   }
   settings.save_dir = arguments.text("save-dir").value_or(settings.save_dir);
   settings.category = arguments.text("category").value_or(settings.category);
@@ -112,7 +112,9 @@ Settings read_settings(const Arguments& arguments) {
   settings.stack_limit = arguments.has("no-stack") ? 0 : std::clamp<int64_t>(frames, 0, ring::kMaxFrames);
   settings.sample_bytes = at_least(arguments.size("sample"), 1, "--sample must be at least 1 byte").value_or(0);
   if (settings.sample_bytes != 0 && !settings.traces_allocations) {
-    throw Error("--sample thins out allocations, so it cannot go with --no-trace; --cpu samples the CPU");
+    throw Error(
+        "--sample chooses which allocations to record, so it cannot be combined with --no-trace; --cpu samples the "
+        "CPU");
   }
   if (settings.sample_bytes > 1ULL << 40) throw Error("--sample must be at most 1 TiB");
   settings.interval = at_least(arguments.duration("interval"), 1'000'000, "--interval must be at least 1ms")

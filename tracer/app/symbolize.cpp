@@ -74,8 +74,8 @@ void symbolize_trace(const std::string& path, const DebugSearch& search) {
   if (!file) throw_errno("cannot write " + trace.log_path);
   lock_log(file, trace.log_path);
   if (log.damage() || lseek(file.get(), 0, SEEK_END) != static_cast<off_t>(log.intact_bytes())) {
-    throw Error(
-        fmt::format("nothing can be added to {}: {}", trace.log_path, log.damage().value_or("it has just grown")));
+    throw Error(fmt::format("nothing can be added to {}: {}", trace.log_path,
+                            log.damage().value_or("it is still being written")));
   }
 
   const auto modules = log.load<logformat::Module>();

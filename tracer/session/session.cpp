@@ -44,7 +44,7 @@ std::vector<pid_t> Session::start() {
       mark_sockets_.push_back(listen_for_marks(
           loop_, root, [this](pid_t pid, const std::string& name) { return set_outside_mark(pid, name); }));
     } catch (const Error& error) {
-      say(fmt::format("--mark will not reach this recording: {}", error.what()));
+      say(fmt::format("--mark cannot be used with this recording: {}", error.what()));
     }
   }
   for (const auto& source : sources_) source->start(roots_, target_.is_launched());

@@ -94,7 +94,7 @@ void ProcessImage::add_break(logformat::Event event) {
 
 std::optional<logformat::Residency> ProcessImage::take_sample(logformat::Residency::Reason reason) {
   if (!sampler_.is_permitted()) {
-    recording_.add_notice({"some processes do not let their pages be read, so their RSS is not measured"});
+    recording_.add_notice({"mprofiler may not read the page tables of some processes, so their RSS is not measured"});
   }
   const bool is_thorough = reason != logformat::Residency::Reason::periodic;
   std::vector<uint64_t> stack_addresses;

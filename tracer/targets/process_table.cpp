@@ -104,7 +104,7 @@ void ProcessTable::end(pid_t pid) {
     if (entry.defines_malloc && entry.rings->allocations() == 0) {
       recording_.add_notice(
           {.text = entry.image->record().executable +
-                   " has a malloc of its own, which preloading cannot reach; its heap is not recorded" +
+                   " has a malloc of its own, which a preloaded library cannot replace; its heap is not recorded" +
                    kLaunchItDirectly,
            .incomplete = true});
     }

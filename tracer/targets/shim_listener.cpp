@@ -67,7 +67,7 @@ void ShimListener::greet(const Descriptor& connection, std::string_view message)
   const pid_t pid = peer_of(connection).pid;
   try {
     if (message.size() != sizeof hello || hello.version != ring::kProtocolVersion) {
-      throw Error("it holds the shim of another mprofiler release");
+      throw Error("it has already loaded the recording library of another mprofiler release");
     }
     if (hello.greeting == ring::Greeting::unreachable) {
       // Every exec greets, to find out whether it still can.
@@ -98,7 +98,7 @@ void ShimListener::close() {
   if (std::exchange(is_closed_, true)) return;
   if (const uint32_t lost = page_.lost_children()) {
     recording_.add_notice(
-        {.text = fmt::format("{} child processes could not reach the tracer, and are not recorded", lost),
+        {.text = fmt::format("{} child processes could not connect to mprofiler, and are not recorded", lost),
          .incomplete = true});
   }
   page_.stop_targets();

@@ -108,7 +108,7 @@ class StackSampler final : public Source {
       } else if (record.type == PERF_RECORD_LOST) {
         add_lost(events_[event], record.lost, recording_.time_of(record.time), stacks);
       } else if (record.type == PERF_RECORD_THROTTLE) {
-        recording_.add_notice({"the kernel held back samples, so their count is too low; lower --frequency"});
+        recording_.add_notice({"the kernel throttled sampling, so their count is too low; lower --frequency"});
       }
     };
     while (stream_->wait(kPauseMilliseconds)) stream_->drain(take);
@@ -143,7 +143,7 @@ class StackSampler final : public Source {
             {fmt::format("{} lost {} of {} samples, shown as [lost samples]; {} or lower --stack-bytes", event.option,
                          format_count(event.lost), format_count(event.lost + event.recorded), event.remedy)});
       } else if (event.recorded == 0) {
-        recording_.add_notice({fmt::format("{} took no samples: the target did too little", event.option)});
+        recording_.add_notice({fmt::format("{} took no samples: the program ran too briefly", event.option)});
       }
     }
     if (stream_->lost(events_.size()) > 0) {

@@ -122,7 +122,7 @@ void add_unit_event(CounterSpec& spec, const std::string& sources, const std::st
       break;
     }
   }
-  if (spec.parts.empty()) spec.unavailable = "this machine has no unit " + unit;
+  if (spec.parts.empty()) spec.unavailable = "this machine has no performance monitoring unit " + unit;
 }
 
 void add_tracepoint(CounterSpec& spec, std::string name) {

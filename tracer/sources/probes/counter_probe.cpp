@@ -67,14 +67,14 @@ std::optional<Reading> CounterProbe::read(Counter& counter, bool is_last) {
   }
   if (running == 0 && !is_last) return std::nullopt;
   if (running == 0 && enabled > 0) {
-    reading.remark = "it never got a hardware counter; ask for fewer at once";
+    reading.remark = "the kernel never had a free hardware counter for it; count fewer events at once";
     return reading;
   }
 
   reading.value = spec.scale == 1 ? std::round(total) : total * spec.scale;
   const auto remark = [&](const std::string& text) { reading.remark += (reading.remark.empty() ? "" : "; ") + text; };
   if (counter.lacks_kernel) remark("user mode only");
-  if (counter.lacks_processes) remark("without processes of other users");
+  if (counter.lacks_processes) remark("processes of other users are not counted");
   if (running < enabled * 0.999) {
     remark(is_last ? fmt::format("scaled: counted {:.0f}% of the time", 100 * running / enabled) : "scaled");
   }

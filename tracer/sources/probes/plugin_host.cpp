@@ -46,7 +46,8 @@ const mprofiler_probe& load_plugin(const std::string& path) {
   if (library == nullptr) throw Error(dlerror());
   const auto get_probe = reinterpret_cast<decltype(&mprofiler_get_probe)>(dlsym(library, "mprofiler_get_probe"));
   const mprofiler_probe* probe = get_probe != nullptr ? get_probe() : nullptr;
-  if (probe == nullptr) throw Error(path + " does not give a probe from mprofiler_get_probe; see mprofiler_probe.h");
+  if (probe == nullptr)
+    throw Error(path + " does not define mprofiler_get_probe, or that returned no probe; see mprofiler_probe.h");
   if (probe->version == 0 || probe->version > MPROFILER_PROBE_VERSION) {
     throw Error(fmt::format("{} is for version {} of the interface, and this mprofiler has version {}", path,
                             probe->version, MPROFILER_PROBE_VERSION));

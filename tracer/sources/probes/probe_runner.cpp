@@ -157,7 +157,8 @@ void ProbeRunner::report_stall() {
   const uint64_t limit = std::max(kShortestStall, state_->interval);
   const std::optional<uint64_t> since = state_->busy_since;
   if (!since || state_->now() - *since < limit || std::exchange(state_->has_stalled, true)) return;
-  state_->tell(fmt::format("has not answered for {}; its ticks are skipped until it does", format_duration(limit)));
+  state_->tell(
+      fmt::format("has not answered for {}; its readings are skipped until it answers", format_duration(limit)));
 }
 
 void ProbeRunner::request_end() {

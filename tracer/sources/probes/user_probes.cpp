@@ -77,7 +77,7 @@ std::vector<Reading> read_command_answer(const HelperProcess::Answer& answer) {
   // `grep -c` prints a good 0 and gives status 1.
   if (!readings.empty() && (answer.status == 0 || (answer.status == 1 && answer.complaint.empty()))) return readings;
   const std::string what =
-      answer.status != 0 ? fmt::format("it gave status {}", answer.status) : "it printed no number";
+      answer.status != 0 ? fmt::format("it exited with status {}", answer.status) : "it printed no number";
   throw Error(answer.complaint.empty() ? what : fmt::format("{}: {}", what, answer.complaint));
 }
 

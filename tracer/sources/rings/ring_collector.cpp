@@ -67,7 +67,7 @@ std::optional<uint32_t> RingCollector::find_horizon() {
   const auto map_new_rings = [&] {
     const uint32_t count = std::min(context_.header.ring_count.load(), ring::kMaxRings);
     for (uint32_t index = rings_.size(); index < count; ++index) {
-      if (ring::ring_offset(index + 1) > file_.size()) throw Error("it has overwritten the shim's memory");
+      if (ring::ring_offset(index + 1) > file_.size()) throw Error("it has overwritten mprofiler's event buffer");
       rings_.emplace_back(file_.map(ring::ring_offset(index), sizeof(ring::RingHeader) + ring::ring_bytes(index)),
                           context_);
     }
@@ -123,7 +123,7 @@ bool RingCollector::merge_guarded(std::optional<uint32_t> horizon, bool is_final
   try {
     if (!has_given_up_) is_complete = merge(horizon, is_final);
   } catch (const RingDamaged&) {
-    give_up("it has overwritten the shim's memory");
+    give_up("it has overwritten mprofiler's event buffer");
   }
   for (RingReader& ring : rings_) has_given_up_ ? ring.discard() : ring.release_space();
   return is_complete;
@@ -149,7 +149,7 @@ void RingCollector::finish() {
   merge_guarded(find_horizon(), true);
   if (const uint64_t lost = std::min<uint64_t>(context_.header.lost_events, 1ULL << 48)) {
     context_.image.sink().recording().add_notice(
-        {fmt::format("process {} could not record {} calls: it ran out of memory or threads for the shim",
+        {fmt::format("process {} could not record {} calls: the recording library ran out of memory or of thread slots",
                      context_.image.pid(), lost),
          lost});
   }

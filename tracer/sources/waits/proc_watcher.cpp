@@ -21,7 +21,8 @@ class ProcWatcher : public Watcher {
       : context_(context), own_switches_(uses_perf ? SwitchRecords::open(0) : std::nullopt) {
     context.wait_log.set_method("proc", false);
     context.wait_log.note_missing("Wakers, and the file that ended an epoll or poll wait, are not known.");
-    context.wait_log.note_missing("Short waits are shared out by sampling, and short-lived threads may be missed.");
+    context.wait_log.note_missing(
+        "The time of short waits is divided among resources by sampling, and short-lived threads may be missed.");
     context.wait_log.note_missing("A peer is found only if a thread was seen waiting for it.");
     context.wait_log.note_missing("Block I/O includes pages that were only dirtied, and its device is a guess.");
   }

@@ -19,7 +19,8 @@ SampledThread::SampledThread(WaitContext& context, WatchedProcessPtr process, pi
   const auto present = read_thread_state(process_->pid(), tid);
   if (switches_ && present && present->is_asleep()) sleep_ = Sleep{last_look_, last_look_};
   if (!switches_ && present && !present->has_ended()) {
-    context.wait_log.note_missing("Some threads had no switch records from perf, so their counts are estimates.");
+    context.wait_log.note_missing(
+        "Some threads had no context-switch records from perf, so their counts are estimates.");
   }
 }
 
@@ -129,7 +130,8 @@ void SampledThread::follow_switches() {
   while (const auto change = switches_->next()) {
     const uint64_t time = context_.wait_log.recording().time_of(change->time);
     if (change->type == Switch::Type::lost) {
-      context_.wait_log.note_missing("Some switch records were lost, so the times of the busiest threads are too low.");
+      context_.wait_log.note_missing(
+          "Some context-switch records were lost, so the times of the busiest threads are too low.");
     } else if (change->type == Switch::Type::in) {
       end_sleep(time);
       if (preempted_at_) excess_ -= static_cast<int64_t>(time - *preempted_at_);

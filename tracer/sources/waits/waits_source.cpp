@@ -27,7 +27,7 @@ class WaitsSource : public Source {
     }
     if (!watcher_) watcher_ = make_proc_watcher(context_, source != "proc-only");
     if (!why_no_bpf.empty()) {
-      say("waits are sampled from /proc, without wakers: " + why_no_bpf);
+      say("waits are sampled from /proc, which does not show who ended them: " + why_no_bpf);
       context_.wait_log.note_missing("BPF was not used: " + why_no_bpf + ".");
     }
     if (discovery_limit == 0) context_.wait_log.note_missing("Discovery was turned off.");
@@ -126,7 +126,7 @@ void add_waits_options(OptionTable& options) {
 std::string source_of_waits(const Arguments& arguments) {
   std::string source = arguments.text("waits-source").value_or("auto");
   if (source != "auto" && source != "bpf" && source != "proc" && source != "proc-only") {
-    throw Error(fmt::format("--waits-source: '{}' is no source; use auto, bpf, proc or proc-only", source));
+    throw Error(fmt::format("--waits-source: '{}' is not a source; use auto, bpf, proc or proc-only", source));
   }
   return source;
 }

@@ -113,8 +113,9 @@ bool AttachedTarget::has_left_its_program(pid_t pid) {
   if (attached == memories_.end() || !attached->second.is_gone()) return false;
   // A process that is ending has no memory at all.
   if (const ProcessMemory current(pid); !current || current.is_gone()) return false;
-  host_->recording().add_notice({fmt::format("process {} has gone on to run {}; attach again to record that", pid,
-                                             read_link(proc_path(pid, "exe")))});
+  host_->recording().add_notice(
+      {fmt::format("process {} called exec and now runs {}; attach again to record the new program", pid,
+                   read_link(proc_path(pid, "exe")))});
   // The ptrace back end sees the exec itself.
   if (std::ranges::count(reaches_, std::pair(pid, Reach::shim)) != 0) host_->processes().end(pid);
   return true;

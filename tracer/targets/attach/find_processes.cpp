@@ -56,7 +56,7 @@ std::vector<pid_t> find_processes_named(const std::string& name, SeveralMatches 
   if (several == SeveralMatches::take_family && heads.size() == 1) return heads;
   for (const pid_t pid : pids) print_text(fmt::format("{:>8}  {}\n", pid, quote_command(command_of(pid))));
   throw Error(
-      fmt::format("{} processes are named '{}'; choose with -p PID, or take them all with --all", pids.size(), name));
+      fmt::format("{} processes are named '{}'; choose with -p PID, or record them all with --all", pids.size(), name));
 }
 
 std::vector<std::string> command_of(pid_t pid) {

@@ -114,10 +114,11 @@ void Injector::inject(pid_t pid) {
     // Uneven pauses, so as not to fall in step with a loop.
     usleep(is_any_running ? round * 37 % 200 : std::min<uint64_t>(100 * round, 20'000));
   }
-  throw Error(fmt::format(
-      "no thread came to a safe point within {}; the last was {}. Try again, with a longer --attach-timeout, or "
-      "launch it under mprofiler",
-      format_duration(time_limit()), place));
+  throw Error(
+      fmt::format("no thread came to a safe point within {}; the last one tried was {}. Try again, with a longer "
+                  "--attach-timeout, or "
+                  "launch it under mprofiler",
+                  format_duration(time_limit()), place));
 }
 
 const char* Injector::try_thread(pid_t pid, pid_t tid, const SafePoints& earlier) {
@@ -161,13 +162,17 @@ void Injector::start_shim(pid_t pid, Tracee tracee, const SafePoints& process) {
     case ring::AttachResult::attached:
       return;
     case ring::AttachResult::other_release:
-      throw Error("it holds the shim of another mprofiler release; attach with that one, or restart the process");
+      throw Error(
+          "it has already loaded the recording library of another mprofiler release; attach with that one, or restart "
+          "the process");
     case ring::AttachResult::already_recorded:
       // It may be a child that a target of ours has just forked.
       if (host_.processes().has(pid)) return;
       throw Error(kAlreadyRecorded);
     default:
-      throw Error("the shim in it could not reach mprofiler; it may be out of descriptors, or in a sandbox");
+      throw Error(
+          "the recording library in it could not connect to mprofiler; it may be out of file descriptors, or in a "
+          "sandbox");
   }
 }
 

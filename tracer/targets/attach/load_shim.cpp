@@ -21,7 +21,8 @@ class ShimLoader {
       : thread_(thread), tid_(tid), memory_(memory), libc_(libc) {}
 
   uint64_t load() {
-    if (!libc_.find_export(memory_, "dlopen")) throw Error("its glibc is older than 2.35, which the shim needs");
+    if (!libc_.find_export(memory_, "dlopen"))
+      throw Error("its glibc is older than 2.35, which mprofiler's recording library needs");
     // This waits for the loader, in case a thread that a killed tracer left behind is still loading the shim.
     call("dlopen", {0, RTLD_LAZY});
     if (const uint64_t entry = find_entry()) return entry;
@@ -29,7 +30,7 @@ class ShimLoader {
     const auto bytes = read_file(path_);
     if (!bytes) throw_errno("the installation is incomplete: cannot read " + path_);
     if (!open_installed() && !open_from_memory(*bytes) && !open_copy(*bytes, "/tmp") && !open_copy(*bytes, "/")) {
-      throw Error("it cannot load the shim: " + complaint_);
+      throw Error("it cannot load mprofiler's recording library: " + complaint_);
     }
     return find_entry();
   }

@@ -148,7 +148,8 @@ int LaunchedTarget::conclude() {
   const bool was_missed = host_->recording().settings().traces_allocations && has_no_descendants_ &&
                           !host_->processes().has_recorded(child_->pid()) && exit_status_ < 127;
   if (was_missed)
-    throw Error(fmt::format("{} ran, but the shim did not start in it; nothing was recorded", command_.front()));
+    throw Error(fmt::format("{} ran, but mprofiler's recording library did not start in it; nothing was recorded",
+                            command_.front()));
   return exit_status_;
 }
 

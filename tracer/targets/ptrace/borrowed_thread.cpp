@@ -42,7 +42,7 @@ BorrowedThread::BorrowedThread(Tracee tracee, const ProcessMemory& memory, const
   const auto mask = tracee_.signal_mask();
   if (!registers || !mask) throw Error("it has ended");
   if (call_stub::has_shadow_stack(read_proc(tracee_.tid(), "status")))
-    throw Error("it runs with a shadow stack, which forbids calls from outside");
+    throw Error("it runs with a shadow stack, so mprofiler cannot make calls in it");
   original_ = *registers;
   code_ = install_stub(memory, modules);
   if (!write_to_stack(tracee_.tid(), call_stub::frame_address(original_),
@@ -91,7 +91,8 @@ Registers BorrowedThread::run_to_stop_at(uint64_t offset) {
   for (int signal = 0;;) {
     tracee_.run_to_system_call(signal);
     const auto stop = tracee_.wait(idle_);
-    if (!stop) throw Error("a call in it did not return in time; another thread may hold the loader's lock");
+    if (!stop)
+      throw Error("a call that mprofiler made in it did not return in time; another thread may hold the loader's lock");
     if (stop->kind == Stop::Kind::ended || stop->kind == Stop::Kind::exec) throw Error("it has ended");
     signal = stop->signal;
     if (stop->kind != Stop::Kind::system_call || tracee_.is_entering_system_call()) continue;

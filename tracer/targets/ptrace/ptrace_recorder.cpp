@@ -103,7 +103,7 @@ void PtraceRecorder::on_system_call(Tracee tracee, TracedThread& thread) {
 
 // Some system calls work differently, or not at all, on a process that is traced.
 void PtraceRecorder::make_way_for(Tracee tracee, TracedThread& thread, const Registers& registers) {
-  constexpr const char* kWantsPtrace = "it is about to be traced by another";
+  constexpr const char* kWantsPtrace = "another process is about to trace it";
   const ProcessMemory& memory = threads_.image_of(thread)->memory();
   const auto arguments = registers.system_call_arguments();
   const bool is_ptrace = registers.system_call() == SYS_ptrace;

@@ -147,7 +147,8 @@ void check_seccomp(const Tracee& tracee, SystemCallsOf user) {
   if (filters.empty() && status_number(tracee.tid(), "Seccomp_filters").value_or(1) >
                              status_number(getpid(), "Seccomp_filters").value_or(0)) {
     throw Error(
-        "it has a seccomp filter that might kill it for our system calls; run as root, so that the filter can be "
+        "it has a seccomp filter that might kill it for mprofiler's system calls; run as root, so that the filter can "
+        "be "
         "checked, or take the risk with --ignore-seccomp");
   }
   for (const auto& filter : filters) {

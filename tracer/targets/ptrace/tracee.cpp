@@ -20,7 +20,7 @@ std::string why_not_permitted(pid_t id) {
   const std::string scope(trim(read_file("/proc/sys/kernel/yama/ptrace_scope").value_or("0")));
   const auto user = status_number(id, "Uid");
   if (scope == "3") return "Yama's ptrace_scope is 3, which forbids it until the next boot; launch it under mprofiler";
-  if (geteuid() == 0) return "this takes CAP_SYS_PTRACE; in a container, start that with --cap-add=SYS_PTRACE";
+  if (geteuid() == 0) return "attaching needs CAP_SYS_PTRACE; start the container with --cap-add=SYS_PTRACE";
   if (user != getuid()) return "it belongs to another user; run with sudo, or with CAP_SYS_PTRACE";
   if (scope != "0") {
     return fmt::format(
