@@ -1,10 +1,8 @@
 #include "tracer/app/output_folder.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 #include <sys/file.h>
-
-#include <ctime>
 
 #include "logformat/log/chunk.h"
 #include "logformat/log/trace_folder.h"
@@ -15,16 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string folder_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  char text[32];
-  return {text, std::strftime(text, sizeof text, "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &local))};
-}
-
 // Empty unless the category is a preset with the time in it.
 std::string timed_folder(const std::string& category, const std::string& name) {
-  const std::string time = folder_time();
+  const std::string time = fmt::format("{:%Y-%m-%d_%H-%M-%S}", fmt::localtime(std::time(nullptr)));
   if (category == "/name/time") return name + '/' + time;
   if (category == "/name-time") return name + '-' + time;
   return category == "/time-name" || category == "time-name" ? time + '-' + name : "";

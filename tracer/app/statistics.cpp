@@ -1,8 +1,7 @@
 #include "tracer/app/statistics.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
-#include <ctime>
 #include <set>
 
 #include "logformat/support/text.h"
@@ -14,10 +13,7 @@ namespace {
 
 std::string iso_time(uint64_t unix_nanoseconds) {
   const auto seconds = static_cast<std::time_t>(unix_nanoseconds / 1'000'000'000);
-  std::tm utc{};
-  char text[32];
-  std::strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
-  return fmt::format("{}.{:03}Z", text, unix_nanoseconds / 1'000'000 % 1000);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(seconds), unix_nanoseconds / 1'000'000 % 1000);
 }
 
 std::string stat_line(std::string_view key, std::string_view value) {

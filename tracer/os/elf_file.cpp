@@ -2,7 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gelf.h>
 
 #include <cstring>
@@ -30,10 +30,8 @@ std::optional<ElfFile> ElfFile::from_bytes(std::vector<char> bytes) {
 std::string ElfFile::build_id() const {
   const void* bytes = nullptr;
   const ssize_t size = dwelf_elf_gnu_build_id(get(), &bytes);
-  std::string hex;
-  for (ssize_t index = 0; index < size; ++index)
-    hex += fmt::format("{:02x}", static_cast<const uint8_t*>(bytes)[index]);
-  return hex;
+  const auto* first = static_cast<const uint8_t*>(bytes);
+  return size > 0 ? fmt::format("{:02x}", fmt::join(first, first + size, "")) : "";
 }
 
 std::vector<ElfFile::Segment> ElfFile::load_segments() const {

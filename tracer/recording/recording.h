@@ -34,6 +34,8 @@ class Recording {
 
   // Stores the notice and tells the user. A text is told and stored once, unless it counts lost events.
   void add_notice(const logformat::Notice& notice);
+  // A notice of something that is not recorded, which makes the trace incomplete.
+  void add_gap(std::string text) { add_notice({.text = std::move(text), .incomplete = true}); }
   uint64_t lost_events() const { return lost_events_; }
 
  private:

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "tracer/targets/target.h"
-#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 

@@ -5,9 +5,10 @@
 namespace mprofiler::tracer {
 
 Symbolizer::Symbolizer(logformat::LogWriter& log, DebugSearch search, bool is_enabled)
-    : log_(log), search_(std::move(search)), is_enabled_(is_enabled), thread_([this] { serve_requests(); }) {}
-
-Symbolizer::~Symbolizer() { finish(); }
+    : log_(log),
+      search_(std::move(search)),
+      is_enabled_(is_enabled),
+      thread_(std::bind_front(&Symbolizer::serve_requests, this)) {}
 
 void Symbolizer::request(logformat::FrameId frame, const ModuleFile* module, uint64_t address) {
   if (!is_enabled_) return;
@@ -34,21 +35,11 @@ std::vector<logformat::SourceLocation> Symbolizer::resolve_in_kernel(uint64_t ad
   return {{function, "[kernel]"}};
 }
 
-void Symbolizer::finish() {
-  if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(queue_mutex_);
-    is_finishing_ = true;
-  }
-  queue_changed_.notify_one();
-  thread_.join();
-}
-
-void Symbolizer::serve_requests() {
+void Symbolizer::serve_requests(const std::stop_token& stop) {
   run_in_background();
   for (;;) {
     std::unique_lock lock(queue_mutex_);
-    queue_changed_.wait(lock, [this] { return is_finishing_ || !queue_.empty(); });
+    queue_changed_.wait(lock, stop, [this] { return !queue_.empty(); });
     if (queue_.empty()) return;
     const std::vector<Request> requests = std::exchange(queue_, {});
     lock.unlock();

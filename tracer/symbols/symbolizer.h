@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <thread>
 
@@ -16,7 +17,6 @@ class Symbolizer {
  public:
   // Unless `is_enabled`, requests are dropped.
   Symbolizer(logformat::LogWriter& log, DebugSearch search, bool is_enabled);
-  ~Symbolizer();
 
   // Without a `module`, the address is the kernel's.
   void request(logformat::FrameId frame, const ModuleFile* module, uint64_t address);
@@ -25,7 +25,7 @@ class Symbolizer {
   std::vector<logformat::SourceLocation> resolve(const ModuleFile& module, uint64_t address);
 
   // Returns when every request has its record.
-  void finish();
+  void finish() { thread_ = {}; }
 
  private:
   struct Request {
@@ -34,7 +34,7 @@ class Symbolizer {
     uint64_t address;
   };
 
-  void serve_requests();
+  void serve_requests(const std::stop_token& stop);
   std::vector<logformat::SourceLocation> resolve_in_kernel(uint64_t address);
 
   logformat::LogWriter& log_;
@@ -46,10 +46,9 @@ class Symbolizer {
   std::optional<KernelSymbols> kernel_;  // for thread_ alone
 
   std::mutex queue_mutex_;
-  std::condition_variable queue_changed_;
+  std::condition_variable_any queue_changed_;
   std::vector<Request> queue_;
-  bool is_finishing_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace mprofiler::tracer

@@ -1,7 +1,6 @@
 #include "tracer/targets/process_table.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -102,11 +101,10 @@ void ProcessTable::end(pid_t pid) {
   if (entry.rings) {
     entry.rings->finish();
     if (entry.defines_malloc && entry.rings->allocations() == 0) {
-      recording_.add_notice(
-          {.text = entry.image->record().executable +
-                   " has a malloc of its own, which a preloaded library cannot replace; its heap is not recorded" +
-                   kLaunchItDirectly,
-           .incomplete = true});
+      recording_.add_gap(
+          entry.image->record().executable +
+          " has a malloc of its own, which a preloaded library cannot replace; its heap is not recorded" +
+          kLaunchItDirectly);
     }
   }
   entry.image->add_end();

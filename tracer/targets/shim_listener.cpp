@@ -79,27 +79,23 @@ void ShimListener::greet(const Descriptor& connection, std::string_view message)
         if (!processes_.has_recorded(pid)) return;
         program = describe_process(pid);
       }
-      recording_.add_notice({.text = fmt::format("{} is not recorded: it {}{}", program.empty() ? "a program" : program,
-                                                 ring::describe(obstacle),
-                                                 obstacle == ring::Obstacle::static_program ? kLaunchItDirectly : ""),
-                             .incomplete = true});
+      recording_.add_gap(fmt::format("{} is not recorded: it {}{}", program.empty() ? "a program" : program,
+                                     ring::describe(obstacle),
+                                     obstacle == ring::Obstacle::static_program ? kLaunchItDirectly : ""));
     } else if (!is_closed_) {
       const Descriptor& memory = processes_.add_preloaded(pid, hello);
       send_with_files(connection, {rendezvous_.tracer_secret, sizeof rendezvous_.tracer_secret},
                       {memory.get(), page_.memory().get()});
     }
   } catch (const Error& error) {
-    recording_.add_notice(
-        {.text = fmt::format("process {} is not recorded: {}", pid, error.what()), .incomplete = true});
+    recording_.add_gap(fmt::format("process {} is not recorded: {}", pid, error.what()));
   }
 }
 
 void ShimListener::close() {
   if (std::exchange(is_closed_, true)) return;
   if (const uint32_t lost = page_.lost_children()) {
-    recording_.add_notice(
-        {.text = fmt::format("{} child processes could not connect to mprofiler, and are not recorded", lost),
-         .incomplete = true});
+    recording_.add_gap(fmt::format("{} child processes could not connect to mprofiler, and are not recorded", lost));
   }
   page_.stop_targets();
   for (MessageSocket& socket : sockets_) socket.poll();

@@ -1,14 +1,30 @@
 #pragma once
 
 #include <sys/signalfd.h>
-#include <sys/types.h>
 
-#include <string>
-#include <vector>
+#include "tracer/os/inherited_state.h"
+#include "tracer/targets/shim_listener.h"
 
 namespace mprofiler::tracer {
 
-class TargetHost;
+// The part of a session that its target works with. For the session's thread.
+class TargetHost {
+ public:
+  using EndReason = logformat::RecordingEnd::Reason;
+
+  virtual Recording& recording() = 0;
+  virtual EventLoop& loop() = 0;
+  virtual ProcessTable& processes() = 0;
+  virtual ShimListener& shim_listener() = 0;
+  virtual const InheritedState& inherited() const = 0;
+  // Ends the recording after this round. The first reason counts.
+  virtual void stop(EndReason reason) = 0;
+  // Handles what has happened, waiting at most that long for something to.
+  virtual void run_once(int timeout_milliseconds) = 0;
+
+ protected:
+  ~TargetHost() = default;
+};
 
 // What is being recorded: a command to launch, or processes to attach to. Called on the session's thread.
 class Target {

@@ -1,6 +1,5 @@
 #include "tracer/arch/x86_64/trampoline.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "tracer/arch/x86_64/instruction.h"

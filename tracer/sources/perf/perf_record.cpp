@@ -1,7 +1,6 @@
 #include "tracer/sources/perf/perf_record.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace mprofiler::tracer {
 namespace {

@@ -9,6 +9,7 @@
 #include <map>
 #include <sstream>
 
+#include <iterator>
 #include "logformat/support/text.h"
 #include "tracer/sources/probes/helper_process.h"
 #include "tracer/sources/probes/mprofiler_probe.h"
@@ -59,9 +60,7 @@ const mprofiler_probe& load_plugin(const std::string& path) {
 std::vector<int> target_pids() {
   const char* text = std::getenv(kTargetsVariable);
   std::istringstream words(text != nullptr ? text : "");
-  std::vector<int> pids;
-  for (int pid = 0; words >> pid;) pids.push_back(pid);
-  return pids;
+  return {std::istream_iterator<int>(words), std::istream_iterator<int>()};
 }
 
 }  // namespace

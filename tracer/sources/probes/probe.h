@@ -1,5 +1,5 @@
 // Something that is measured at every tick and mark. Each probe runs on a thread of its own, so it may block; its
-// methods never run at the same time, except cancel(). A built-in probe is listed in probe_kinds.cpp.
+// methods never run at the same time, except cancel(). A built-in probe belongs to a list of built_in_probes.h.
 #pragma once
 
 #include <sys/types.h>
@@ -84,7 +84,5 @@ struct ProbeKind {
   Group group;
   std::function<std::unique_ptr<Probe>(const ProbeTargets&)> make;  // must not block or throw
 };
-
-std::vector<ProbeKind> built_in_probes();
 
 }  // namespace mprofiler::tracer

@@ -8,6 +8,7 @@
 
 #include "logformat/support/text.h"
 #include "tracer/sources/perf/perf_event.h"
+#include "tracer/sources/probes/built_in_probes.h"
 #include "tracer/sources/probes/counter_probe.h"
 #include "tracer/sources/probes/plugin_host.h"
 #include "tracer/sources/probes/user_probes.h"
@@ -17,6 +18,12 @@ namespace {
 
 constexpr const char* kDefaultCounters[] = {"task-clock",   "page-faults",  "context-switches", "cycles",
                                             "instructions", "cache-misses", "dTLB-load-misses"};
+
+std::vector<ProbeKind> built_in_probes() {
+  std::vector<ProbeKind> kinds = process_probes();
+  std::ranges::move(system_probes(), std::back_inserter(kinds));
+  return kinds;
+}
 
 std::vector<std::string> listed_names(const Arguments& arguments, const std::string& option) {
   std::vector<std::string> names;

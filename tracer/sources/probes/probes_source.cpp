@@ -20,7 +20,6 @@ namespace {
 class ProbeSet final : public Source {
  public:
   ProbeSet(Recording& recording, ProbeChoice choice) : recording_(recording), choice_(std::move(choice)) {}
-  ~ProbeSet() override { stop_watching(); }
 
   void start(const std::vector<pid_t>& targets, bool before_exec) override {
     targets_ = {targets, before_exec, choice_.per_process};
@@ -28,7 +27,7 @@ class ProbeSet final : public Source {
     for (const auto& [kind, is_asked_for] : choice_.probes) {
       runners_.emplace_back(recording_, kind.name, kind.make(targets_), is_asked_for);
     }
-    watchdog_ = std::thread([this] { watch(); });
+    watchdog_ = std::jthread(std::bind_front(&ProbeSet::watch, this));
   }
 
   void process_started(pid_t pid) override {
@@ -48,7 +47,7 @@ class ProbeSet final : public Source {
   }
 
   void finish() override {
-    stop_watching();
+    watchdog_ = {};
     for (ProbeRunner& runner : runners_) runner.request_end();
     for (ProbeRunner& runner : runners_) runner.finish();
     runners_.clear();
@@ -68,21 +67,13 @@ class ProbeSet final : public Source {
     runners_.emplace_back(recording_, kCounterSource, std::move(probe), true);
   }
 
-  void watch() {
-    std::unique_lock lock(mutex_);
-    while (!ending_changed_.wait_for(lock, std::chrono::milliseconds(500), [this] { return is_ending_; })) {
+  void watch(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any pause;
+    while (!pause.wait_for(lock, stop, std::chrono::milliseconds(500), [&] { return stop.stop_requested(); })) {
       for (ProbeRunner& runner : runners_) runner.report_stall();
     }
-  }
-
-  void stop_watching() {
-    if (!watchdog_.joinable()) return;
-    {
-      const std::lock_guard lock(mutex_);
-      is_ending_ = true;
-    }
-    ending_changed_.notify_one();
-    watchdog_.join();
   }
 
   Recording& recording_;
@@ -90,11 +81,7 @@ class ProbeSet final : public Source {
   ProbeTargets targets_;
   std::deque<ProbeRunner> runners_;  // fixed while the watchdog runs
   uint64_t requests_ = 0;
-
-  std::mutex mutex_;
-  std::condition_variable ending_changed_;
-  bool is_ending_ = false;
-  std::thread watchdog_;
+  std::jthread watchdog_;
 };
 
 std::optional<int> run_probe_options(const Arguments& arguments) {

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "tracer/sources/probes/built_in_probes.h"
 #include "tracer/sources/probes/probe_runner.h"
-#include "tracer/sources/probes/system_probes.h"
 #include "tracer/sources/probes/user_probes.h"
 
 namespace mprofiler::tracer {

@@ -1,10 +1,9 @@
-#include "tracer/sources/probes/process_probe.h"
+#include "tracer/sources/probes/built_in_probes.h"
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <map>
 
 #include "logformat/support/file.h"
@@ -163,8 +162,6 @@ ProbeKind process_kind(std::string name, std::string summary, ProcessFile file) 
 
 constexpr Column::Kind kProcessTotal = Column::Kind::total;
 
-}  // namespace
-
 ProbeKind memory_probe() {
   return process_kind("memory", "Virtual and resident size, swap, threads",
                       keyed_file("status", {{"VmSize", {"virtual_size", "bytes"}},
@@ -205,5 +202,9 @@ ProbeKind smaps_probe() {
   file.is_quick = false;
   return process_kind("smaps", "PSS; anonymous, huge, lazily freed and swapped pages", std::move(file));
 }
+
+}  // namespace
+
+std::vector<ProbeKind> process_probes() { return {memory_probe(), cpu_probe(), io_probe(), smaps_probe()}; }
 
 }  // namespace mprofiler::tracer

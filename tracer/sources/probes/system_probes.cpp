@@ -1,4 +1,4 @@
-#include "tracer/sources/probes/system_probes.h"
+#include "tracer/sources/probes/built_in_probes.h"
 
 #include <unistd.h>
 
@@ -188,17 +188,13 @@ std::string memory_cgroup_folder(const std::string& membership, const std::strin
   return "";
 }
 
-ProbeKind meminfo_probe() { return system_kind<MeminfoProbe>("meminfo", "The machine's used, free and cached memory"); }
-ProbeKind vmstat_probe() {
-  return system_kind<VmstatProbe>("vmstat", "Faults, swapping, reclaim, huge pages, OOM kills");
-}
-ProbeKind disk_probe() { return system_kind<DiskProbe>("disk", "Requests, bytes and busy time of each disk"); }
-ProbeKind pressure_probe() {
-  return system_kind<PressureProbe>("pressure", "Time that tasks stalled on CPU, memory and I/O");
-}
-ProbeKind cgroup_probe() {
-  return {"cgroup", "Memory use, limit and OOM kills of the target's control group", ProbeKind::Group::system,
-          [](const ProbeTargets& targets) { return std::make_unique<CgroupProbe>(targets.roots.front()); }};
+std::vector<ProbeKind> system_probes() {
+  return {system_kind<MeminfoProbe>("meminfo", "The machine's used, free and cached memory"),
+          system_kind<VmstatProbe>("vmstat", "Faults, swapping, reclaim, huge pages, OOM kills"),
+          system_kind<DiskProbe>("disk", "Requests, bytes and busy time of each disk"),
+          system_kind<PressureProbe>("pressure", "Time that tasks stalled on CPU, memory and I/O"),
+          {"cgroup", "Memory use, limit and OOM kills of the target's control group", ProbeKind::Group::system,
+           [](const ProbeTargets& targets) { return std::make_unique<CgroupProbe>(targets.roots.front()); }}};
 }
 
 }  // namespace mprofiler::tracer

@@ -1,6 +1,6 @@
 #include "tracer/sources/probes/user_probes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -26,10 +26,8 @@ class HelperProbe final : public Probe {
   void prepare() override {
     const pid_t first = targets_.roots.front();
     for (int tries = 0; targets_.is_launched && tries < 500 && is_before_exec(first); ++tries) usleep(1000);
-    std::string pids;
-    for (const pid_t pid : targets_.roots) pids += fmt::format("{}{}", pids.empty() ? "" : " ", pid);
-    helper_.emplace(command_, std::vector{fmt::format("MPROFILER_PID={}", first), kTargetsVariable + ('=' + pids)},
-                    cancel_);
+    const std::string pids = fmt::format("{}={}", kTargetsVariable, fmt::join(targets_.roots, " "));
+    helper_.emplace(command_, std::vector{fmt::format("MPROFILER_PID={}", first), pids}, cancel_);
   }
 
   void measure(ProbeSample& sample) override {

@@ -1,7 +1,6 @@
 #include "tracer/sources/rings/ring_reader.h"
 
 #include <bit>
-#include <cstring>
 
 #include "tracer/sources/rings/futex.h"
 

@@ -8,8 +8,6 @@
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
 #include "tracer/targets/attach/find_processes.h"
-#include "tracer/targets/ptrace/ptrace_recorder.h"
-#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 
@@ -35,8 +33,6 @@ AttachedTarget::AttachedTarget(std::vector<pid_t> pids, const Settings& settings
   // The ptrace back end waits for all tracees, so it starts after the injections.
   std::ranges::stable_sort(reaches_, {}, &std::pair<pid_t, Reach>::second);
 }
-
-AttachedTarget::~AttachedTarget() = default;
 
 std::string AttachedTarget::name() const {
   // A server that sets its title has a sentence for a first word, such as "redis-server unixsocket:/run/socket".

@@ -7,17 +7,15 @@
 #include "tracer/recording/settings.h"
 #include "tracer/targets/attach/examine.h"
 #include "tracer/targets/attach/injector.h"
+#include "tracer/targets/ptrace/ptrace_recorder.h"
 #include "tracer/targets/target.h"
 
 namespace mprofiler::tracer {
-
-class PtraceRecorder;
 
 class AttachedTarget : public Target {
  public:
   // Checks all that can be checked without touching them. Throws Error.
   AttachedTarget(std::vector<pid_t> pids, const Settings& settings, AttachOptions options);
-  ~AttachedTarget() override;
 
   std::vector<std::string> command() const override { return command_; }
   std::string name() const override;

@@ -10,7 +10,6 @@
 #include "tracer/targets/attach/examine.h"
 #include "tracer/targets/attach/load_shim.h"
 #include "tracer/targets/ptrace/seccomp_check.h"
-#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -6,10 +6,9 @@
 
 #include "tracer/targets/attach/safe_point.h"
 #include "tracer/targets/ptrace/tracee.h"
+#include "tracer/targets/target.h"
 
 namespace mprofiler::tracer {
-
-class TargetHost;
 
 struct AttachOptions {
   uint64_t time_limit = 5'000'000'000;  // for finding a safe point, and again for the calls

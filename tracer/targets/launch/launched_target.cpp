@@ -9,15 +9,11 @@
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
 #include "tracer/targets/launch/find_program.h"
-#include "tracer/targets/ptrace/ptrace_recorder.h"
-#include "tracer/targets/target_host.h"
 
 namespace mprofiler::tracer {
 
 LaunchedTarget::LaunchedTarget(std::string program, std::vector<std::string> command, bool uses_ptrace)
     : program_(std::move(program)), command_(std::move(command)), uses_ptrace_(uses_ptrace) {}
-
-LaunchedTarget::~LaunchedTarget() = default;
 
 std::string LaunchedTarget::open_shim() {
   std::string shim = installed_file(kShimFileName);

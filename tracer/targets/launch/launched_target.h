@@ -7,17 +7,15 @@
 
 #include "tracer/targets/launch/job_signals.h"
 #include "tracer/targets/launch/paused_child.h"
+#include "tracer/targets/ptrace/ptrace_recorder.h"
 #include "tracer/targets/target.h"
 
 namespace mprofiler::tracer {
-
-class PtraceRecorder;
 
 class LaunchedTarget : public Target {
  public:
   // `program` is the file of the command's first word.
   LaunchedTarget(std::string program, std::vector<std::string> command, bool uses_ptrace);
-  ~LaunchedTarget() override;
 
   std::vector<std::string> command() const override { return command_; }
   bool is_launched() const override { return true; }

@@ -67,8 +67,7 @@ void PtraceRecorder::add_image(pid_t pid, Tracee tracee, logformat::Process::Ori
 }
 
 void PtraceRecorder::give_up(pid_t image, const std::string& reason) {
-  host_.recording().add_notice(
-      {.text = fmt::format("the rest of {} is not recorded: {}", describe_process(image), reason), .incomplete = true});
+  host_.recording().add_gap(fmt::format("the rest of {} is not recorded: {}", describe_process(image), reason));
   threads_.release_soon(image);
 }
 
@@ -123,9 +122,7 @@ void PtraceRecorder::make_way_for(Tracee tracee, TracedThread& thread, const Reg
   if (reason == nullptr) return;
   if (thread.process == thread.image) return give_up(thread.image, reason);
   // A vfork child goes alone.
-  host_.recording().add_notice(
-      {.text = fmt::format("a child of {} is not recorded: {}", describe_process(thread.image), reason),
-       .incomplete = true});
+  host_.recording().add_gap(fmt::format("a child of {} is not recorded: {}", describe_process(thread.image), reason));
   thread.image = 0;
 }
 
@@ -144,8 +141,7 @@ void PtraceRecorder::on_new_task(Tracee tracee, TracedThread& thread) {
       threads_.images().try_emplace(tid, *image, tid);
       child.image = tid;
     } catch (const Error& error) {
-      host_.recording().add_notice(
-          {.text = fmt::format("process {} is not recorded: {}", tid, error.what()), .incomplete = true});
+      host_.recording().add_gap(fmt::format("process {} is not recorded: {}", tid, error.what()));
     }
   }
   threads_.add(tid, child);
@@ -171,8 +167,7 @@ void PtraceRecorder::begin_program(Tracee tracee, TracedThread& thread) {
       launch_failure_ = error.what();
       threads_.abandon(pid);
     } else if (is_alive(pid)) {
-      host_.recording().add_notice(
-          {.text = fmt::format("{} is not recorded: {}", read_link(file), error.what()), .incomplete = true});
+      host_.recording().add_gap(fmt::format("{} is not recorded: {}", read_link(file), error.what()));
     }
   }
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/targets/ptrace/traced_threads.h"
-#include "tracer/targets/target_host.h"
+#include "tracer/targets/target.h"
 
 namespace mprofiler::tracer {
 
