@@ -104,7 +104,7 @@ def test_every_mark_has_a_reading_of_its_own(tmp_path):
 
 
 @pytest.mark.parametrize("command, reason", [
-    ("echo no route >&2; exit 3", "it gave status 3: no route"),
+    ("echo no route >&2; exit 3", "it exited with status 3: no route"),
     ("echo words", "it printed no number"),
     ("yes", "more than 1 MiB"),
 ])
