@@ -128,7 +128,12 @@ const char* Injector::try_thread(pid_t pid, pid_t tid, const SafePoints& earlier
     throw refusal(tid, error);
   }
   Seizure seizure(tracee);
-  const auto stop = seizure.stop(idle_until(monotonic_nanoseconds() + options_.time_limit));
+  // A thread that only waits for a CPU is sure to stop, and one may have stopped while mprofiler waited for a CPU.
+  const auto stop = seizure.stop([&, has_time = idle_until(monotonic_nanoseconds() + options_.time_limit)] {
+    if (has_time()) return true;
+    const char state = state_of(tid);
+    return !is_cancelled_ && (state == 'R' || state == 't');
+  });
   if (!stop) throw Error(fmt::format("its thread {} is in an uninterruptible wait; try again later", tid));
   const auto registers = tracee.registers();
   if (!registers) return "ending";
