@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import MIB, manalyze, manalyze_json, program, record, run
+from probing import needs_perf
 
 PHASES = program("heap_checks/phases")
 WRAPPER = ("--alloc-fn", "xmalloc")
@@ -70,11 +71,10 @@ def test_the_flame_graph_shows_stacks_that_came_and_went(runs, tmp_path):
     ElementTree.fromstring(manalyze("diff", runs / "fixed", runs / "unfixed", "--svg", "-").stdout)
 
 
-def test_cpu(runs, tmp_path):
+@needs_perf
+def test_cpu(tmp_path):
     for name, milliseconds in (("short", 20), ("long", 200)):
         record(tmp_path / name, PHASES, 0, 0, milliseconds, options=("--cpu", "--frequency", 499))
-    if manalyze("sites", tmp_path / "long", "--metric", "cpu", status=None).returncode == 3:
-        pytest.skip("this machine gives no CPU samples")
     top = manalyze_json("diff", tmp_path / "short", tmp_path / "long", "--metric", "cpu")["sites"][0]
     assert top["function"] == "spin" and top["after"] > 3 * top["before"]
 
