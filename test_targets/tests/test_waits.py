@@ -374,7 +374,7 @@ def test_attaching_finds_a_wait_in_progress(source, trace):
         with started(MPROFILER, "-o", trace, "--no-trace", "--waits", "--waits-source", source, "-p", target.pid,
                      **quiet) as tracer:
             # Long enough for the time that the attach takes not to matter.
-            await_waits(trace, lambda result: sum(wait["wait_ns"] for wait in waits_of(result, "waiter", "futex")) > 2e9)
+            await_waits(trace, lambda seen: any(wait["wait_ns"] > 2e9 for wait in waits_of(seen, "waiter", "futex")))
             tracer.send_signal(signal.SIGINT)
             assert tracer.wait(PATIENCE) == 0
     result = manalyze_json("waits", trace)
