@@ -19,11 +19,11 @@ void add_trace_options(OptionTable& options) {
       .flag("no-cache", "Neither read nor write the checkpoints in the trace's folder");
 }
 
-std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& arguments, const Opening& opening) {
+std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& arguments, const OpenOptions& opening) {
   AnalysisOptions options{arguments.all("alloc-fn"), !arguments.has("no-cache"), true};
-  std::ranges::copy(check::read_wrappers(arguments.all("alloc-fn-file")), std::back_inserter(options.wrappers));
+  std::ranges::copy(read_wrappers(arguments.all("alloc-fn-file")), std::back_inserter(options.wrappers));
   std::ranges::copy(opening.more_wrappers, std::back_inserter(options.wrappers));
-  options.suppressions = check::read_suppressions(arguments.all("suppressions"));
+  options.suppressions = read_suppressions(arguments.all("suppressions"));
   std::ranges::copy(opening.more_suppressions, std::back_inserter(options.suppressions));
   const logformat::TraceLocation location = logformat::locate_trace(path);
   if (location.was_searched) warn("reading " + location.folder);
@@ -42,7 +42,7 @@ std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& a
   return analysis;
 }
 
-std::unique_ptr<Analysis> open_trace(const Arguments& arguments, const Opening& opening) {
+std::unique_ptr<Analysis> open_trace(const Arguments& arguments, const OpenOptions& opening) {
   const std::vector<std::string>& operands = arguments.operands();
   if (operands.empty()) throw Error("no trace was given; see --help");
   if (operands.size() > 1)

@@ -8,14 +8,15 @@ namespace mprofiler::analyzer {
 
 // --alloc-fn, --alloc-fn-file, --suppressions and --no-cache.
 void add_trace_options(OptionTable& options);
-struct Opening {
+struct OpenOptions {
   std::vector<std::string> more_wrappers, more_suppressions;  // besides those of the options
   bool prints_labels = false;                                 // the command's own text has them
 };
 // Opens the trace and, on standard error, names it if it was searched for and gives its labels and notices.
-std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& arguments, const Opening& opening = {});
+std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& arguments,
+                                     const OpenOptions& opening = {});
 // The same for the command's only operand.
-std::unique_ptr<Analysis> open_trace(const Arguments& arguments, const Opening& opening = {});
+std::unique_ptr<Analysis> open_trace(const Arguments& arguments, const OpenOptions& opening = {});
 
 // --json. Read it with arguments.has("json").
 void add_json_option(OptionTable& options);

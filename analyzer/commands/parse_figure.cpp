@@ -9,7 +9,7 @@
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 constexpr std::pair<std::string_view, Figure> kFigureAliases[] = {
@@ -100,4 +100,4 @@ double parse_value(Unit unit, std::string_view typed) {
   return unit == Unit::bytes ? static_cast<double>(parse_size(text)) : parse_count(text);
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -5,7 +5,7 @@
 #include "analyzer/commands/text_file.h"
 #include "logformat/support/error.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 std::optional<std::string> leak_pattern(const std::string& line) {
   const size_t colon = line.find(':');
@@ -44,4 +44,4 @@ std::vector<std::string> read_wrappers(const std::vector<std::string>& paths) {
   return patterns;
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

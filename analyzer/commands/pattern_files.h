@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 // The pattern of a `leak:PATTERN` line; nothing for a line of another kind.
 std::optional<std::string> leak_pattern(const std::string& line);
@@ -16,4 +16,4 @@ std::vector<std::string> read_suppressions(const std::vector<std::string>& paths
 // The patterns of files with one on each line.
 std::vector<std::string> read_wrappers(const std::vector<std::string>& paths);
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

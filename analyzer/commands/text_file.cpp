@@ -12,7 +12,7 @@
 #include "logformat/support/file.h"
 #include "logformat/support/text.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 std::string_view without_comment(std::string_view line) {
@@ -100,4 +100,4 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& n
   return closest == nullptr ? "" : fmt::format("; did you mean '{}'?", *closest);
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

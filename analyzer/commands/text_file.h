@@ -8,7 +8,7 @@
 
 #include "analyzer/layout/function_ref.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 // UTF-8, UTF-16 or Windows-1252 as UTF-8, with line feeds and no invisible marks. Nothing if the bytes are not text.
 std::optional<std::string> decode_text(std::string_view bytes);
@@ -33,4 +33,4 @@ std::string normalized_name(std::string_view text);
 // "; did you mean 'NAME'?" for the closest of `names`, or nothing if none is close.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names);
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

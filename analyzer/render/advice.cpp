@@ -122,7 +122,7 @@ std::string remedy_for(const Finding& finding, const Location& site) {
   }
 }
 
-std::string remedy_for(const check::SiteChange& site) {
+std::string remedy_for(const SiteChange& site) {
   return site.finding() == nullptr ? "" : remedy_for(*site.finding(), site.lines[0].location);
 }
 

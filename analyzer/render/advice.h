@@ -9,7 +9,7 @@ namespace mprofiler::analyzer {
 // One sentence, with the bytes that a fix would save.
 std::string remedy_for(const Finding& finding, const Location& site);
 // For the site's largest line; empty if that wastes nothing.
-std::string remedy_for(const check::SiteChange& site);
+std::string remedy_for(const SiteChange& site);
 
 // What malloc_trim(0) would do, with a space before it; empty if that is unknown.
 std::string trim_sentence(const Snapshot& snapshot);

@@ -5,9 +5,34 @@
 #include <set>
 
 #include "analyzer/render/advice.h"
+#include "analyzer/render/table.h"
 #include "logformat/support/units.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
+
+namespace {
+
+std::string site_and_lines(const SiteChange& site) {
+  constexpr size_t kLines = 3;
+  const SiteName& name = site.name;
+  const std::vector<LineValue>& lines = site.lines;
+  if (lines.empty()) return name.file.empty() ? name.function : fmt::format("{} ({})", name.function, name.file);
+  const Location& first = lines[0].location;
+  if (!first.has_symbol && lines.size() > 1)
+    return fmt::format("{} and {} more without a symbol", first.function, lines.size() - 1);
+  if (first.line == 0 || !first.has_symbol) return describe(first);
+  std::vector<uint32_t> shown;
+  std::string numbers;
+  for (const LineValue& line : lines) {
+    if (std::ranges::count(shown, line.location.line) != 0) continue;
+    shown.push_back(line.location.line);
+    append_listed(numbers, shown.size() > kLines ? "..." : std::to_string(line.location.line));
+    if (shown.size() > kLines) break;
+  }
+  return fmt::format("{} ({}:{})", name.function, name.file, numbers);
+}
+
+}  // namespace
 
 std::string format_value(Unit unit, double value) {
   if (unit == Unit::ratio) return fmt::format("{:.4f}", value);
@@ -41,6 +66,28 @@ std::string format_relative_change(double before, double after) {
   return fmt::format("{:+.{}f}%", after == 0 ? percent : std::max(percent, -99.9), is_fine ? 1 : 0);
 }
 
+std::string describe(const SiteChange& site, bool with_cause) {
+  const Finding* finding = with_cause ? site.finding() : nullptr;
+  return site_and_lines(site) + (finding != nullptr ? fmt::format(": {}", name_of(finding->cause)) : "");
+}
+
+std::string doubt_text(const MeasuredFigure& reading, const Trace& trace) {
+  const std::string by_doubt[] = {
+      "",
+      reading.refusal,
+      "the recording was cut short at its size limit",
+      "the trace was cut short or is still being written",
+      format_count(trace.quality().lost_events) + " events were lost; record again",
+      "part of the program was not recorded; `manalyze summary` says which",
+      "allocations were sampled, so this is an estimate; record without --sample",
+      "allocations were sampled, so temporary allocations cannot be recognised",
+      "the recording attached late, so earlier blocks are unknown; launch the program under mprofiler",
+      "the recording was cut short by a signal while the program ran on",
+      "the recording ended before the program could free its blocks; record without --duration, or give --to"};
+  static_assert(std::extent_v<decltype(by_doubt)> == static_cast<size_t>(Doubt::ended_before_exit) + 1);
+  return by_doubt[static_cast<size_t>(reading.doubt)];
+}
+
 Json value_json(Unit unit, std::optional<double> value) {
   if (!value) return {};
   if (unit == Unit::ratio) return *value;
@@ -63,4 +110,4 @@ Json site_change_json(const SiteChange& site, Unit unit, bool compared) {
   return json;
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

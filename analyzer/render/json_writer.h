@@ -10,6 +10,10 @@ namespace mprofiler::analyzer {
 
 using Json = nlohmann::ordered_json;
 
+// Indented, with a final line break.
+inline std::string json_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
 // Without blanks or line breaks.
 inline std::string json_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 

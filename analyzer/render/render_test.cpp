@@ -36,7 +36,6 @@ TEST(JsonWriter, WritesALineForEachValueOrOneInAll) {
 }
 
 TEST(FigureOutput, DifferentValuesNeverReadAlike) {
-  using namespace check;
   EXPECT_THAT(format_apart(Unit::bytes, 1 << 20, (1 << 20) + 1), testing::Pair("1,048,576 B", "1,048,577 B"));
   EXPECT_EQ(format_change(Unit::bytes, 3072, 1024), "-2.0 KiB");
   EXPECT_EQ(format_relative_change(100, 112), "+12%");

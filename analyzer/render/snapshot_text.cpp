@@ -21,7 +21,7 @@ std::string other_items_text(const Ledger::Items& items) {
   std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
   std::string text;
   for (const auto& [bytes, name] : std::span(parts).first(3)) {
-    if (bytes != 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, format_size(bytes));
+    if (bytes != 0) append_listed(text, fmt::format("{} {}", name, format_size(bytes)));
   }
   return text;
 }
@@ -34,11 +34,11 @@ std::string evidence_text(const Finding& finding, const Sites& sites) {
                     format_duration(finding.mean_age), finding.live_blocks == 1 ? "" : " on average");
   }
   if (finding.neighbour) {
-    text += fmt::format("Freed neighbours from {} lived {}. ", sites.describe(finding.neighbour->site),
-                        format_duration(finding.neighbour->mean_lifetime));
+    text += fmt::format("The freed blocks next to them came from {} and lived {}. ",
+                        sites.describe(finding.neighbour->site), format_duration(finding.neighbour->mean_lifetime));
   }
   std::string causes;
-  for (const Cause cause : finding.overlaps) causes += (causes.empty() ? "" : " and ") + std::string(name_of(cause));
+  for (const Cause cause : finding.overlaps) append_listed(causes, name_of(cause), " and ");
   return causes.empty() ? text : text + "Overlaps with " + causes + ": the savings do not add up.";
 }
 
@@ -105,7 +105,7 @@ std::string map_text(const HeapLayout& heap, const std::vector<RegionUsage>& reg
       table.add({at == 0 ? region_name(usage.region) : "", symbols.substr(at, kColumns)});
     }
   }
-  return fmt::format("\nMap, {} a character:  # live  : pinned  . retained  _ not resident\n{}", format_size(cell),
+  return fmt::format("\nMap ({} per character):  # live  : pinned  . retained  _ not resident\n{}", format_size(cell),
                      table.text());
 }
 
@@ -124,8 +124,8 @@ std::string growth_text(const Snapshot& snapshot, const Analysis& analysis, size
                format_size_change(site.waste_growth), analysis.sites().describe(site.site)});
   }
   const char* verdict = std::max(live, waste) < static_cast<int64_t>(kMiB) ? ""
-                        : live > waste                                     ? ", a growth of live data"
-                                                                           : ", a growth of waste";
+                        : live > waste                                     ? ": live data grew"
+                                                                           : ": waste grew";
   return fmt::format("\nSince {}: live {}, waste {}{}\n{}", format_duration(snapshot.since->time),
                      format_size_change(live), format_size_change(waste), verdict, rows == 0 ? "" : table.text());
 }

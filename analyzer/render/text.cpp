@@ -44,7 +44,7 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
                       format_size(totals.unfreed_bytes));
   text += suppressed_text(summary.suppressed_bytes);
   if (totals.mismatches.unknown_releases != 0 && !trace.quality().sampled) {
-    text += fmt::format("{} releases were of blocks that the trace does not know\n",
+    text += fmt::format("{} releases freed blocks whose allocation is not in the trace\n",
                         format_count(totals.mismatches.unknown_releases));
   }
 
@@ -70,12 +70,12 @@ std::string counters_text(const std::vector<CounterTotal>& counters) {
   std::string known, unknown;
   for (const CounterTotal& counter : counters) {
     std::string& list = counter.value ? known : unknown;
-    list += (list.empty() ? "" : ", ") + counter.name;
+    append_listed(list, counter.name);
     if (!counter.value) continue;
     const uint64_t value = to_count(*counter.value);
     list += ' ' + (counter.unit == "ns" ? format_duration(value) : format_count(value));
   }
-  if (!unknown.empty()) known += (known.empty() ? "unavailable: " : "; unavailable: ") + unknown;
+  if (!unknown.empty()) append_listed(known, "unavailable: " + unknown, "; ");
   return known.empty() ? "" : wrap_paragraph("Counters: " + known);
 }
 

@@ -144,7 +144,7 @@ std::vector<FaultShare> attribute_faults(Analysis& analysis, const Scope& scope)
     has_any = true;
     if (sample.time < scope.from.time || sample.time > scope.to.time || (scope.pid && sample.pid != *scope.pid)) return;
     if (faults.size() == kMostFaults)
-      throw Unsupported("the trace has too many fault samples; take a part with --from and --to");
+      throw Unsupported("the trace has too many fault samples; select a part with --from and --to");
     faults.push_back(sample);
   });
   if (!has_any) throw Unsupported("the trace has no samples of page faults; record with --faults");

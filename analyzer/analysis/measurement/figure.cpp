@@ -1,6 +1,6 @@
 #include "analyzer/analysis/measurement/figure.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 struct FigureFacts {
@@ -40,4 +40,4 @@ const char* name_of(Unit unit) {
   return kNames[static_cast<size_t>(unit)];
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -4,7 +4,7 @@
 
 #include "analyzer/analysis/profile.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 enum class Figure : uint8_t {
   // Of one process at one moment.
@@ -45,4 +45,4 @@ const char* name_of(Unit unit);
 // The metric whose profile gives the figure, or else one with its unit.
 Metric metric_of(Figure figure);
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -1,6 +1,6 @@
 #include "analyzer/analysis/measurement/ledger_shares.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 LedgerShares::LedgerShares(const Analysis& analysis, const HeapLayout& heap, uint64_t time)
     : analysis_(&analysis), blame_(assign_blame(heap, analysis, time)) {
@@ -43,7 +43,7 @@ void LedgerShares::weigh_mappings(const HeapLayout& heap) {
   });
 }
 
-void LedgerShares::explain(Figure figure, Reading& reading) const {
+void LedgerShares::explain(Figure figure, MeasuredFigure& reading) const {
   const bool of_waste = metric_of(figure) == Metric::waste;
   const auto weights = weights_.find(of_waste ? Figure::waste : figure);
   Profile profile =
@@ -73,4 +73,4 @@ void LedgerShares::explain(Figure figure, Reading& reading) const {
   if (!of_waste || figure == Figure::waste) reading.profile = std::move(profile);
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -3,7 +3,7 @@
 
 #include "analyzer/analysis/measurement/measurement.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 class LedgerShares {
  public:
@@ -11,7 +11,7 @@ class LedgerShares {
   LedgerShares(const Analysis& analysis, const HeapLayout& heap, uint64_t time);
 
   // Sets `lines` and `profile`, for a figure that needs the layout. Of `other`, only direct mappings have a stack.
-  void explain(Figure figure, Reading& reading) const;
+  void explain(Figure figure, MeasuredFigure& reading) const;
 
  private:
   void weigh_blocks(const HeapLayout& heap);
@@ -22,4 +22,4 @@ class LedgerShares {
   std::map<Figure, std::vector<StackWeight>> weights_;
 };
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -4,31 +4,23 @@
 #include "analyzer/analysis/span_scope.h"
 #include "analyzer/analysis/usage.h"
 #include "analyzer/layout/ledger.h"
-#include "logformat/support/units.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
-// Why the trace does not hold all that the figure is made of, if so.
-std::string doubt_about(Figure figure, const Trace& trace, const View& view) {
+Doubt doubt_about(Figure figure, const Trace& trace, const View& view) {
   using Reason = logformat::RecordingEnd::Reason;
   const Quality& quality = trace.quality();
-  const auto& end = trace.end();
-  const Reason ending = end ? end->reason : Reason::target_ended;
-  if (ending == Reason::size_limit) return "the recording was cut short at its size limit";
-  if (quality.cut_short) return "the trace was cut short or is still being written";
-  if (quality.lost_events != 0) return format_count(quality.lost_events) + " events were lost; record again";
-  if (!quality.complete) return "part of the program was not recorded; `manalyze summary` says which";
-  if (is_of_samples(figure)) return "";
-  if (quality.sampled) return "allocations were sampled, so this is an estimate; record without --sample";
-  if (quality.attached_late) {
-    return "the recording attached late, so earlier blocks are unknown; launch the program under mprofiler";
-  }
-  if (ending == Reason::interrupted) return "the recording was cut short by a signal while the program ran on";
-  if (ending == Reason::duration && figure == Figure::unfreed && !view.to) {
-    return "the recording ended before the program could free its blocks; record without --duration, or give --to";
-  }
-  return "";
+  const Reason ending = trace.end() ? trace.end()->reason : Reason::target_ended;
+  if (ending == Reason::size_limit) return Doubt::size_limit;
+  if (quality.cut_short) return Doubt::cut_short;
+  if (quality.lost_events != 0) return Doubt::lost_events;
+  if (!quality.complete) return Doubt::incomplete;
+  if (is_of_samples(figure)) return Doubt::none;
+  if (quality.sampled) return Doubt::sampled;
+  if (quality.attached_late) return Doubt::attached_late;
+  if (ending == Reason::interrupted) return Doubt::interrupted;
+  return ending == Reason::duration && figure == Figure::unfreed && !view.to ? Doubt::ended_before_exit : Doubt::none;
 }
 
 double value_in(const HeapUsage& usage, Figure figure) {
@@ -64,12 +56,12 @@ class Measurer {
   void attempt(FunctionRef<bool(Figure)> belongs, void (Measurer::*read)(const Figures&)) {
     Figures figures;
     for (const auto& entry : readings_) {
-      if (belongs(entry.first) && entry.second.doubt.empty()) figures.push_back(entry.first);
+      if (belongs(entry.first) && entry.second.doubt == Doubt::none) figures.push_back(entry.first);
     }
     try {
       if (!figures.empty()) (this->*read)(figures);
     } catch (const Unsupported& reason) {
-      for (const Figure figure : figures) readings_[figure] = {.doubt = reason.what()};
+      for (const Figure figure : figures) readings_[figure] = {.doubt = Doubt::refused, .refusal = reason.what()};
     }
   }
 
@@ -81,8 +73,8 @@ class Measurer {
 
   Scope scope() const { return span_scope(analysis_, view_.source, view_.pid, view_.from, view_.to); }
 
-  Reading reading_of(Profile profile) const {
-    Reading reading{.value = static_cast<double>(profile.total)};
+  MeasuredFigure reading_of(Profile profile) const {
+    MeasuredFigure reading{.value = static_cast<double>(profile.total)};
     for (const SiteWeight& site : rank_sites(profile, analysis_)) {
       reading.lines.push_back({analysis_.sites().location(site.site), static_cast<double>(site.weight)});
     }
@@ -97,7 +89,7 @@ class Measurer {
     analysis_.replay({&usage});
     for (const Figure figure : figures) {
       if (figure == Figure::temporary && analysis_.trace().quality().sampled) {
-        readings_[figure].doubt = "allocations were sampled, so what came between two calls is unknown";
+        readings_[figure].doubt = Doubt::sampled_calls;
       } else {
         readings_[figure] = reading_of(usage.profile(metric_of(figure)));
       }
@@ -130,13 +122,13 @@ class Measurer {
     const HeapUsage usage = no_layout ? HeapUsage() : measure_usage(heap);
     std::optional<LedgerShares> shares;
     for (const Figure figure : figures) {
-      Reading& reading = readings_[figure];
+      MeasuredFigure& reading = readings_[figure];
       if (!needs_layout(figure)) {
-        Reading here = reading_of(live_profile(heap, analysis_.trace()));
+        MeasuredFigure here = reading_of(live_profile(heap, analysis_.trace()));
         if (here.value <= reading.value) continue;
         reading = std::move(here);
       } else if (no_layout) {
-        reading.doubt = *no_layout;
+        reading = {.doubt = Doubt::refused, .refusal = *no_layout};
         continue;
       } else {
         const double value = value_in(usage, figure);
@@ -161,11 +153,11 @@ Measurement measure(Analysis& analysis, const View& view, const std::set<Figure>
   for (const Figure figure : figures) readings[figure];
   Measurer(analysis, view, readings).run();
   for (auto& [figure, reading] : readings) {
-    const std::string doubt = doubt_about(figure, analysis.trace(), view);
+    const Doubt doubt = doubt_about(figure, analysis.trace(), view);
     // A mark is often missing because the trace is cut short.
-    if (reading.doubt.empty() || analysis.trace().quality().cut_short) reading.doubt = doubt;
+    if (reading.doubt == Doubt::none || analysis.trace().quality().cut_short) reading.doubt = doubt;
   }
   return readings;
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

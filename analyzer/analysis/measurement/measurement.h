@@ -6,7 +6,7 @@
 #include "analyzer/analysis/measurement/figure.h"
 #include "analyzer/analysis/measurement/site_change.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 // Which part of a trace is looked at.
 struct View {
@@ -18,18 +18,34 @@ struct View {
   std::optional<uint32_t> pid;
 };
 
-struct Reading {
+// Why a figure has no value, or is too rough for a verdict.
+enum class Doubt : uint8_t {
+  none,
+  refused,
+  size_limit,
+  cut_short,
+  lost_events,
+  incomplete,
+  sampled,
+  sampled_calls,
+  attached_late,
+  interrupted,
+  ended_before_exit
+};
+
+struct MeasuredFigure {
   std::optional<double> value;
-  std::string doubt;   // why there is no value, or why it is too rough for a verdict
-  std::string moment;  // as --at takes it; empty for a figure of a span
+  Doubt doubt = Doubt::none;
+  std::string refusal;  // the trace's own reason, if it refused
+  std::string moment;   // as --at takes it; empty for a figure of a span
   bool between_samples = false;
   std::vector<LineValue> lines;    // for a ratio, those of the waste
   std::optional<Profile> profile;  // absent for pinned, retained and the ratios
 };
 
-using Measurement = std::map<Figure, Reading>;
+using Measurement = std::map<Figure, MeasuredFigure>;
 
 // Has an entry for each of `figures`. Throws Error for a bad view or trace, but never Unsupported.
 Measurement measure(Analysis& analysis, const View& view, const std::set<Figure>& figures);
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

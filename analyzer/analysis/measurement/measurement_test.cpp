@@ -4,19 +4,17 @@
 
 #include "analyzer/testing/trace_builder.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 // What keeps a verdict on `figure` from a trace of one allocation.
-std::string doubt_in(TraceBuilder& trace, Figure figure, logformat::RecordingEnd::Reason ending = {}) {
+Doubt doubt_in(TraceBuilder& trace, Figure figure, logformat::RecordingEnd::Reason ending = {}) {
   trace.allocate(TraceBuilder::kHeap + 16, 100, trace.stack({"keep"}));
   trace.log().flush();
   trace.log().add(logformat::RecordingEnd{.reason = ending, .events = trace.log().event_count()});
   Analysis analysis(trace.cut_short());
   return measure(analysis, {}, {figure}).at(figure).doubt;
 }
-
-bool mentions(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
 
 TEST(Measurement, EveryGapInATraceRaisesDoubt) {
   using Reason = logformat::RecordingEnd::Reason;
@@ -28,13 +26,14 @@ TEST(Measurement, EveryGapInATraceRaisesDoubt) {
     TraceBuilder whole, lossy, partial, limited, interrupted, timed, late(TraceBuilder::usual_start(), attached);
     lossy.log().add(logformat::Notice{.lost_events = 3});
     partial.log().add(logformat::Notice{.incomplete = true});
-    EXPECT_EQ(doubt_in(whole, figure), "");
-    EXPECT_PRED2(mentions, doubt_in(lossy, figure), "3 events were lost");
-    EXPECT_PRED2(mentions, doubt_in(partial, figure), "not recorded");
-    EXPECT_PRED2(mentions, doubt_in(late, figure), "attached late");
-    EXPECT_PRED2(mentions, doubt_in(limited, figure, Reason::size_limit), "cut short");
-    EXPECT_PRED2(mentions, doubt_in(interrupted, figure, Reason::interrupted), "cut short");
-    EXPECT_EQ(doubt_in(timed, figure, Reason::duration).empty(), figure != Figure::unfreed);
+    EXPECT_EQ(doubt_in(whole, figure), Doubt::none);
+    EXPECT_EQ(doubt_in(lossy, figure), Doubt::lost_events);
+    EXPECT_EQ(doubt_in(partial, figure), Doubt::incomplete);
+    EXPECT_EQ(doubt_in(late, figure), Doubt::attached_late);
+    EXPECT_EQ(doubt_in(limited, figure, Reason::size_limit), Doubt::size_limit);
+    EXPECT_EQ(doubt_in(interrupted, figure, Reason::interrupted), Doubt::interrupted);
+    EXPECT_EQ(doubt_in(timed, figure, Reason::duration),
+              figure == Figure::unfreed ? Doubt::ended_before_exit : Doubt::none);
   }
 }
 
@@ -63,4 +62,4 @@ TEST(SiteChange, AnAmbiguousRenameIsNotGuessed) {
 }
 
 }  // namespace
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -1,10 +1,8 @@
 #include "analyzer/analysis/measurement/site_change.h"
 
-#include <fmt/core.h>
-
 #include "analyzer/trace/names.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 // Without its version. A program's own name is left out: builds that are compared often differ in it.
@@ -63,24 +61,6 @@ SiteValues SiteValues::largest(size_t count) const {
   return {{ranked.begin(), ranked.begin() + count}, std::max(unlisted_at_most, ranked[count].second)};
 }
 
-std::string SiteChange::describe() const {
-  constexpr size_t kLines = 3;
-  if (lines.empty()) return name.file.empty() ? name.function : fmt::format("{} ({})", name.function, name.file);
-  const Location& first = lines[0].location;
-  if (!first.has_symbol && lines.size() > 1)
-    return fmt::format("{} and {} more without a symbol", first.function, lines.size() - 1);
-  if (first.line == 0 || !first.has_symbol) return analyzer::describe(first);
-  std::vector<uint32_t> shown;
-  std::string numbers;
-  for (const LineValue& line : lines) {
-    if (std::ranges::count(shown, line.location.line) != 0) continue;
-    shown.push_back(line.location.line);
-    numbers += (numbers.empty() ? "" : ", ") + (shown.size() > kLines ? "..." : std::to_string(line.location.line));
-    if (shown.size() > kLines) break;
-  }
-  return fmt::format("{} ({}:{})", name.function, name.file, numbers);
-}
-
 std::vector<SiteChange> compare_sites(const SiteValues& before, const std::vector<LineValue>& after,
                                       const std::vector<LineValue>& lines_before) {
   Changes changes;
@@ -109,4 +89,4 @@ std::vector<SiteChange> compare_sites(const SiteValues& before, const std::vecto
   return ranked;
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

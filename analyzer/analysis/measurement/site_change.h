@@ -8,7 +8,7 @@
 
 #include "analyzer/analysis/blame.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 struct SiteName {
   std::string function;  // "[no symbol]" in stripped code
@@ -49,8 +49,6 @@ struct SiteChange {
   double growth() const { return after - before; }
   // Of its largest line; may be null.
   const Finding* finding() const { return lines.empty() || !lines[0].finding ? nullptr : &*lines[0].finding; }
-  // "add_record (table.c:12, 40)"
-  std::string describe() const;
 };
 
 // Every site of either run, by the size of its change. One that is left over is matched by its function alone, if that
@@ -59,4 +57,4 @@ struct SiteChange {
 std::vector<SiteChange> compare_sites(const SiteValues& before, const std::vector<LineValue>& after,
                                       const std::vector<LineValue>& lines_before = {});
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

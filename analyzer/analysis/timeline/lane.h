@@ -30,11 +30,15 @@ struct Lane {
     cumulative,  // a running total, which is shown as its rate
     scattered,   // each point stands alone, as the latency of a request does
   };
+  enum class Accuracy { exact, from_sampled_allocations, between_residency_samples, no_layout };
+
   std::string name, source, unit;
   uint32_t pid = 0;
   Shape shape = Shape::sampled;
-  std::string unavailable, note;
+  std::string unavailable, note;  // as a probe recorded them
   std::vector<LanePoint> points;  // ascending
+  Accuracy accuracy = Accuracy::exact;
+  bool includes_other_processes = false;
 
   // "memory.resident_size", "page-faults", "queue[1234]".
   std::string label() const;

@@ -52,15 +52,17 @@ class HeapLanes final : public Observer {
   void add_lanes_to(std::vector<Lane>& lanes) {
     if (time_) add_points();
     const uint32_t pid = pid_.value_or(0);
-    const std::string note = trace_.quality().sampled ? "estimated from samples" : "";
-    lanes.push_back({"live", "heap", "bytes", pid, Lane::Shape::held, "", note, live_.finish()});
-    lanes.push_back({"waste", "heap", "bytes", pid, Lane::Shape::held, "the heap's layout is not known"});
-    if (has_layout_) {
-      lanes.back().unavailable.clear();
-      lanes.back().note = "estimated between residency samples";
-      lanes.back().points = waste_.finish();
-    }
-    lanes.push_back({"allocations", "heap", "", pid, Lane::Shape::cumulative, "", note, allocations_.finish()});
+    using Accuracy = Lane::Accuracy;
+    const Accuracy of_blocks = trace_.quality().sampled ? Accuracy::from_sampled_allocations : Accuracy::exact;
+    const auto add = [&](const char* name, const char* unit, Lane::Shape shape, PointCollector& points,
+                         Accuracy accuracy) {
+      lanes.push_back({.name = name, .source = "heap", .unit = unit, .pid = pid, .shape = shape, .accuracy = accuracy});
+      if (accuracy != Accuracy::no_layout) lanes.back().points = points.finish();
+    };
+    add("live", "bytes", Lane::Shape::held, live_, of_blocks);
+    add("waste", "bytes", Lane::Shape::held, waste_,
+        has_layout_ ? Accuracy::between_residency_samples : Accuracy::no_layout);
+    add("allocations", "", Lane::Shape::cumulative, allocations_, of_blocks);
   }
 
  private:
@@ -134,9 +136,7 @@ void keep_process(std::vector<Lane>& lanes, uint32_t pid) {
   std::erase_if(lanes, [&](const Lane& lane) {
     return lane.pid == 0 ? own.contains({lane.source, lane.name}) : lane.pid != pid;
   });
-  for (Lane& lane : lanes) {
-    if (lane.pid == 0) lane.note += lane.note.empty() ? "not of this process alone" : "; not of this process alone";
-  }
+  for (Lane& lane : lanes) lane.includes_other_processes = lane.pid == 0;
 }
 
 // The probes' threads add their series in any order.

@@ -217,7 +217,7 @@ const char* name_of(Scope::Source source) {
 Baseline Baseline::of(const Measurement& measurement, Conditions conditions, const std::set<Figure>& with_sites) {
   Baseline baseline{std::move(conditions)};
   for (const auto& [figure, reading] : measurement) {
-    if (!reading.value || !reading.doubt.empty()) continue;
+    if (!reading.value || reading.doubt != Doubt::none) continue;
     Entry& entry = baseline.figures[figure] = {*reading.value};
     // Rounding up keeps a run within its own baseline at any tolerance.
     if (unit_of(figure) == Unit::ratio) {

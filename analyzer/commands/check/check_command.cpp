@@ -106,12 +106,12 @@ std::set<Figure> figures_for(const Rules& rules, bool compares, bool saves) {
   return figures;
 }
 
-void save_baseline(const Arguments& arguments, const Rules& rules, const Measurement& measurement,
-                   const Conditions& conditions, Verdict& verdict) {
+void save_baseline(const Arguments& arguments, const Rules& rules, const Measurement& measurement, const Trace& trace,
+                   Verdict& verdict) {
   const std::string path = arguments.text("save-baseline").value_or("");
   bool is_known = true;
   for (const Figure figure : rules.compared()) {
-    const std::string& doubt = measurement.at(figure).doubt;
+    const std::string doubt = doubt_text(measurement.at(figure), trace);
     is_known &= doubt.empty();
     if (doubt.empty() || arguments.has("baseline")) continue;
     verdict.outcomes.push_back({.status = Outcome::Status::unsupported, .budget = {figure}, .reason = doubt});
@@ -123,7 +123,7 @@ void save_baseline(const Arguments& arguments, const Rules& rules, const Measure
   }
   std::set<Figure> with_sites = rules.compared();
   with_sites.insert({Figure::waste, Figure::calls});
-  Baseline::of(measurement, conditions, with_sites).save(path);
+  Baseline::of(measurement, conditions_of(rules, trace), with_sites).save(path);
   verdict.note(fmt::format("Saved the baseline {}.", printable(path)));
 }
 
@@ -189,16 +189,15 @@ void run_check(const Arguments& arguments) {
   Verdict verdict{title_of(arguments, trace)};
   if (saves && !baseline) prefer_last_mark(trace, rules.view, verdict);
   const Measurement measurement = measure(*analysis, rules.view, figures_for(rules, baseline.has_value(), saves));
-  const Conditions conditions = conditions_of(rules, trace);
   const Checker checker(*analysis, measurement, baseline ? &*baseline : nullptr, top);
   if (baseline) {
-    note_differences(baseline->conditions, conditions, verdict);
+    note_differences(baseline->conditions, conditions_of(rules, trace), verdict);
     if (rules.skips_rss()) verdict.note("RSS is not compared, because it is repeatable only at a mark or at exit.");
     for (const Figure figure : rules.compared()) checker.compare(figure, rules.tolerance_of(figure), verdict);
   }
   for (const Budget& budget : rules.budgets()) checker.limit(budget, verdict);
   note_on_run(trace, measurement, verdict);
-  if (saves) save_baseline(arguments, rules, measurement, conditions, verdict);
+  if (saves) save_baseline(arguments, rules, measurement, trace, verdict);
   write_verdict(arguments, format, verdict, trace);
 
   const auto unsupported = std::ranges::find(verdict.outcomes, Outcome::Status::unsupported, &Outcome::status);

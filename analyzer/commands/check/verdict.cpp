@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/commands/text_file.h"
+#include "analyzer/render/figure_output.h"
 
 namespace mprofiler::analyzer::check {
 
@@ -36,8 +37,13 @@ void Verdict::note(const std::string& sentence) {
 }
 
 Outcome Checker::begin(Outcome::Kind kind, const Budget& budget, Verdict& verdict) const {
-  const Reading& reading = measurement_.at(budget.figure);
-  if (!reading.doubt.empty()) return {kind, Status::unsupported, budget, {}, {}, "", reading.doubt};
+  const MeasuredFigure& reading = measurement_.at(budget.figure);
+  if (reading.doubt != Doubt::none) {
+    return {.kind = kind,
+            .status = Status::unsupported,
+            .budget = budget,
+            .reason = doubt_text(reading, analysis_.trace())};
+  }
   if (reading.between_samples) {
     verdict.note(
         "Some figures are partly estimated, because their moment lies between two samples of the resident pages. At a "

@@ -64,10 +64,7 @@ Grid site_grid(const Outcome& outcome) {
              (site.before_is_bound ? "at most " : "") + format_value(unit, site.before)};
     }
     row.push_back(format_value(unit, site.after));
-    const Finding* finding = site.finding();
-    row.push_back(site.describe() + (finding != nullptr && outcome.status == Status::failed
-                                         ? fmt::format(": {}", name_of(finding->cause))
-                                         : ""));
+    row.push_back(describe(site, outcome.status == Status::failed));
     grid.rows.push_back(row);
   }
   return grid;

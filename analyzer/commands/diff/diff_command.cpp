@@ -6,7 +6,6 @@
 #include "analyzer/commands/parse_figure.h"
 
 namespace mprofiler::analyzer {
-namespace check {
 namespace {
 
 constexpr const char* kSideOptions[] = {"at", "from", "to", "pid"};
@@ -69,7 +68,7 @@ void run_diff(const Arguments& arguments) {
     throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(*figure)));
   }
 
-  const Opening opening{.prints_labels = !json && arguments.text("svg") != "-"};
+  const OpenOptions opening{.prints_labels = !json && arguments.text("svg") != "-"};
   const auto first = open_trace(operands.front(), arguments, opening);
   const auto second = operands.front() == operands.back() ? nullptr : open_trace(operands.back(), arguments, opening);
   before.analysis = first.get();
@@ -85,7 +84,6 @@ void run_diff(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace check
 
 Command diff_command() {
   return {
@@ -98,8 +96,8 @@ Command diff_command() {
       .examples = {"manalyze diff old/ new/ --at mark:steady --svg change.svg", "manalyze diff old/ new/ --metric cpu",
                    "manalyze diff tracedata/ --before-at mark:warm --after-at mark:done",
                    "manalyze diff tracedata/ --metric calls --before-to 10s --after-from 10s"},
-      .add_options = check::add_diff_options,
-      .run = check::run_diff};
+      .add_options = add_diff_options,
+      .run = run_diff};
 }
 
 }  // namespace mprofiler::analyzer

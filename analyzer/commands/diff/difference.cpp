@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-namespace mprofiler::analyzer::check {
+#include "analyzer/render/figure_output.h"
+
+namespace mprofiler::analyzer {
 namespace {
 
 std::optional<MomentSpec> last_shared_mark(const Trace& one, const Trace& other) {
@@ -93,9 +95,10 @@ Difference take_difference(Side before, Side after, std::optional<Figure> figure
   }
   const Figure ranked = figure ? *figure : choose_figure(before, after);
   for (const Side* side : {&before, &after}) {
-    if (const Reading& reading = side->measurement.at(ranked); !reading.value) {
+    if (const MeasuredFigure& reading = side->measurement.at(ranked); !reading.value) {
       throw Unsupported(fmt::format("cannot compare {}: in {}, {}", name_of(ranked),
-                                    side->analysis->trace().location().folder, reading.doubt));
+                                    side->analysis->trace().location().folder,
+                                    doubt_text(reading, side->analysis->trace())));
     }
   }
   compare_builds(before, after, ranked);
@@ -105,4 +108,4 @@ Difference take_difference(Side before, Side after, std::optional<Figure> figure
   return {std::move(before), std::move(after), ranked, std::move(sites)};
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

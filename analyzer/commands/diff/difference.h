@@ -3,7 +3,7 @@
 
 #include "analyzer/analysis/measurement/measurement.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 
 struct Side {
   Analysis* analysis = nullptr;  // both sides may share one
@@ -22,4 +22,4 @@ struct Difference {
 // else `worst` if either wastes much, else `peak`. Throws Unsupported if a side lacks a mark or the figure.
 Difference take_difference(Side before, Side after, std::optional<Figure> figure);
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

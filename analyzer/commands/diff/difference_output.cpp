@@ -8,7 +8,7 @@
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 constexpr Figure kLedgerLines[] = {Figure::rss_anon, Figure::live,  Figure::overhead, Figure::pinned,
@@ -36,8 +36,8 @@ std::vector<std::string> notes_on_sides(const Difference& difference) {
   for (const Side* side : {&difference.before, &difference.after}) {
     const std::string name = side == &difference.before ? "Before: " : "After: ";
     for (const std::string& label : side->analysis->trace().quality().labels) notes.push_back(name + label);
-    const Reading& ledger = side->measurement.at(Figure::rss_anon);
-    if (!ledger.value) notes.push_back(name + "No ledger, since " + ledger.doubt + '.');
+    const MeasuredFigure& ledger = side->measurement.at(Figure::rss_anon);
+    if (!ledger.value) notes.push_back(name + "No ledger, since " + doubt_text(ledger, side->analysis->trace()) + '.');
     if (ledger.between_samples) notes.push_back(name + "The ledger is an estimate between two residency samples.");
   }
   return notes;
@@ -86,9 +86,8 @@ std::string changed_sites_text(const Difference& difference, size_t top) {
       rest.after += site.after;
       continue;
     }
-    const Finding* finding = site.finding();
     std::vector<std::string> row = change_cells(unit, site.before, site.after);
-    row.push_back(site.describe() + (finding != nullptr ? fmt::format(": {}", name_of(finding->cause)) : ""));
+    row.push_back(describe(site, true));
     table.add(row);
   }
   if (changed > top) {
@@ -108,7 +107,7 @@ Json side_json(const Side& side) {
   json["at"] = text_or_null(side.measurement.at(Figure::live_bytes).moment);
   json["from"] = text_or_null(text_of_spec(side.view.from));
   json["to"] = text_or_null(text_of_spec(side.view.to));
-  const Reading& ledger = side.measurement.at(Figure::rss_anon);
+  const MeasuredFigure& ledger = side.measurement.at(Figure::rss_anon);
   json["measured"] = ledger.value && !ledger.between_samples;
   return json;
 }
@@ -175,4 +174,4 @@ void write_difference_svg(const Difference& difference, Sink& out) {
   graph.write_svg(out, caption);
 }
 
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

@@ -4,7 +4,7 @@
 #include "analyzer/render/json_writer.h"
 #include "analyzer/testing/trace_builder.h"
 
-namespace mprofiler::analyzer::check {
+namespace mprofiler::analyzer {
 namespace {
 
 using testing::HasSubstr;
@@ -62,4 +62,4 @@ TEST_F(TwoRuns, OnlyFiguresWithStacksAreDrawn) {
 TEST_F(TwoRuns, AFigureThatWasNotRecordedIsRefused) { EXPECT_THROW(difference(Figure::cpu), Unsupported); }
 
 }  // namespace
-}  // namespace mprofiler::analyzer::check
+}  // namespace mprofiler::analyzer

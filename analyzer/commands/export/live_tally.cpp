@@ -63,17 +63,14 @@ void LiveTally::drop(ProcessId process) {
   for (const auto& entry : std::exchange(processes_[index_of(process)], {})) add_holding(total_, entry.second, -1);
 }
 
-std::vector<LiveTally::StackHolding> LiveTally::by_stack() const {
+std::map<StackId, LiveTally::Holding> LiveTally::by_stack() const {
   std::map<StackId, Holding> merged;
   for (const auto& stacks : processes_) {
     for (const auto& [stack, holding] : stacks) {
       if (holding.blocks != 0 || holding.bytes != 0) add_holding(merged[stack], holding, 1);
     }
   }
-  std::vector<StackHolding> holdings;
-  holdings.reserve(merged.size());
-  for (const auto& [stack, holding] : merged) holdings.push_back({stack, holding});
-  return holdings;
+  return merged;
 }
 
 }  // namespace mprofiler::analyzer

@@ -12,10 +12,6 @@ class LiveTally : public Observer {
     uint64_t bytes = 0, blocks = 0;
     uint64_t overhead = 0;  // headers and rounding
   };
-  struct StackHolding {
-    StackId stack = StackId::none;
-    Holding holding;
-  };
 
   // The scope's span does not limit which blocks count, only where the peak is looked for.
   LiveTally(const Trace& trace, const Scope& scope);
@@ -23,8 +19,8 @@ class LiveTally : public Observer {
   void on_event(const Step& step) override;
 
   const Holding& total() const { return total_; }
-  // Ascending by id; only stacks that hold a block.
-  std::vector<StackHolding> by_stack() const;
+  // Only stacks that hold a block.
+  std::map<StackId, Holding> by_stack() const;
   // The time of the last event.
   uint64_t time() const { return time_; }
   // All bytes allocated and released so far.

@@ -2,7 +2,6 @@
 
 #include "analyzer/commands/export/tracks.h"
 #include "analyzer/render/json.h"
-#include "analyzer/render/json_writer.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {

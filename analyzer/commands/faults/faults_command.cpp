@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analyzer/analysis/faults/fault_owners.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/options.h"

@@ -22,7 +22,7 @@ void run_history(const Arguments& arguments) {
   HistoryOptions options{.from = scope.from.position, .to = scope.to.position};
   options.points = arguments.integer("points", 1, 100'000).value_or(options.points);
   const History history = build_history(*analysis, process, options);
-  print(arguments.has("json") ? json_text(history, *analysis) : history_text(history, *analysis));
+  print(arguments.has("json") ? json_text(json_of(history, *analysis)) : history_text(history, *analysis));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "analyzer/commands/memprofiler/json_folder.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,21 +17,8 @@ constexpr const char* kFileList = "/.manalyze-files";
 
 }  // namespace
 
-void JsonStream::print_values(const char* pattern, fmt::format_args values) {
-  if (compact_) {
-    const auto [entry, added] = compact_patterns_.try_emplace(pattern, pattern);
-    if (added) std::erase_if(entry->second, [](char letter) { return letter == ' ' || letter == '\n'; });
-    pattern = entry->second.c_str();
-  }
-  // Not vformat_to, which Clang 14 cannot link against a libfmt that GCC built.
-  out_->write(fmt::vformat(pattern, values));
-}
-
 JsonFolder::JsonFolder(std::string path, bool compact) : path_(std::move(path)), compact_(compact) {
-  std::error_code error;
-  std::filesystem::create_directories(path_, error);
-  if (error)
-    throw Error(fmt::format("cannot create {}: {}; choose another folder with --output-dir", path_, error.message()));
+  make_folder(path_, "; choose another folder with --output-dir");
 }
 
 // What the list says of a file as it is now.
@@ -53,14 +41,13 @@ void JsonFolder::clear() {
   unlink((path_ + kFileList).c_str());
 }
 
-void JsonFolder::write(const std::string& name, FunctionRef<void(JsonStream&)> fill) {
+void JsonFolder::write(const std::string& name, FunctionRef<void(JsonWriter&)> fill) {
   const std::string path = path_ + '/' + name;
   // The folder comes with the trace, so a link in it is replaced and never followed.
   unlink(path.c_str());
   Sink out(path);
-  JsonStream json(out, compact_);
+  JsonWriter json(out, compact_);
   fill(json);
-  out.write("\n");
   out.flush();
   ++files_written_;
 

@@ -1,19 +1,13 @@
 #include "analyzer/commands/memprofiler/json_shapes.h"
 
-#include "analyzer/render/json.h"
+#include <fmt/core.h>
+
 #include "analyzer/trace/names.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-// As short as it goes, with a digit after the point: 0.0, 0.12, 1.0.
-std::string ratio_text(uint32_t ten_thousandths) {
-  std::string text = std::to_string(10 * RoundedRatios::kOne + ten_thousandths);
-  text[0] = text[1];
-  text[1] = '.';
-  while (text.size() > 3 && text.back() == '0') text.pop_back();
-  return text;
-}
+double ratio_of(uint32_t ten_thousandths) { return static_cast<double>(ten_thousandths) / RoundedRatios::kOne; }
 
 struct FlameNode {
   std::string_view name;
@@ -22,21 +16,20 @@ struct FlameNode {
 };
 
 // Without recursion, since a stack can be thousands of frames deep.
-void write_flame_nodes(JsonStream& json, const std::vector<FlameNode>& nodes) {
+void write_flame_nodes(JsonWriter& json, const std::vector<FlameNode>& nodes) {
   std::vector<std::pair<uint32_t, size_t>> open;  // a node, and how many of its children are written
   const auto begin = [&](uint32_t id) {
     const double share = id == 0 ? 1 : static_cast<double>(nodes[id].count) / static_cast<double>(nodes[0].count);
-    json.print(R"({{"name": {}, "id": {}, "value": {}, "children": [)", json_string(std::string(nodes[id].name)), id,
-               std::round(share * 100'000) / 100);
+    json.open({{"name", nodes[id].name}, {"id", id}, {"value", json_number(std::round(share * 100'000) / 100)}});
+    json.key("children").open(Json::array());
     open.emplace_back(id, 0);
   };
   for (begin(0); !open.empty();) {
     auto& [id, written] = open.back();
     if (written == nodes[id].children.size()) {
-      json.print("]}}");
+      json.close().close();
       open.pop_back();
     } else {
-      json.next(written);
       begin(nodes[id].children[written++]);
     }
   }
@@ -57,11 +50,8 @@ bool in_focus(Range offsets, const FocusRegions& focus) {
 
 JsonShapes::JsonShapes(const BrkRun& run, const Stacks& stacks, size_t depth)
     : run_(&run), stacks_(&stacks), depth_(depth) {
-  paths_[StackId::none] = "";
-  for (const auto& entry : run.entries_by_stack) {
-    std::string& path = paths_[entry.first];
-    for (const LocationId id : frames_of(entry.first)) path += (path.empty() ? "" : ",") + std::to_string(index_of(id));
-  }
+  paths_[StackId::none] = Json::array();
+  for (const auto& entry : run.entries_by_stack) paths_[entry.first] = frames_of(entry.first);
 }
 
 std::vector<LocationId> JsonShapes::frames_of(StackId stack) const {
@@ -73,68 +63,68 @@ std::vector<LocationId> JsonShapes::frames_of(StackId stack) const {
 uint64_t JsonShapes::bytes_per_event() const {
   constexpr uint64_t kWithoutPath = 200;
   uint64_t path_bytes = 0;
-  for (const auto& [stack, count] : run_->entries_by_stack) path_bytes += count * paths_.at(stack).size();
+  for (const auto& [stack, count] : run_->entries_by_stack)
+    path_bytes += count * (json_line(paths_.at(stack)).size() - 2);
   return kWithoutPath + path_bytes / std::max<uint64_t>(run_->journal.size(), 1);
 }
 
-void JsonShapes::write_frames(JsonStream& json) const {
-  json.print("{{");
+void JsonShapes::write_frames(JsonWriter& json) const {
+  json.open();
   for (uint32_t id = 0; id < stacks_->location_count(); ++id) {
     const Location& location = stacks_->location(LocationId{id});
-    json.next(id);
-    json.print(R"("{}": {{"file": {}, "func": {}, "line": {}, "col": {}}})", id,
-               json_string(location.file.empty() ? location.module : location.file), json_string(location.function),
-               location.line, location.column);
+    const std::string& file = location.file.empty() ? location.module : location.file;
+    json.key(std::to_string(id));
+    json.add({{"file", file}, {"func", location.function}, {"line", location.line}, {"col", location.column}});
   }
-  json.print("\n}}");
+  json.close();
 }
 
-void JsonShapes::write_fragmentation(JsonStream& json) const {
-  json.print("[");
+void JsonShapes::write_fragmentation(JsonWriter& json) const {
+  json.open(Json::array());
+  Json row;
   for (uint64_t index = 0; index < run_->journal.size(); ++index) {
     const JournalEntry entry = run_->journal.at(index);
-    json.next(index);
-    json.print(R"({{"timestamp": {}, "fragmentation_ratio": {}, "free_ratio": {}}})", entry.time,
-               ratio_text(entry.ratios.fragmentation), ratio_text(entry.ratios.free));
+    row["timestamp"] = entry.time;
+    row["fragmentation_ratio"] = ratio_of(entry.ratios.fragmentation);
+    row["free_ratio"] = ratio_of(entry.ratios.free);
+    json.add(row);
   }
-  json.print("\n]");
+  json.close();
 }
 
-void JsonShapes::write_event(JsonStream& json, const JournalEntry& entry, const EventSelection& selection) const {
+void JsonShapes::fill_event(Json& row, const JournalEntry& entry, const EventSelection& selection) const {
   constexpr const char* kOperations[] = {"alloc", "free", "brk"};
   const uint64_t base = run_->brk_base;
-  json.print(R"({{"time": {}, "operation": "{}", )", entry.time, kOperations[static_cast<size_t>(entry.operation)]);
-  if (entry.start >= base) {
-    json.print(R"("range": "{}-{}", )", entry.start - base, entry.end - base);
-  } else {
-    json.print(R"("range": "{:#x}-{:#x}", )", entry.start, entry.end);
-  }
-  json.print(R"("size": {}, "callstack_path": [{}])", static_cast<int64_t>(entry.end - entry.start),
-             paths_.at(entry.stack));
+  row.clear();
+  row["time"] = entry.time;
+  row["operation"] = kOperations[static_cast<size_t>(entry.operation)];
+  row["range"] = entry.start >= base ? fmt::format("{}-{}", entry.start - base, entry.end - base)
+                                     : fmt::format("{:#x}-{:#x}", entry.start, entry.end);
+  row["size"] = static_cast<int64_t>(entry.end - entry.start);
+  row["callstack_path"] = paths_.at(entry.stack);
   if (entry.other_time != JournalEntry::kNever && entry.other_time <= selection.known_until) {
-    json.print(R"(, "{}": {})", entry.operation == JournalEntry::Operation::free ? "alloc_at" : "free_at",
-               entry.other_time);
+    row[entry.operation == JournalEntry::Operation::free ? "alloc_at" : "free_at"] = entry.other_time;
   }
-  if (!selection.with_ratios) return json.print("}}");
-  json.print(R"(, "fragmentation_ratio": {}, "free_ratio": {}, "impact_score": {}}})",
-             ratio_text(entry.ratios.fragmentation), ratio_text(entry.ratios.free),
-             ratio_text((entry.ratios.impact() + RoundedRatios::kOne / 2) / RoundedRatios::kOne));
+  if (!selection.with_ratios) return;
+  row["fragmentation_ratio"] = ratio_of(entry.ratios.fragmentation);
+  row["free_ratio"] = ratio_of(entry.ratios.free);
+  row["impact_score"] = ratio_of((entry.ratios.impact() + RoundedRatios::kOne / 2) / RoundedRatios::kOne);
 }
 
-void JsonShapes::write_events(JsonStream& json, const EventSelection& selection) const {
-  json.print("[");
-  uint64_t count = 0;
+void JsonShapes::write_events(JsonWriter& json, const EventSelection& selection) const {
+  json.open(Json::array());
+  Json row;
   for (uint64_t index = selection.indexes.start; index < selection.indexes.end; ++index) {
     const JournalEntry entry = run_->journal.at(index);
     if (selection.only_brk && entry.operation != JournalEntry::Operation::brk) continue;
     if (!in_focus(offsets_of(entry, run_->brk_base), selection.focus)) continue;
-    json.next(count++);
-    write_event(json, entry, selection);
+    fill_event(row, entry, selection);
+    json.add(row);
   }
-  json.print("\n]");
+  json.close();
 }
 
-void JsonShapes::write_flame(JsonStream& json) const {
+void JsonShapes::write_flame(JsonWriter& json) const {
   std::vector<std::string> names(stacks_->location_count());
   std::vector<FlameNode> nodes{{"root"}};
   absl::flat_hash_map<std::pair<uint32_t, std::string_view>, uint32_t> children;
@@ -160,31 +150,29 @@ void JsonShapes::write_flame(JsonStream& json) const {
   write_flame_nodes(json, nodes);
 }
 
-void JsonShapes::write_layout(JsonStream& json, const BrkHeap& heap, const std::string& timestamp,
-                              const FocusRegions& focus) {
-  json.print("{{\"timestamp\": {},\n", timestamp);
-  json.print(R"("summary": {{"total_memory": {}, "free_memory": {}, "used_memory": {}, )"
-             R"("largest_free_fragment_size": {}, "free_fragments_count": {}, "used_fragments_count": {}}},)"
-             "\n\"focus_regions\": [",
-             heap.total(), heap.total() - heap.used(), heap.used(), heap.largest_gap(), heap.gap_count(),
-             heap.block_count());
-  for (size_t index = 0; index < focus.size(); ++index) {
-    json.next(index);
-    json.print("[{}, {}]", focus[index].start, focus[index].end);
-  }
-
-  json.print("],\n\"memory_segments\": [");
+void JsonShapes::write_layout(JsonWriter& json, const BrkHeap& heap, const Json& timestamp, const FocusRegions& focus) {
+  const Json summary = {{"total_memory", heap.total()},
+                        {"free_memory", heap.total() - heap.used()},
+                        {"used_memory", heap.used()},
+                        {"largest_free_fragment_size", heap.largest_gap()},
+                        {"free_fragments_count", heap.gap_count()},
+                        {"used_fragments_count", heap.block_count()}};
+  json.open({{"timestamp", timestamp}, {"summary", summary}}).key("focus_regions").open(Json::array());
+  for (const Range region : focus) json.add({region.start, region.end});
+  json.close().key("memory_segments").open(Json::array());
   uint64_t reached = 0;  // 0 until there is a fragment
   const auto add = [&](Range fragment, bool used) {
     if (fragment.end == reached) return;  // it overlaps two regions
-    const bool starts_segment = reached == 0 || fragment.start != reached;
-    if (starts_segment)
-      json.print("{}\n{{\"start_addr\": {}, \"fragments\": [", reached == 0 ? "" : "]},", fragment.start);
-    json.print("{}\n  [{}, {}]", starts_segment ? "" : ",", fragment.end, used ? 1 : 0);
+    if (reached == 0 || fragment.start != reached) {
+      if (reached != 0) json.close().close();
+      json.open({{"start_addr", fragment.start}}).key("fragments").open(Json::array());
+    }
+    json.add({fragment.end, used ? 1 : 0});
     reached = fragment.end;
   };
   for (const Range region : focus.empty() ? FocusRegions{{0, UINT64_MAX}} : focus) heap.for_each_fragment(region, add);
-  json.print("{}\n]}}", reached == 0 ? "" : "]}");
+  if (reached != 0) json.close().close();
+  json.close().close();
 }
 
 }  // namespace mprofiler::analyzer

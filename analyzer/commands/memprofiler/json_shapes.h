@@ -27,25 +27,23 @@ class JsonShapes {
   // Both must outlive this. `depth` is how many frames of a stack are kept.
   JsonShapes(const BrkRun& run, const Stacks& stacks, size_t depth);
 
-  void write_frames(JsonStream& json) const;
-  void write_fragmentation(JsonStream& json) const;
-  void write_events(JsonStream& json, const EventSelection& selection) const;
-  void write_flame(JsonStream& json) const;
-  // `timestamp` is JSON.
-  static void write_layout(JsonStream& json, const BrkHeap& heap, const std::string& timestamp,
-                           const FocusRegions& focus);
+  void write_frames(JsonWriter& json) const;
+  void write_fragmentation(JsonWriter& json) const;
+  void write_events(JsonWriter& json, const EventSelection& selection) const;
+  void write_flame(JsonWriter& json) const;
+  static void write_layout(JsonWriter& json, const BrkHeap& heap, const Json& timestamp, const FocusRegions& focus);
 
   // About what one event takes in a file.
   uint64_t bytes_per_event() const;
 
  private:
   std::vector<LocationId> frames_of(StackId stack) const;
-  void write_event(JsonStream& json, const JournalEntry& entry, const EventSelection& selection) const;
+  void fill_event(Json& row, const JournalEntry& entry, const EventSelection& selection) const;
 
   const BrkRun* run_;
   const Stacks* stacks_;
   size_t depth_;
-  absl::flat_hash_map<StackId, std::string> paths_;  // each stack's frame ids, with commas
+  absl::flat_hash_map<StackId, Json> paths_;  // each stack's frame ids
 };
 
 }  // namespace mprofiler::analyzer

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/memprofiler/memprofiler_flags.h"
 #include "analyzer/commands/options.h"
@@ -15,15 +17,15 @@ class MemProfilerFiles {
 
   void add_whole_run(const Arguments& arguments) {
     const Range all{0, run_->journal.size()};
-    folder_->write("stack_frame_map.json", [&](JsonStream& json) { shapes_->write_frames(json); });
+    folder_->write("stack_frame_map.json", [&](JsonWriter& json) { shapes_->write_frames(json); });
     if (arguments.has("fragmentation")) {
-      folder_->write("fragmentation.json", [&](JsonStream& json) { shapes_->write_fragmentation(json); });
+      folder_->write("fragmentation.json", [&](JsonWriter& json) { shapes_->write_fragmentation(json); });
     }
-    if (arguments.has("flame")) folder_->write("flame.json", [&](JsonStream& json) { shapes_->write_flame(json); });
+    if (arguments.has("flame")) folder_->write("flame.json", [&](JsonWriter& json) { shapes_->write_flame(json); });
     if (arguments.has("brk-events"))
       write_events("brk_events.json", {.indexes = all, .with_ratios = false, .only_brk = true});
     if (arguments.has("final-events")) write_events("final_events_with_frag.json", {all});
-    if (arguments.has("memory-layout")) layouts_.push_back({all.end, "final_memory_fragments.json", "\"final\""});
+    if (arguments.has("memory-layout")) layouts_.push_back({all.end, "final_memory_fragments.json", "final"});
   }
 
   void add_snapshot(uint64_t time, bool with_layout) {
@@ -31,17 +33,17 @@ class MemProfilerFiles {
     const Range until{0, run_->journal.count_before(time + 1)};
     write_events(name + "_events.json", {.indexes = until, .with_ratios = false, .known_until = time});
     write_events(name + "_events_with_frag.json", {.indexes = until, .known_until = time});
-    if (with_layout) layouts_.push_back({until.end, name + "_memory_fragments.json", name});
+    if (with_layout) layouts_.push_back({until.end, name + "_memory_fragments.json", time});
   }
 
   void add_peak(const PeakPlan& peak, bool with_before) {
     const std::string name = std::to_string(peak.time);
     const Range indexes = peak.events.indexes;
     write_events(name + "_events_with_frag.json", peak.events);
-    layouts_.push_back({indexes.end, name + "_memory_fragments_after.json", name, peak.events.focus});
+    layouts_.push_back({indexes.end, name + "_memory_fragments_after.json", peak.time, peak.events.focus});
     if (!with_before) return;
-    layouts_.push_back({indexes.start, name + "_memory_fragments_before.json",
-                        std::to_string(run_->journal.at(indexes.start).time - 1), peak.events.focus});
+    layouts_.push_back({indexes.start, name + "_memory_fragments_before.json", run_->journal.at(indexes.start).time - 1,
+                        peak.events.focus});
   }
 
   void write_layouts() {
@@ -51,19 +53,20 @@ class MemProfilerFiles {
     for (const LayoutFile& file : layouts_) {
       for (; applied < file.after_entries; ++applied) run_->journal.at(applied).apply_to(heap, run_->brk_base);
       folder_->write(file.name,
-                     [&](JsonStream& json) { JsonShapes::write_layout(json, heap, file.timestamp, file.focus); });
+                     [&](JsonWriter& json) { JsonShapes::write_layout(json, heap, file.timestamp, file.focus); });
     }
   }
 
  private:
   struct LayoutFile {
     uint64_t after_entries = 0;
-    std::string name, timestamp;
+    std::string name;
+    Json timestamp;
     FocusRegions focus;
   };
 
   void write_events(const std::string& name, const EventSelection& selection) {
-    folder_->write(name, [&](JsonStream& json) { shapes_->write_events(json, selection); });
+    folder_->write(name, [&](JsonWriter& json) { shapes_->write_events(json, selection); });
   }
 
   const BrkRun* run_;

@@ -17,7 +17,7 @@ std::optional<std::string> ServedParts::get(const std::string& name) {
   const std::lock_guard lock(mutex_);
   std::optional<Part> part = make(name);
   if (!part) return std::nullopt;
-  add_name_columns(*part, data_->analysis(), {&part->mentions}, 128 * kMiB);
+  add_name_columns(*part, data_->analysis(), {&part->used_ids}, 128 * kMiB);
   return part->pack();
 }
 

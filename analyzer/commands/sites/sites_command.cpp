@@ -23,7 +23,7 @@ void run_sites(const Arguments& arguments) {
   const ProfileRequest request = profile_request_of(arguments, *analysis);
   refuse_unused_moment(arguments, request.metric);
   const Profile profile = build_profile_or_warn(*analysis, request);
-  print(json ? json_text(profile, *analysis, top) : sites_text(profile, *analysis, top, frames));
+  print(json ? json_text(json_of(profile, *analysis, top)) : sites_text(profile, *analysis, top, frames));
 }
 
 }  // namespace

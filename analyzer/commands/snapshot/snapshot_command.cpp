@@ -46,7 +46,7 @@ void run_snapshot(const Arguments& arguments) {
     }
     Snapshot snapshot = take_snapshot(*analysis, moment, heap);
     add_growth(snapshot, since, earlier, holdings_of(*analysis, heap, snapshot.blame));
-    print(json ? json_text(snapshot, *analysis, top) : snapshot_text(snapshot, heap, *analysis, top, frames));
+    print(json ? json_text(json_of(snapshot, *analysis, top)) : snapshot_text(snapshot, heap, *analysis, top, frames));
   });
 }
 
@@ -54,7 +54,6 @@ void run_snapshot(const Arguments& arguments) {
 
 Command snapshot_command() {
   return {.name = "snapshot",
-          .operands = "TRACE",
           .summary = "Ledger, blame, remedies and layout at one moment",
           .description =
               "Splits one process's anonymous RSS at one moment, and blames its waste on lines of code. The "

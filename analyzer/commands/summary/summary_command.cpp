@@ -13,7 +13,7 @@ void write_report(PageData& report, const Trace& trace, bool quietly) {
   const std::string folder = trace.output_folder();
   try {
     make_folder(folder);
-    write_file(folder + "/report.html", report_html(report, {}));
+    print(report_html(report, {}), folder + "/report.html");
   } catch (const Error& error) {
     return warn(std::string("warning: no report: ") + error.what() + "; try `manalyze report TRACE -o FILE`");
   }
@@ -28,13 +28,12 @@ void run_summary(const Arguments& arguments, bool with_report) {
   std::optional<PageData> report;
   if (with_report) report.emplace(*analysis, kStacksInFile);
   const Summary summary = summarize(*analysis, pid, report ? report->observers() : std::vector<Observer*>());
-  print(arguments.has("json") ? json_text(summary, *analysis) : summary_text(summary, *analysis));
+  print(arguments.has("json") ? json_text(json_of(summary, *analysis)) : summary_text(summary, *analysis));
   if (report) write_report(*report, analysis->trace(), arguments.has("json"));
 }
 
 Command make_summary_command(bool with_report) {
   return {.name = "summary",
-          .operands = "TRACE",
           .summary = "A short diagnosis: the ledger at the worst moment, its causes, and totals",
           .examples = {"manalyze summary tracedata/", "manalyze summary tracedata/ --json"},
           .add_options =

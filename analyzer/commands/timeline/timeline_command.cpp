@@ -139,6 +139,7 @@ void run_timeline(const Arguments& arguments) {
   }
   const auto analysis = open_trace(arguments);
   Timeline timeline = build_timeline(*analysis, scope_of(arguments, *analysis), needs_heap(arguments));
+  std::ranges::for_each(timeline.lanes, explain_limits);
   const size_t recorded = timeline.lanes.size();
   if (recorded == 0 && !analysis->trace().quality().traces_allocations) {
     if (!analysis->trace().end()) throw Unsupported("the trace holds no samples so far; it is written once a second");

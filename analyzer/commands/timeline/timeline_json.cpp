@@ -1,6 +1,5 @@
 #include "analyzer/commands/timeline/timeline_output.h"
 #include "analyzer/render/json.h"
-#include "analyzer/render/json_writer.h"
 
 namespace mprofiler::analyzer {
 namespace {

@@ -19,6 +19,9 @@ struct TimelineLayout {
   size_t top = 8;  // of each ranking
 };
 
+// Puts what limits a lane into words, in its `note` or `unavailable`.
+void explain_limits(Lane& lane);
+
 bool lane_changes(const Lane& lane, TimeSpan span);
 
 std::string timeline_text(const Timeline& timeline, const TimelineLayout& layout);

@@ -153,6 +153,13 @@ std::string ranking_text(const Ranking& ranking, const Timeline& timeline, size_
 
 }  // namespace
 
+void explain_limits(Lane& lane) {
+  if (lane.accuracy == Lane::Accuracy::no_layout) lane.unavailable = "the heap's layout is not known";
+  if (lane.accuracy == Lane::Accuracy::from_sampled_allocations) lane.note = "estimated from samples";
+  if (lane.accuracy == Lane::Accuracy::between_residency_samples) lane.note = "estimated between residency samples";
+  if (lane.includes_other_processes) append_listed(lane.note, "includes other processes", "; ");
+}
+
 bool lane_changes(const Lane& lane, TimeSpan span) {
   if (lane.shape == Lane::Shape::cumulative) return lane.growth_in(span) != 0;
   const auto extremes = extremes_of(lane, span);

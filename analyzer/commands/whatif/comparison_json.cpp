@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "analyzer/commands/whatif/comparison_output.h"
 #include "analyzer/render/json.h"
 #include "analyzer/whatif/saved_result.h"

@@ -63,7 +63,7 @@ std::string fidelity_of(const Comparison& comparison) {
   const RecordedPoint& recorded = comparison.recorded;
   std::string text = fmt::format(
       "Error of the replay: {} gives {} where the recording {} {} ({}, {:+.1f}%).", baseline->candidate.name,
-      format_size(baseline->rss_anon), recorded.measured ? "measured" : "has, between two samples, an estimate of",
+      format_size(baseline->rss_anon), recorded.measured ? "measured" : "estimates, between two samples,",
       format_size(recorded.rss_anon), format_size_change(fidelity.error),
       100 * static_cast<double>(fidelity.error) / static_cast<double>(std::max<uint64_t>(recorded.rss_anon, 1)));
   if (fidelity.samples > 1) {
@@ -74,9 +74,10 @@ std::string fidelity_of(const Comparison& comparison) {
 }
 
 std::string pace_label(const Comparison& comparison) {
-  if (comparison.keeps_pace) return "Releases memory by timers; the replay kept the recorded pace.";
+  if (comparison.keeps_pace) return "This allocator releases memory after a delay; the replay kept the recorded pace.";
   return fmt::format(
-      "May release memory by timers, which a replay at full speed can flatter or wrong. --pace recorded takes {} for "
+      "This allocator releases memory after a delay, so a fast replay can show too much or too little. --pace recorded "
+      "avoids that, and takes {} for "
       "each candidate.",
       format_duration(comparison.duration));
 }

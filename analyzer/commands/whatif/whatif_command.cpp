@@ -17,10 +17,11 @@ void add_whatif_options(OptionTable& options) {
           "ALLOCATOR[:KEY=VALUE,...]; may repeat. ALLOCATOR is glibc, jemalloc, mimalloc, tcmalloc or the path of a "
           "library. KEY is one of its settings, an environment variable in capitals, pool, or malloc_trim (a period, "
           "or once)")
-      .value("pool", "SITE", "Try giving this site, a function, a file or FILE:LINE, a pool of its own; may repeat")
+      .value("pool", "SITE", "Try a separate pool for this site (a function, a file or FILE:LINE); may repeat")
       .flag("all", "Try the usual candidates as well as the named ones")
-      .value("baseline", "SPEC", "What the program ran with, if the trace cannot say")
-      .value("pace", "PACE", "fast, or recorded for allocators that release memory by timers (default: fast)")
+      .value("baseline", "SPEC",
+             "The allocator and settings that the program ran with, if the trace does not show them")
+      .value("pace", "PACE", "fast, or recorded for allocators that release memory after a delay (default: fast)")
       .value("memory-limit", "SIZE",
              "Stop a candidate at this RSS (default: four times the recorded peak plus 1 GiB, within free memory)")
       .value("time-limit", "TIME", "Stop a candidate after this time (default: a minute, plus 20 s per million calls)")
@@ -76,10 +77,9 @@ void run_whatif(const Arguments& arguments) {
 
 Command whatif_command() {
   return {.name = "whatif",
-          .operands = "TRACE",
           .summary = "RSS of the same allocations under other allocators and settings",
           .description =
-              "Performs one process's recorded calls against real allocators, and measures the RSS of each. Unless you "
+              "Replays one process's recorded calls against real allocators, and measures the RSS of each. Unless you "
               "name candidates, it tries glibc's main settings, jemalloc, mimalloc, tcmalloc, and a pool for the most "
               "blamed sites. The recorded allocator is always replayed too, which shows the error.",
           .examples = {"manalyze whatif tracedata/ --at mark:steady",

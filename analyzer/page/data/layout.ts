@@ -32,8 +32,8 @@ export interface Block {
   time: number;
 }
 
-/** The extent of a block that shows a finding. A cached one is freed, but glibc holds it. */
-export type Telling = Record<"site" | "stack" | "from" | "to" | "cached", number>;
+/** The extent of a block that shows a finding. A cached one is freed, but the allocator holds it. */
+export type ExampleBlock = Record<"site" | "stack" | "from" | "to" | "cached", number>;
 
 /** A block that a listed event makes or ends. It is live from position `from` until before `until`. */
 interface TransientBlock extends Block {
@@ -100,7 +100,7 @@ export class Layout {
   /** The sites that the bits of `present` stand for. */
   readonly notable: number[];
   /** In the order of the findings. */
-  readonly telling: Telling[];
+  readonly examples: ExampleBlock[];
   /** Where single blocks are known, and which of those pages are resident. */
   readonly detail: Ranges;
   readonly resident: Ranges;
@@ -127,7 +127,7 @@ export class Layout {
     const names = [...CELL_STATES, "site", "present", "age"];
     this.cells = Object.fromEntries(names.map((name) => [name, part.numbers(`cell.${name}`)])) as Layout["cells"];
     this.notable = [...part.numbers("notable")];
-    this.telling = part.rows("telling", ["site", "stack", "from", "to", "cached"]);
+    this.examples = part.rows("telling", ["site", "stack", "from", "to", "cached"]);
     this.detail = new Ranges(part, "detail");
     this.resident = new Ranges(part, "resident");
     this.complete = part.number("complete") !== 0;

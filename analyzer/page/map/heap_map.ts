@@ -11,7 +11,7 @@ import { formatCount, formatRoundSize } from "../ui/format";
 import { cssColour } from "../ui/theme";
 import { colouringOf, type Mode } from "./colouring";
 import { bandsOf, Geometry } from "./geometry";
-import { blockNear, describeAddress, tellingBlock } from "./inspect";
+import { blockNear, describeAddress, exampleBlock } from "./inspect";
 import { MAP_HEIGHT, MapCanvas, type Outline, TALL_ROW } from "./map_canvas";
 import type { Scene } from "./raster";
 
@@ -108,11 +108,11 @@ class HeapMap {
   // The selected site, or else the one that is blamed most.
   private showSite(layout: Layout): void {
     const { site, source, moment } = this.page;
-    const block = tellingBlock(layout, site);
+    const block = exampleBlock(layout, site);
     const name = block && source.names.site(block.site).short;
     this.subject = name ? `around a block of ${name}${block.cached ? ": freed, but cached" : ""}` : "";
     const notable = moment ? notableFindings(moment.facts).map((finding) => finding.site) : [];
-    const blamed = block && layout.telling.includes(block) && (site !== null || notable.includes(block.site));
+    const blamed = block && layout.examples.includes(block) && (site !== null || notable.includes(block.site));
     this.callout = blamed ? { ...block, ringed: true, label: block.cached ? `${name} (cached)` : name } : null;
     this.current = null;
     if (block) this.closeUp.show(block.from, MAP_HEIGHT * 0.7);

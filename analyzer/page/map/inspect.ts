@@ -8,7 +8,7 @@ import {
   type Layout,
   PAGE,
   type Region,
-  type Telling,
+  type ExampleBlock,
 } from "../data/layout";
 import type { Names } from "../data/names";
 import { siteElement, stackElement } from "../ui/code";
@@ -74,13 +74,13 @@ function describeFree({ layout }: Scene, address: number, names: Names): Content
 }
 
 export function describeAddress(scene: Scene, region: Region, address: number, reach: number, names: Names): Content[] {
-  const held = scene.layout.telling.find(
+  const held = scene.layout.examples.find(
     ({ from, to, cached }) => cached && from - reach <= address && address < to + reach,
   );
   if (held) {
     const stack = stackElement(names.stack(held.stack, held.site), held.site, 10);
     return [
-      h("b", "", `${formatSize(held.to - held.from)} freed, but held in glibc’s cache`),
+      h("b", "", `${formatSize(held.to - held.from)} freed, but held in the allocator’s cache`),
       "The heap cannot shrink below it",
       stack,
     ];
@@ -92,8 +92,8 @@ export function describeAddress(scene: Scene, region: Region, address: number, r
 }
 
 /** The block that shows a site's finding; without one, its known block above the largest gap. */
-export function tellingBlock(layout: Layout, site: number | null): Telling | undefined {
-  let best = layout.telling.find((block) => site === null || block.site === site);
+export function exampleBlock(layout: Layout, site: number | null): ExampleBlock | undefined {
+  let best = layout.examples.find((block) => site === null || block.site === site);
   if (best) return best;
   let [covered, largest] = [Infinity, -Infinity];
   layout.forEachBlock(0, Infinity, (block) => {

@@ -7,7 +7,7 @@
 namespace mprofiler::analyzer {
 namespace {
 
-constexpr size_t kNotableSites = 24, kTellingBlocks = 30;
+constexpr size_t kNotableSites = 24, kExampleBlocks = 30;
 
 // In 255ths, and never 0 for something.
 uint64_t share_of_cell(uint64_t bytes, uint64_t cell) {
@@ -36,14 +36,14 @@ HeapPicture::HeapPicture(const Analysis& analysis, const HeapLayout& heap, const
   grid_["cell.size"].add(cell_size_);
   for (const RegionUsage& usage : snapshot.usage.regions) add_region(usage);
   std::ranges::stable_sort(pinned_, std::greater(), &PinnedCell::bytes);
-  for (const Block& block : example_blocks(heap, snapshot, analysis.sites(), kTellingBlocks)) {
-    telling_.push_back(block.address);
+  for (const Block& block : example_blocks(heap, snapshot, analysis.sites(), kExampleBlocks)) {
+    examples_.push_back(block.address);
     grid_["telling.site"].add(index_of(analysis.sites().of(block.stack)));
     grid_["telling.stack"].add(index_of(block.stack));
     grid_["telling.from"].add_near(block.extent().start);
     grid_["telling.to"].add_near(block.end());
     grid_["telling.cached"].add(block.live() ? 0 : 1);
-    grid_.mentions.stacks.push_back(block.stack);
+    grid_.used_ids.stacks.push_back(block.stack);
   }
 }
 
@@ -94,7 +94,7 @@ void HeapPicture::add_occupants(Range cell) {
   }
   if (!sites.empty() && !mentioned_[index_of(largest.second)]) {
     mentioned_[index_of(largest.second)] = true;
-    grid_.mentions.sites.push_back(largest.second);
+    grid_.used_ids.sites.push_back(largest.second);
   }
   grid_["cell.site"].add(index_of(largest.second));
   grid_["cell.present"].add(present);
@@ -118,8 +118,8 @@ RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint
     for (const Range added : missing_from(detail, range)) blocks += measure_occupancy(heap_->blocks, added).blocks + 1;
     detail.add(range);
   };
-  for (size_t rank = 0; rank < std::max({telling_.size(), focus.size(), pinned_.size()}); ++rank) {
-    if (rank < telling_.size()) add({telling_[rank], telling_[rank] + 1});
+  for (size_t rank = 0; rank < std::max({examples_.size(), focus.size(), pinned_.size()}); ++rank) {
+    if (rank < examples_.size()) add({examples_[rank], examples_[rank] + 1});
     if (rank < focus.size() && kAllAddresses.contains(focus[rank])) add({focus[rank], focus[rank] + 1});
     if (rank >= pinned_.size()) continue;
     const Range cell = pinned_[rank].range;
@@ -142,10 +142,10 @@ void HeapPicture::add_blocks(Part& part, const RangeSet& detail) const {
     part["shape.size"].add(block.size());
     part["shape.slack"].add(block.slack);
     part["shape.header"].add(block.address - block.extent().start);
-    if (threads.insert(block.thread).second) part.mentions.threads.push_back(block.thread);
+    if (threads.insert(block.thread).second) part.used_ids.threads.push_back(block.thread);
     if (!stacks.insert(block.stack).second) return;
-    part.mentions.stacks.push_back(block.stack);
-    part.mentions.sites.push_back(site);
+    part.used_ids.stacks.push_back(block.stack);
+    part.used_ids.sites.push_back(site);
   };
 
   PartColumn &gaps = part["block.gap"], &shape_ids = part["block.shape"], &times = part["block.time"];

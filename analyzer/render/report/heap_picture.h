@@ -35,7 +35,7 @@ class HeapPicture {
   std::vector<uint32_t> bits_;        // by site: its bit among the notable ones, or 0
   std::vector<uint64_t> site_bytes_;  // by site, within the cell at hand
   std::vector<bool> mentioned_;       // by site
-  std::vector<uint64_t> telling_;     // the addresses of the blocks that show the findings
+  std::vector<uint64_t> examples_;    // the addresses of the blocks that show the findings
   std::vector<PinnedCell> pinned_;    // most bytes first
   Part grid_;
 };

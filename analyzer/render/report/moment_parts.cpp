@@ -68,9 +68,9 @@ void add_event_columns(Part& part, const ListedEvent& listed, const Analysis& an
   const auto& marks = analysis.trace().marks();
   const bool is_mark = event.kind == EventKind::mark && event.size < marks.size();
   part["event.text"].add_text(is_mark ? shortened_text(marks[event.size].name, 200) : "");
-  part.mentions.stacks.push_back(block.stack);
-  part.mentions.sites.push_back(site);
-  part.mentions.threads.insert(part.mentions.threads.end(), {event.thread, block.thread});
+  part.used_ids.stacks.push_back(block.stack);
+  part.used_ids.sites.push_back(site);
+  part.used_ids.threads.insert(part.used_ids.threads.end(), {event.thread, block.thread});
 }
 
 // The blamed sites take turns with the largest.

@@ -107,7 +107,7 @@ class NameSelection {
 
 }  // namespace
 
-bool add_name_columns(Part& part, const Analysis& analysis, const std::vector<const Mentions*>& lists,
+bool add_name_columns(Part& part, const Analysis& analysis, const std::vector<const UsedIds*>& lists,
                       uint64_t allowance) {
   NameSelection choice(analysis, allowance);
   choice.take(SiteId::unknown);
@@ -119,7 +119,7 @@ bool add_name_columns(Part& part, const Analysis& analysis, const std::vector<co
       choice.take(ids[rank]);
       more = true;
     };
-    for (const Mentions* list : lists) {
+    for (const UsedIds* list : lists) {
       take_from(list->sites);
       take_from(list->threads);
       take_from(list->stacks);

@@ -93,8 +93,8 @@ Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& h
   std::vector<size_t> site_ends, stack_ends;
   const auto add = [&](const Profile& profile) {
     add_profile_columns(part, profile, *analysis_, stacks);
-    site_ends.push_back(part.mentions.sites.size());
-    stack_ends.push_back(part.mentions.stacks.size());
+    site_ends.push_back(part.used_ids.sites.size());
+    stack_ends.push_back(part.used_ids.stacks.size());
   };
   if (analysis_->trace().quality().traces_allocations) {
     for (const Metric metric : {Metric::peak, Metric::unfreed, Metric::bytes, Metric::calls, Metric::temporary}) {
@@ -108,8 +108,8 @@ Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& h
     } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): the page does not offer what was not recorded
     }
   }
-  interleave(part.mentions.sites, site_ends);
-  interleave(part.mentions.stacks, stack_ends);
+  interleave(part.used_ids.sites, site_ends);
+  interleave(part.used_ids.stacks, stack_ends);
   return part;
 }
 

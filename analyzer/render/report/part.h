@@ -31,7 +31,7 @@ class PartColumn {
 };
 
 // The ids that a part uses, the most important first. The page does without the names of those that do not fit.
-struct Mentions {
+struct UsedIds {
   std::vector<SiteId> sites;
   std::vector<StackId> stacks;
   std::vector<ThreadId> threads;
@@ -43,7 +43,7 @@ class Part {
   void set_json(std::string_view text) { columns_["json"].add_text(text); }
   std::string pack() const;
 
-  Mentions mentions;
+  UsedIds used_ids;
 
  private:
   std::map<std::string, PartColumn> columns_;

@@ -22,7 +22,7 @@ struct Candidate {
   std::string name;   // a later candidate replaces an earlier one of the same name
   std::string needs;  // a part without which this one is of no use
   std::string element;
-  Mentions mentions;
+  UsedIds used_ids;
 };
 
 class ReportBuilder {
@@ -49,7 +49,7 @@ class ReportBuilder {
 
  private:
   void offer(Tier tier, size_t rank, const std::string& name, const std::string& needs, Part part) {
-    candidates_.push_back({tier, rank, name, needs, part_element(name, part.pack()), std::move(part.mentions)});
+    candidates_.push_back({tier, rank, name, needs, part_element(name, part.pack()), std::move(part.used_ids)});
   }
 
   MomentDetail detail_of(const Bookmark& bookmark, bool in_first_process) const {
@@ -108,19 +108,19 @@ class ReportBuilder {
     }
 
     std::string elements;
-    std::vector<const Mentions*> mentions;
+    std::vector<const UsedIds*> used_ids;
     for (const auto& entry : taken) {
       elements += entry.second->element;
-      mentions.push_back(&entry.second->mentions);
+      used_ids.push_back(&entry.second->used_ids);
     }
-    return page_html(elements + names_element(mentions, room - used));
+    return page_html(elements + names_element(used_ids, room - used));
   }
 
-  std::string names_element(const std::vector<const Mentions*>& mentions, uint64_t room) const {
+  std::string names_element(const std::vector<const UsedIds*>& used_ids, uint64_t room) const {
     // Names shrink to a tenth or less. The first allowance also bounds the time that the page takes to open.
     for (uint64_t allowance = std::min(8 * room, 12 * kMiB);; allowance /= 2) {
       Part names;
-      const bool complete = add_name_columns(names, data_->analysis(), mentions, allowance);
+      const bool complete = add_name_columns(names, data_->analysis(), used_ids, allowance);
       names["complete"].add(complete ? 1 : 0);
       std::string element = part_element("names", names.pack());
       if (element.size() <= room || allowance == 0) return element;

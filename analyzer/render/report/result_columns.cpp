@@ -102,7 +102,7 @@ void add_profile_columns(Part& part, const Profile& profile, const Analysis& ana
     const SiteId site = site_in_profile(entry->stack, profile.metric, analysis);
     add(entry->stack, site, entry->weight);
     listed[site] += entry->weight;
-    part.mentions.stacks.push_back(entry->stack);
+    part.used_ids.stacks.push_back(entry->stack);
   }
   size_t rank = 0;
   for (const SiteWeight& site : rank_sites(profile, analysis)) {
@@ -110,7 +110,7 @@ void add_profile_columns(Part& part, const Profile& profile, const Analysis& ana
     if (rank++ >= most && found == listed.end()) continue;
     const uint64_t rest = site.weight - (found == listed.end() ? 0 : found->second);
     if (rest != 0) add(StackId::none, site.site, rest);
-    part.mentions.sites.push_back(site.site);
+    part.used_ids.sites.push_back(site.site);
   }
   part[name + ".total"].add(profile.total);
   part[name + ".stacks"].add(stacks.size());
@@ -145,7 +145,7 @@ void add_history_columns(Part& part, const History& history, const Analysis& ana
     part["brk.new"].add_near(event.new_break);
     part["brk.site"].add(index_of(site));
     part["brk.needless"].add(event.grew_despite_free_space() ? 1 : 0);
-    part.mentions.sites.push_back(site);
+    part.used_ids.sites.push_back(site);
   }
 }
 

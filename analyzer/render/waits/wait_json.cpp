@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "analyzer/render/json.h"
 #include "analyzer/render/waits/wait_output.h"
 

@@ -64,9 +64,9 @@ DelimitedText split_delimited(std::string_view bytes) {
   if (bytes.starts_with("PK\x03\x04") || bytes.starts_with("\xd0\xcf\x11\xe0")) {
     throw Error("it is a workbook or an archive; save the sheet as CSV");
   }
-  const std::optional<std::string> text = check::decode_text(bytes);
+  const std::optional<std::string> text = decode_text(bytes);
   if (!text) throw Error("it is not a text file; give a CSV file");
-  const std::vector<std::string> lines = absl::StrSplit(check::with_plain_punctuation(*text), '\n');
+  const std::vector<std::string> lines = absl::StrSplit(with_plain_punctuation(*text), '\n');
   // The one that yields the most rows of data. A comma and a space also occur inside cells, so they must win clearly.
   constexpr size_t kRowsToTry = 200;
   DelimitedText best;

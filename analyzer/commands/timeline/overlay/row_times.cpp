@@ -2,11 +2,11 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 #include <tuple>
 #include <utility>
 
@@ -83,7 +83,10 @@ std::vector<size_t> time_columns(const DataTable& table, const OverlayOptions& o
 
 void add_zone_readings(std::vector<TimeReading>& readings, const std::string& what, long double scale,
                        long double origin, const RecordingClock& recording) {
-  const long double offset = absl::LocalTimeZone().At(absl::FromUnixNanos(recording.unix_time)).offset * kSecond;
+  // Abseil would miss a zone that TZ gives as a rule, such as EET-2.
+  const auto seconds = static_cast<std::time_t>(recording.unix_time / 1'000'000'000);
+  std::tm local{};
+  const long double offset = localtime_r(&seconds, &local) != nullptr ? local.tm_gmtoff * kSecond : 0;
   if (offset != 0) readings.push_back({what + " in local time", scale, origin + offset});
   readings.push_back({what + " in UTC", scale, origin});
 }
