@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "analyzer/commands/command.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/render/table.h"
 
 namespace mprofiler::analyzer {
@@ -48,7 +47,7 @@ std::string examples_text(const std::vector<std::string>& examples) {
 }
 
 std::string general_help(const std::vector<Command>& commands) {
-  Table table("ll");
+  Table table{"ll"};
   std::string legacy;
   for (const Command& command : commands) {
     if (command.name == kLegacyCommand) legacy = "       manalyze --input TRACE [FLAG...]    " + command.summary + '\n';

@@ -33,4 +33,15 @@ std::string normalized_name(std::string_view text);
 // "; did you mean 'NAME'?" for the closest of `names`, or nothing if none is close.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names);
 
+// The rest reads the files of --suppressions and --alloc-fn-file, and throws Error.
+
+// The pattern of a `leak:PATTERN` line; nothing for a line of another kind.
+std::optional<std::string> leak_pattern(const std::string& line);
+
+// The patterns of files of `leak:PATTERN` lines.
+std::vector<std::string> read_suppressions(const std::vector<std::string>& paths);
+
+// The patterns of files with one on each line.
+std::vector<std::string> read_wrappers(const std::vector<std::string>& paths);
+
 }  // namespace mprofiler::analyzer

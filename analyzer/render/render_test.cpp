@@ -9,7 +9,7 @@ namespace mprofiler::analyzer {
 namespace {
 
 TEST(Table, AlignsByCharactersAndEndsLinesWithoutBlanks) {
-  Table table("lr");
+  Table table{"lr"};
   table.add({"µs", "1"});
   table.add({"long", "100"});
   table.add({"x"});

@@ -58,7 +58,7 @@ std::vector<RegionUsage> largest_regions(const Snapshot& snapshot, size_t top) {
 }
 
 std::string regions_text(const Snapshot& snapshot, const std::vector<RegionUsage>& regions) {
-  Table table("llrrrrrrr");
+  Table table{"llrrrrrrr"};
   table.add({"region", "start", "resident", "live", "pinned", "retained", "blocks", "gaps", "largest gap"});
   for (const RegionUsage& usage : regions) {
     const Ledger& ledger = usage.ledger;
@@ -78,7 +78,7 @@ std::string regions_text(const Snapshot& snapshot, const std::vector<RegionUsage
 std::string gaps_text(const std::vector<GapClass>& gaps) {
   uint64_t most = 0;
   for (const GapClass& size_class : gaps) most = std::max(most, size_class.bytes);
-  Table table("rrrl");
+  Table table{"rrrl"};
   table.add({"at least", "gaps", "bytes"});
   for (const GapClass& size_class : gaps) {
     table.add({format_size(size_class.from), format_count(size_class.count), format_size(size_class.bytes),
@@ -96,7 +96,7 @@ std::string map_text(const HeapLayout& heap, const std::vector<RegionUsage>& reg
   uint64_t cell = kPageSize;
   while (cell * kColumns * kRows < total) cell *= 2;
 
-  Table table("ll");
+  Table table{"ll"};
   for (const RegionUsage& usage : regions) {
     std::string symbols;
     for (const Ledger& one : map_cells(heap, usage.region, cell))
@@ -111,7 +111,7 @@ std::string map_text(const HeapLayout& heap, const std::vector<RegionUsage>& reg
 
 std::string growth_text(const Snapshot& snapshot, const Analysis& analysis, size_t top) {
   if (!snapshot.since) return "";
-  Table table("rrrrl");
+  Table table{"rrrrl"};
   table.add({"live", "change", "waste", "change", "site"});
   int64_t live = 0, waste = 0;
   size_t rows = 0;
@@ -138,7 +138,7 @@ std::string ledger_text(const Snapshot& snapshot, const Trace& trace, const std:
   const std::string whose = trace.processes().size() > 1 ? " of " + describe(process) : "";
   const std::string when =
       role.empty() ? snapshot.moment_name + " (" : fmt::format("{} ({}, ", role, snapshot.moment_name);
-  Table table("lrrll");
+  Table table{"lrrll"};
   const auto add = [&](const char* name, uint64_t bytes, const std::string& meaning) {
     table.add(
         {name, format_size(bytes), format_share(bytes, ledger.rss_anon), bar_of(bytes, ledger.rss_anon), meaning});

@@ -13,19 +13,19 @@ size_t columns_of(const std::string& text) {
 }  // namespace
 
 std::string Table::text() const {
-  std::vector<size_t> widths(alignments_.size());
-  for (const auto& row : rows_) {
+  std::vector<size_t> widths(alignments.size());
+  for (const auto& row : rows) {
     for (size_t column = 0; column < row.size(); ++column) {
       widths.at(column) = std::max(widths.at(column), columns_of(row[column]));
     }
   }
   std::string text;
-  for (const auto& row : rows_) {
+  for (const auto& row : rows) {
     std::string line;
     for (size_t column = 0; column < row.size(); ++column) {
       const std::string padding(widths[column] - columns_of(row[column]), ' ');
       line += "  ";
-      line += alignments_[column] == 'r' ? padding + row[column] : row[column] + padding;
+      line += alignments[column] == 'r' ? padding + row[column] : row[column] + padding;
     }
     line.erase(line.find_last_not_of(' ') + 1);
     text += line + '\n';

@@ -6,18 +6,13 @@
 namespace mprofiler::analyzer {
 
 // Text in aligned columns, indented by two spaces.
-class Table {
- public:
-  // One letter for each column: l or r.
-  explicit Table(std::string alignments) : alignments_(std::move(alignments)) {}
+struct Table {
+  std::string alignments;  // one letter for each column: l or r
+  std::vector<std::vector<std::string>> rows;
 
-  void add(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
-  bool empty() const { return rows_.empty(); }
+  void add(std::vector<std::string> cells) { rows.push_back(std::move(cells)); }
+  bool empty() const { return rows.empty(); }
   std::string text() const;
-
- private:
-  std::string alignments_;
-  std::vector<std::vector<std::string>> rows_;
 };
 
 // Adds an item to a list such as "a, b".

@@ -49,7 +49,7 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
   }
 
   constexpr size_t kRows = 3;
-  Table table("lrl");
+  Table table{"lrl"};
   const auto add = [&](const char* title, Metric metric, const std::vector<SiteWeight>& sites) {
     for (size_t row = 0; row < std::min(sites.size(), kRows); ++row) {
       table.add({row == 0 ? title : "", format_weight(metric, sites[row].weight),
@@ -87,7 +87,7 @@ std::string further_commands_text(const Trace& trace) {
     has_cpu |= sample.type == StackSample::Type::cpu;
     has_faults |= sample.type == StackSample::Type::fault;
   });
-  Table table("ll");
+  Table table{"ll"};
   if (!trace.quality().traces_allocations && !trace.series().empty()) {
     table.add({"memory and counters over time", "manalyze timeline"});
   }
@@ -102,6 +102,25 @@ size_t frames_to_skip(StackId stack, const std::vector<LocationId>& ids, size_t 
   const auto site = std::ranges::find(ids, sites.of(stack), [&](LocationId id) { return sites.at(id); });
   if (ids.size() <= most || site == ids.end()) return 0;
   return minus_or_zero(site - ids.begin(), most > 1 ? 1 : 0);
+}
+
+std::string points_text(const History& history) {
+  constexpr size_t kRows = 20;
+  const size_t stride = history.points.size() / kRows + 1;
+  Table table{"rrrrrrrrrl"};
+  table.add({"event", "time", "RSS", "live", "pinned", "retained", "free", "frag.", "impact"});
+  for (size_t index = 0; index < history.points.size(); ++index) {
+    const bool is_peak = std::ranges::binary_search(history.peaks, index);
+    if (index % stride != 0 && index + 1 != history.points.size() && !is_peak) continue;
+    const HistoryPoint& point = history.points[index];
+    const Ledger& ledger = point.ledger;
+    table.add({std::to_string(point.position - 1), format_duration(point.time),
+               (ledger.measured ? "" : "~") + format_size(ledger.rss_anon), format_size(ledger.live),
+               format_size(ledger.pinned), format_size(ledger.retained), fmt::format("{:.2f}", point.ratios.free_ratio),
+               fmt::format("{:.2f}", point.ratios.fragmentation_ratio),
+               fmt::format("{:.2f}", point.ratios.impact_score), is_peak ? "peak" : ""});
+  }
+  return table.text();
 }
 
 }  // namespace
@@ -184,6 +203,24 @@ std::string sites_text(const Profile& profile, const Analysis& analysis, size_t 
   }
   if (sites.size() > top)
     add_row(profile.total - listed, fmt::format("in {} more; see --top", format_count(sites.size() - top)));
+  return text;
+}
+
+std::string history_text(const History& history, const Analysis& analysis) {
+  constexpr size_t kStacks = 5, kFrames = 5;
+  std::string text =
+      fmt::format("The heap of {} over time (~ marks an estimate); look closer with `snapshot --at event:N`\n{}",
+                  describe(analysis.trace().process(history.process)), points_text(history));
+  uint64_t count = 0;
+  for (const NeedlessGrowth& growth : history.needless_growth) count += growth.count;
+  text += fmt::format("\nThe brk heap changed size {}; {} it grew although enough bytes were free.\n",
+                      counted(history.brk_event_count, "time"), counted(count, "time"));
+  for (const NeedlessGrowth& growth :
+       std::span(history.needless_growth).first(std::min(history.needless_growth.size(), kStacks))) {
+    text += fmt::format("  {} in {}, for requests of up to {}\n{}", format_size(growth.bytes),
+                        counted(growth.count, "step"), format_size(growth.largest_request),
+                        stack_text(growth.stack, analysis, 4, kFrames));
+  }
   return text;
 }
 

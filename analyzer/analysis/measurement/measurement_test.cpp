@@ -27,9 +27,9 @@ TEST(Measurement, EveryGapInATraceRaisesDoubt) {
     lossy.log().add(logformat::Notice{.lost_events = 3});
     partial.log().add(logformat::Notice{.incomplete = true});
     EXPECT_EQ(doubt_in(whole, figure), Doubt::none);
-    EXPECT_EQ(doubt_in(lossy, figure), Doubt::lost_events);
+    EXPECT_EQ(doubt_in(lossy, figure), needs_layout(figure) ? Doubt::refused : Doubt::lost_events);
     EXPECT_EQ(doubt_in(partial, figure), Doubt::incomplete);
-    EXPECT_EQ(doubt_in(late, figure), Doubt::attached_late);
+    EXPECT_EQ(doubt_in(late, figure), needs_layout(figure) ? Doubt::refused : Doubt::attached_late);
     EXPECT_EQ(doubt_in(limited, figure, Reason::size_limit), Doubt::size_limit);
     EXPECT_EQ(doubt_in(interrupted, figure, Reason::interrupted), Doubt::interrupted);
     EXPECT_EQ(doubt_in(timed, figure, Reason::duration),

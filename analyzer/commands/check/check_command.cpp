@@ -3,12 +3,10 @@
 
 #include <filesystem>
 
-#include "analyzer/commands/check/verdict_output.h"
+#include "analyzer/commands/check/verdict.h"
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
-#include "analyzer/commands/pattern_files.h"
+#include "analyzer/commands/text_file.h"
 #include "analyzer/render/figure_output.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/text.h"
 

@@ -6,7 +6,6 @@
 #include <charconv>
 
 #include "analyzer/commands/parse_figure.h"
-#include "analyzer/commands/pattern_files.h"
 #include "analyzer/commands/text_file.h"
 #include "logformat/support/text.h"
 

@@ -61,4 +61,14 @@ class Checker {
 // Notes each way in which the two runs are not alike.
 void note_differences(const Conditions& baseline, const Conditions& now, Verdict& verdict);
 
+// A verdict for people and for CI systems. In every format, names from the program stay text.
+std::string verdict_text(const Verdict& verdict);
+std::string verdict_markdown(const Verdict& verdict);
+// One test case for each outcome: a failure if it failed, an error if it is unsupported.
+std::string verdict_junit(const Verdict& verdict);
+std::string verdict_json(const Verdict& verdict, const Quality& quality);
+
+// One sentence with the metric and its values, or with the reason.
+std::string outcome_sentence(const Outcome& outcome);
+
 }  // namespace mprofiler::analyzer::check

@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/diff/difference_output.h"
-#include "analyzer/commands/options.h"
+#include "analyzer/commands/diff/difference.h"
 #include "analyzer/commands/parse_figure.h"
 
 namespace mprofiler::analyzer {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/measurement/measurement.h"
+#include "analyzer/render/sink.h"
 
 namespace mprofiler::analyzer {
 
@@ -21,5 +22,11 @@ struct Difference {
 // A side without a moment gets the end of its span, else one that suits both traces: the last mark that they share,
 // else `worst` if either wastes much, else `peak`. Throws Unsupported if a side lacks a mark or the figure.
 Difference take_difference(Side before, Side after, std::optional<Figure> figure);
+
+// `top` limits the sites.
+std::string difference_text(const Difference& difference, size_t top);
+std::string difference_json(const Difference& difference, size_t top);
+// The differential flame graph. Throws Error for a figure that has no stacks. The caller flushes.
+void write_difference_svg(const Difference& difference, Sink& out);
 
 }  // namespace mprofiler::analyzer

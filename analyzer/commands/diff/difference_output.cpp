@@ -1,4 +1,4 @@
-#include "analyzer/commands/diff/difference_output.h"
+#include "analyzer/commands/diff/difference.h"
 
 #include <fmt/core.h>
 
@@ -51,7 +51,7 @@ std::vector<std::string> change_cells(Unit unit, std::optional<double> before, s
 }
 
 std::string figures_text(const Difference& difference) {
-  Table table("lrrrr");
+  Table table{"lrrrr"};
   table.add({"", "before", "after", "change", ""});
   bool is_first_group = true;
   for (const auto group : std::initializer_list<std::span<const Figure>>{kLedgerLines, kRatioLines, kTotalLines}) {
@@ -76,7 +76,7 @@ std::string changed_sites_text(const Difference& difference, size_t top) {
   const size_t changed =
       std::ranges::count_if(difference.sites, [](const SiteChange& site) { return site.growth() != 0; });
   if (changed == 0) return fmt::format("No site changed in {}.\n", name_of(difference.figure));
-  Table table("rrrrl");
+  Table table{"rrrrl"};
   table.add({"before", "after", "change", "", "site"});
   SiteChange rest;
   for (size_t index = 0; index < changed; ++index) {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "analyzer/commands/diff/difference_output.h"
+#include "analyzer/commands/diff/difference.h"
 #include "analyzer/render/json_writer.h"
 #include "analyzer/testing/trace_builder.h"
 

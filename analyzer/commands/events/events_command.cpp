@@ -4,10 +4,8 @@
 #include <charconv>
 
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/event_text.h"
 #include "analyzer/render/json.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/render/text.h"
 
 namespace mprofiler::analyzer {

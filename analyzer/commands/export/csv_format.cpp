@@ -3,8 +3,8 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
+#include "analyzer/commands/command.h"
 #include "analyzer/commands/export/tracks.h"
-#include "analyzer/commands/options.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {

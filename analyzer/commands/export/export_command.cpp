@@ -2,7 +2,6 @@
 
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/export/format.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/table.h"
 
 namespace mprofiler::analyzer {

@@ -1,8 +1,8 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
+#include "analyzer/commands/command.h"
 #include "analyzer/commands/export/format.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/flame_frames.h"
 
 namespace mprofiler::analyzer {

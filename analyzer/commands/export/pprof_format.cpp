@@ -1,8 +1,8 @@
 #include "analyzer/analysis/usage.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/commands/export/format.h"
 #include "analyzer/commands/export/live_tally.h"
 #include "analyzer/commands/export/pprof_writer.h"
-#include "analyzer/commands/options.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {

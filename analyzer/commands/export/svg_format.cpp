@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
+#include "analyzer/commands/command.h"
 #include "analyzer/commands/export/format.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/flame_graph.h"
 #include "logformat/support/text.h"
 

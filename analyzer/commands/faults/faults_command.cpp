@@ -2,9 +2,7 @@
 
 #include "analyzer/analysis/faults/fault_owners.h"
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/json.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/render/text.h"
 #include "logformat/support/units.h"
 

@@ -1,7 +1,5 @@
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/json.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/render/text.h"
 
 namespace mprofiler::analyzer {

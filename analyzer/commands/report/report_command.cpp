@@ -1,7 +1,5 @@
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/report/report_file.h"
-#include "analyzer/render/sink.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {

@@ -1,8 +1,6 @@
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/render/json.h"
 #include "analyzer/render/report/report_file.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/render/text.h"
 #include "logformat/support/text.h"
 

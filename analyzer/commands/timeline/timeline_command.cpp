@@ -4,10 +4,8 @@
 #include <unistd.h>
 
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/commands/timeline/overlay/overlay.h"
 #include "analyzer/commands/timeline/timeline_output.h"
-#include "analyzer/render/sink.h"
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 

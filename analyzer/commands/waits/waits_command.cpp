@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/render/waits/wait_output.h"
 
 namespace mprofiler::analyzer {

@@ -1,7 +1,5 @@
 #include "analyzer/commands/command.h"
-#include "analyzer/commands/options.h"
 #include "analyzer/commands/whatif/comparison_output.h"
-#include "analyzer/render/sink.h"
 #include "analyzer/whatif/saved_result.h"
 #include "logformat/support/text.h"
 

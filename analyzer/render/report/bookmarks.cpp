@@ -1,4 +1,4 @@
-#include "analyzer/render/report/bookmarks.h"
+#include "analyzer/render/report/page_data.h"
 
 namespace mprofiler::analyzer {
 namespace {

@@ -1,4 +1,4 @@
-#include "analyzer/render/report/name_columns.h"
+#include "analyzer/render/report/result_columns.h"
 
 #include "analyzer/trace/names.h"
 

@@ -1,9 +1,7 @@
 #include "analyzer/render/report/page_data.h"
 
-#include "analyzer/render/report/bookmarks.h"
 #include "analyzer/render/report/page_json.h"
 #include "analyzer/render/report/result_columns.h"
-#include "analyzer/render/report/waits_section.h"
 #include "analyzer/whatif/saved_result.h"
 
 namespace mprofiler::analyzer {

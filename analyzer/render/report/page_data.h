@@ -60,4 +60,11 @@ class PageData {
 // The resolution of the timeline.
 constexpr uint64_t kTimelinePoints = 800;
 
+// The moments of a process that are worth opening, the most important first.
+std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
+                                       size_t fillers);
+
+// At most `most` of a process's marks, evenly chosen, with the last.
+std::vector<const logformat::Mark*> evenly_chosen_marks(const Trace& trace, ProcessId process, size_t most);
+
 }  // namespace mprofiler::analyzer

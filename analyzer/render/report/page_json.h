@@ -3,6 +3,7 @@
 
 #include "analyzer/analysis/snapshot.h"
 #include "analyzer/render/report/part.h"
+#include "analyzer/replay/analysis.h"
 
 namespace mprofiler::analyzer {
 
@@ -17,5 +18,8 @@ void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening);
 // Without a layout there is no snapshot.
 void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const HeapLayout& heap,
                      const Snapshot* snapshot);
+
+// The JSON for page/sections/waits_section.ts, of about `max_bytes` at most; empty if the trace has no waits.
+std::string waits_section_json(Analysis& analysis, size_t max_bytes);
 
 }  // namespace mprofiler::analyzer

@@ -4,7 +4,7 @@
 
 #include "analyzer/render/report/html.h"
 #include "analyzer/render/report/moment_parts.h"
-#include "analyzer/render/report/name_columns.h"
+#include "analyzer/render/report/result_columns.h"
 
 namespace mprofiler::analyzer {
 namespace {

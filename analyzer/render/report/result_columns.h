@@ -4,6 +4,7 @@
 #include "analyzer/analysis/history.h"
 #include "analyzer/analysis/profile.h"
 #include "analyzer/render/report/part.h"
+#include "analyzer/replay/analysis.h"
 
 namespace mprofiler::analyzer {
 
@@ -16,5 +17,10 @@ void add_history_columns(Part& part, const History& history, const Analysis& ana
 
 // Counters, probes and the rates of stack samples between two times, within about `most_points` points in all.
 void add_series_columns(Part& part, const Trace& trace, uint64_t from, uint64_t to, size_t most_points);
+
+// Adds the names of sites and threads, and the frames of stacks, until about `allowance` bytes are spent before
+// compression. It takes from the lists in turn, so that each keeps its most important. True if nothing is left out.
+bool add_name_columns(Part& part, const Analysis& analysis, const std::vector<const UsedIds*>& lists,
+                      uint64_t allowance);
 
 }  // namespace mprofiler::analyzer

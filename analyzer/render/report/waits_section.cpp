@@ -1,6 +1,6 @@
 // The report's thread lanes, wait graph and table. analyzer/page/sections/waits_data.ts has the shape of the JSON.
-#include "analyzer/render/report/waits_section.h"
 #include "analyzer/render/json_writer.h"
+#include "analyzer/render/report/page_json.h"
 #include "analyzer/render/waits/wait_output.h"
 
 namespace mprofiler::analyzer {

@@ -62,7 +62,7 @@ std::string call_paths_text(const WaitGroup& group, size_t indent) {
 
 std::string threads_text(const WaitNames& names, size_t top) {
   const std::vector<ThreadTimes> threads = names.tally().busiest_threads();
-  Table table("lrrrrrrr");
+  Table table{"lrrrrrrr"};
   table.add({"thread", "pid", "tid", "running", "runnable", "sleeping", "blocked", "blocked on I/O"});
   const auto cell = [](uint64_t time) { return time > 0 ? format_duration(time) : "-"; };
   for (const logformat::ThreadTimes& times : std::span(threads).first(std::min(top, threads.size()))) {
@@ -83,7 +83,7 @@ std::string disks_text(const WaitNames& names) {
     disks[transfer.disk].first += transfer.read * kSectorBytes;
     disks[transfer.disk].second += transfer.written * kSectorBytes;
   }
-  Table table("lrr");
+  Table table{"lrr"};
   for (const auto& [disk, bytes] : disks) {
     table.add({names.exact(disk), format_size(bytes.first) + " read", format_size(bytes.second) + " written"});
   }
@@ -91,7 +91,7 @@ std::string disks_text(const WaitNames& names) {
 }
 
 std::string discoveries_text(const WaitNames& names) {
-  Table table("lll");
+  Table table{"lll"};
   for (const logformat::WaitProcess& process : names.waits().processes()) {
     if (process.role != logformat::WaitProcess::Role::discovered) continue;
     table.add({process.name, fmt::format("pid {}", process.pid),

@@ -1,10 +1,9 @@
-#include "analyzer/commands/options.h"
+#include "analyzer/commands/command.h"
 
 #include <fmt/core.h>
 
 #include "analyzer/analysis/span_scope.h"
-#include "analyzer/commands/pattern_files.h"
-#include "analyzer/render/sink.h"
+#include "analyzer/commands/text_file.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {

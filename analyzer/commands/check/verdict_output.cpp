@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "analyzer/commands/check/verdict_output.h"
+#include "analyzer/commands/check/verdict.h"
 #include "analyzer/render/advice.h"
 #include "analyzer/render/figure_output.h"
 #include "analyzer/render/table.h"
@@ -11,12 +11,6 @@ namespace {
 
 using Status = Outcome::Status;
 using Cells = std::vector<std::string>;
-
-// The first row is the heading. `alignments` are as for Table.
-struct Grid {
-  std::string alignments;
-  std::vector<Cells> rows;
-};
 
 std::string headline(const Verdict& verdict) {
   const size_t all = verdict.outcomes.size(), failed = verdict.count(Status::failed);
@@ -30,33 +24,33 @@ std::string headline(const Verdict& verdict) {
   return fmt::format("PASSED: {} {}{}", all, checks, improved == 0 ? "" : fmt::format(", {} improved", improved));
 }
 
-Grid outcome_grid(const Verdict& verdict) {
+Table outcome_table(const Verdict& verdict) {
   constexpr const char* kResults[] = {"ok", "improved", "FAILED", "unknown"};
-  Grid grid{"llrrrrl", {{"result", "metric", "baseline", "now", "change", "limit", "at"}}};
+  Table table{"llrrrrl", {{"result", "metric", "baseline", "now", "change", "limit", "at"}}};
   for (const Outcome& outcome : verdict.outcomes) {
     const auto cell = [&](std::optional<double> value) { return value ? format_value(outcome.unit(), *value) : ""; };
     const bool has_limit = outcome.kind == Outcome::Kind::budget || outcome.baseline;
-    grid.rows.push_back(
+    table.rows.push_back(
         {kResults[static_cast<size_t>(outcome.status)], outcome.budget.name(), cell(outcome.baseline),
          cell(outcome.value),
          outcome.value && outcome.baseline ? format_change(outcome.unit(), *outcome.baseline, *outcome.value) : "",
          has_limit ? cell(outcome.budget.limit) : "", outcome.moment});
   }
-  for (size_t column = grid.alignments.size(); column-- > 0;) {
-    if (!std::all_of(grid.rows.begin() + 1, grid.rows.end(), [&](const Cells& row) { return row[column].empty(); })) {
+  for (size_t column = table.alignments.size(); column-- > 0;) {
+    if (!std::all_of(table.rows.begin() + 1, table.rows.end(), [&](const Cells& row) { return row[column].empty(); })) {
       continue;
     }
-    grid.alignments.erase(column, 1);
-    for (Cells& row : grid.rows) row.erase(row.begin() + column);
+    table.alignments.erase(column, 1);
+    for (Cells& row : table.rows) row.erase(row.begin() + column);
   }
-  return grid;
+  return table;
 }
 
-Grid site_grid(const Outcome& outcome) {
+Table site_table(const Outcome& outcome) {
   const Unit unit = outcome.site_unit();
   const std::string heading = outcome.unit() == Unit::ratio ? "site of waste" : "site";
-  Grid grid =
-      outcome.sites_compared ? Grid{"rrrl", {{"change", "baseline", "now", heading}}} : Grid{"rl", {{"now", heading}}};
+  Table table = outcome.sites_compared ? Table{"rrrl", {{"change", "baseline", "now", heading}}}
+                                       : Table{"rl", {{"now", heading}}};
   for (const SiteChange& site : outcome.sites) {
     Cells row;
     if (outcome.sites_compared) {
@@ -65,9 +59,9 @@ Grid site_grid(const Outcome& outcome) {
     }
     row.push_back(format_value(unit, site.after));
     row.push_back(describe(site, outcome.status == Status::failed));
-    grid.rows.push_back(row);
+    table.rows.push_back(row);
   }
-  return grid;
+  return table;
 }
 
 // What to do about a failure; empty if the sites say it all.
@@ -100,14 +94,11 @@ std::vector<std::string> closing_sentences(const Verdict& verdict) {
   return sentences;
 }
 
-std::string plain_grid(const Grid& grid) {
-  Table table(grid.alignments);
-  for (const Cells& row : grid.rows) table.add(row);
-  return grid.rows.size() > 1 ? table.text() : "";
-}
+// The first row of these tables is the heading.
+std::string plain_table(const Table& table) { return table.rows.size() > 1 ? table.text() : ""; }
 
 std::string plain_details(const Outcome& outcome, const std::string& advice) {
-  return outcome_sentence(outcome) + '\n' + plain_grid(site_grid(outcome)) +
+  return outcome_sentence(outcome) + '\n' + plain_table(site_table(outcome)) +
          (advice.empty() ? "" : wrap_paragraph(advice, 2));
 }
 
@@ -128,14 +119,14 @@ std::string markdown_text(std::string_view text) {
   return safe;
 }
 
-std::string markdown_grid(const Grid& grid) {
-  if (grid.rows.size() <= 1) return "";
+std::string markdown_table(const Table& table) {
+  if (table.rows.size() <= 1) return "";
   std::string text = "\n";
-  for (const Cells& row : grid.rows) {
+  for (const Cells& row : table.rows) {
     for (const std::string& cell : row) text += "| " + (cell == "FAILED" ? "**FAILED**" : markdown_text(cell)) + ' ';
     text += "|\n";
-    if (&row != grid.rows.data()) continue;
-    for (const char alignment : grid.alignments) text += alignment == 'r' ? "|--:" : "|---";
+    if (&row != table.rows.data()) continue;
+    for (const char alignment : table.alignments) text += alignment == 'r' ? "|--:" : "|---";
     text += "|\n";
   }
   return text;
@@ -147,6 +138,24 @@ std::string xml_lines(std::string_view text) {
     safe += xml_text(text.substr(0, end)) + '\n';
   }
   return safe;
+}
+
+Json outcome_json(const Outcome& outcome) {
+  constexpr const char* kStatuses[] = {"passed", "improved", "failed", "unsupported"};
+  const Unit unit = outcome.unit();
+  const bool is_budget = outcome.kind == Outcome::Kind::budget;
+  Json json;
+  json["metric"] = name_of(outcome.budget.figure);
+  json["site"] = text_or_null(outcome.budget.site);
+  json["kind"] = is_budget ? "budget" : "baseline";
+  json["status"] = kStatuses[static_cast<size_t>(outcome.status)];
+  json["unit"] = name_of(unit);
+  json["value"] = value_json(unit, outcome.value);
+  json["baseline"] = value_json(unit, outcome.baseline);
+  json["limit"] = is_budget || outcome.baseline ? value_json(unit, outcome.budget.limit) : Json();
+  json["at"] = text_or_null(outcome.moment);
+  json["message"] = outcome_sentence(outcome);
+  return json;
 }
 
 }  // namespace
@@ -171,7 +180,7 @@ std::string outcome_sentence(const Outcome& outcome) {
 }
 
 std::string verdict_text(const Verdict& verdict) {
-  std::string text = plain_grid(outcome_grid(verdict));
+  std::string text = plain_table(outcome_table(verdict));
   std::set<std::string> advised;
   for (const Outcome* outcome : notable_outcomes(verdict)) {
     const std::string advice = advice_on(*outcome);
@@ -185,10 +194,10 @@ std::string verdict_text(const Verdict& verdict) {
 std::string verdict_markdown(const Verdict& verdict) {
   std::string text = fmt::format("### Memory of {}\n", markdown_text(verdict.title));
   if (!verdict.outcomes.empty())
-    text += fmt::format("\n**{}**\n{}", headline(verdict), markdown_grid(outcome_grid(verdict)));
+    text += fmt::format("\n**{}**\n{}", headline(verdict), markdown_table(outcome_table(verdict)));
   std::set<std::string> advised{""};
   for (const Outcome* outcome : notable_outcomes(verdict)) {
-    text += '\n' + markdown_text(outcome_sentence(*outcome)) + '\n' + markdown_grid(site_grid(*outcome));
+    text += '\n' + markdown_text(outcome_sentence(*outcome)) + '\n' + markdown_table(site_table(*outcome));
     if (const std::string advice = advice_on(*outcome); advised.insert(advice).second) {
       text += '\n' + markdown_text(advice) + '\n';
     }
@@ -221,6 +230,24 @@ std::string verdict_junit(const Verdict& verdict) {
   for (const std::string& note : verdict.notes) notes += xml_text(note) + '\n';
   if (!notes.empty()) text += "    <system-out>" + notes + "</system-out>\n";
   return text + "  </testsuite>\n</testsuites>\n";
+}
+
+std::string verdict_json(const Verdict& verdict, const Quality& quality) {
+  Json json = json_of(quality);
+  json["passed"] = verdict.passed();
+  for (const char* list : {"findings", "improvements", "checks"}) json[list] = Json::array();
+  for (const Outcome& outcome : verdict.outcomes) {
+    Json entry = outcome_json(outcome);
+    json["checks"].push_back(entry);
+    if (outcome.status == Outcome::Status::passed) continue;
+    Json& sites = entry["sites"] = Json::array();
+    for (const SiteChange& site : outcome.sites) {
+      sites.push_back(site_change_json(site, outcome.site_unit(), outcome.sites_compared));
+    }
+    json[outcome.status == Outcome::Status::improved ? "improvements" : "findings"].push_back(std::move(entry));
+  }
+  json["notes"] = verdict.notes;
+  return json_text(json);
 }
 
 }  // namespace mprofiler::analyzer::check

@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
 #include "analyzer/commands/whatif/comparison_output.h"
+#include "analyzer/render/json.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/text.h"
+#include "analyzer/whatif/saved_result.h"
+#include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer::whatif {
@@ -15,7 +18,7 @@ std::string change_text(uint64_t size, const Outcome* baseline) {
 }
 
 std::string figures_table(const Comparison& comparison) {
-  Table table("lrrrrr");
+  Table table{"lrrrrr"};
   table.add({"Candidate", "RSS", "Change", "Peak RSS", "In allocator", "Page faults"});
   for (const Outcome& outcome : comparison.outcomes) {
     if (outcome.run.status != Status::ok) continue;
@@ -33,8 +36,28 @@ std::string section(const std::string& title, const std::string& body) {
 
 std::string paragraph(const std::string& text) { return text.empty() ? "" : '\n' + wrap_paragraph(text); }
 
-}  // namespace
+Json outcome_json(const Outcome& outcome) {
+  const bool is_ok = outcome.run.status == Status::ok;
+  const auto figure = [&](uint64_t value) { return is_ok ? Json(value) : Json(); };
+  Json json;
+  json["name"] = outcome.candidate.name;
+  json["status"] = name_of(outcome.run.status);
+  json["problem"] = is_ok ? Json() : Json(outcome.run.problem);
+  json["baseline"] = outcome.is_baseline;
+  json["rss_anon"] = figure(outcome.rss_anon);
+  json["peak_rss_anon"] = figure(outcome.peak_rss_anon);
+  json["lazily_freed"] = figure(outcome.run.lazily_freed);
+  json["allocator_ns"] = figure(outcome.run.allocator_time);
+  json["page_faults"] = figure(outcome.run.page_faults);
+  json["depends_on_timers"] = outcome.depends_on_timers;
+  json["setting"] = outcome.setting;
+  json["environment"] = Json::object();
+  for (const auto& [name, value] : outcome.environment) json["environment"][name] = printable(value);
+  json["curve"] = outcome.curve;
+  return json;
+}
 
+// Empty if there is nothing to compare.
 std::string verdict_of(const Comparison& comparison) {
   const Outcome* baseline = comparison.baseline();
   const auto has_run = [](const Outcome& outcome) { return outcome.run.status == Status::ok; };
@@ -56,6 +79,7 @@ std::string verdict_of(const Comparison& comparison) {
                      format_size(lowest.peak_rss_anon), format_size(baseline->peak_rss_anon));
 }
 
+// How far the replay is from the recording; may be empty.
 std::string fidelity_of(const Comparison& comparison) {
   const Outcome* baseline = comparison.baseline();
   if (baseline == nullptr || !comparison.fidelity) return "";
@@ -82,6 +106,8 @@ std::string pace_label(const Comparison& comparison) {
       format_duration(comparison.duration));
 }
 
+}  // namespace
+
 std::string comparison_text(const Comparison& comparison, const Trace& trace) {
   const logformat::Process& process = trace.process(comparison.moment.process);
   std::string text = wrap_paragraph(fmt::format(
@@ -89,7 +115,7 @@ std::string comparison_text(const Comparison& comparison, const Trace& trace) {
       format_duration(comparison.moment.time), counted(comparison.calls, "call"), counted(comparison.threads, "thread"),
       comparison.keeps_pace ? "at the recorded pace" : "at full speed"));
 
-  Table settings("ll");
+  Table settings{"ll"};
   std::string failures, notes;
   bool has_figures = false, has_timers = false;
   for (const Outcome& outcome : comparison.outcomes) {
@@ -105,6 +131,38 @@ std::string comparison_text(const Comparison& comparison, const Trace& trace) {
   if (has_timers) text += wrap_paragraph("* " + pace_label(comparison), 2);
   return text + paragraph(verdict_of(comparison)) + paragraph(fidelity_of(comparison)) +
          section("Settings to use", settings.text()) + section("No result", failures) + section("Notes", notes);
+}
+
+std::string comparison_json(const Comparison& comparison, const Trace& trace) {
+  Json json = json_of(trace.quality());
+  json["recording"] = recording_id(trace);
+  json["moment"] = json_of(comparison.moment, trace);
+  json["moment"]["name"] = comparison.moment_name;
+  json["pace"] = comparison.keeps_pace ? "recorded" : "fast";
+  json["pace_label"] = pace_label(comparison);
+  json["verdict"] = verdict_of(comparison);
+  json["calls"] = comparison.calls;
+  json["threads"] = comparison.threads;
+
+  Json& recorded = json["recorded"];
+  recorded["allocator"] = trace.process(comparison.moment.process).allocator;
+  recorded["rss_anon"] = comparison.recorded.rss_anon;
+  recorded["outside_heap"] = comparison.recorded.outside_heap;
+  recorded["measured"] = comparison.recorded.measured;
+  for (const RecordedPoint& point : comparison.points) recorded["curve"].push_back(point.rss_anon);
+  for (const RecordedPoint& point : comparison.points) json["curve_times"].push_back(point.time);
+  for (const RecordedPoint& point : comparison.points) json["curve_positions"].push_back(point.position);
+
+  Json& error = json["error"];
+  if (const auto& fidelity = comparison.fidelity) {
+    error["at_moment"] = fidelity->error;
+    error["mean"] = fidelity->mean_error;
+    error["samples"] = fidelity->samples;
+    error["text"] = fidelity_of(comparison);
+  }
+  for (const Outcome& outcome : comparison.outcomes) json["candidates"].push_back(outcome_json(outcome));
+  json["notes"] = comparison.notes;
+  return json_text(json);
 }
 
 }  // namespace mprofiler::analyzer::whatif
