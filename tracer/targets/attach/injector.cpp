@@ -69,11 +69,17 @@ Descriptor make_socket_in(pid_t pid, BorrowedThread& thread) {
 
 }  // namespace
 
-Idle Injector::idle_until(uint64_t deadline) {
-  return [this, deadline] {
+// A thread that runs, or waits for a CPU or for mprofiler, is not stuck. The time limit counts from when it last did.
+Idle Injector::idle_until_stuck(pid_t tid) {
+  constexpr uint64_t kLongestSpin = 60'000'000'000;
+  const uint64_t start = monotonic_nanoseconds();
+  return [this, tid, start, last_active = start]() mutable {
     // The shim's greeting is answered there, and a stop wakes it with SIGCHLD.
     host_.run_once(1);
-    return monotonic_nanoseconds() < deadline;
+    const uint64_t now = monotonic_nanoseconds();
+    const char state = state_of(tid);
+    if ((state == 'R' || state == 't') && !is_cancelled_ && now - start < kLongestSpin) last_active = now;
+    return now - last_active < options_.time_limit;
   };
 }
 
@@ -128,12 +134,7 @@ const char* Injector::try_thread(pid_t pid, pid_t tid, const SafePoints& earlier
     throw refusal(tid, error);
   }
   Seizure seizure(tracee);
-  // A thread that only waits for a CPU is sure to stop, and one may have stopped while mprofiler waited for a CPU.
-  const auto stop = seizure.stop([&, has_time = idle_until(monotonic_nanoseconds() + options_.time_limit)] {
-    if (has_time()) return true;
-    const char state = state_of(tid);
-    return !is_cancelled_ && (state == 'R' || state == 't');
-  });
+  const auto stop = seizure.stop(idle_until_stuck(tid));
   if (!stop) throw Error(fmt::format("its thread {} is in an uninterruptible wait; try again later", tid));
   const auto registers = tracee.registers();
   if (!registers) return "ending";
@@ -153,7 +154,7 @@ void Injector::start_shim(pid_t pid, Tracee tracee, const SafePoints& process) {
   const MappedModule* libc = process.modules().glibc(memory);
   if (libc == nullptr) throw refusal(pid, ESRCH);
   BorrowedThread thread(tracee, memory, process.modules(), libc->find_export(memory, "__errno_location").start,
-                        idle_until(monotonic_nanoseconds() + options_.time_limit));
+                        idle_until_stuck(tracee.tid()));
   const std::string network = read_link(proc_path(tracee.tid(), "ns/net"));
   if (network != read_link(proc_path(getpid(), "ns/net")) && !networks_.contains(network)) {
     host_.shim_listener().add_socket(make_socket_in(pid, thread));

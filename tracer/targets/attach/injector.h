@@ -25,7 +25,7 @@ class Injector {
   void inject(pid_t pid);
 
  private:
-  Idle idle_until(uint64_t deadline);
+  Idle idle_until_stuck(pid_t tid);
   // Null if the shim runs, and otherwise where the thread was.
   const char* try_thread(pid_t pid, pid_t tid, const SafePoints& earlier);
   void start_shim(pid_t pid, Tracee tracee, const SafePoints& process);
