@@ -22,7 +22,7 @@ option(MPROFILER_SANITIZE "Build everything but the shim with ASan and UBSan" OF
 option(MPROFILER_FUZZ "With Clang and MPROFILER_SANITIZE: link the libFuzzer targets" OFF)
 
 include(GNUInstallDirs)
-include(scripts/cmake/Parts.cmake)
+include(scripts/cmake/Compile.cmake)
 include(scripts/cmake/Components.cmake)
 
 # The build tree has the installed tree's shape, so that programs find their files the same way in both.

@@ -17,7 +17,3 @@ mprofiler_add_component(log DEPENDS logformat/support logformat/ring LIBRARIES P
 target_include_directories(logformat_log SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 mprofiler_add_part_tests()
-
-# For the parts that do not name their components yet.
-add_library(logformat INTERFACE)
-target_link_libraries(logformat INTERFACE logformat_log)

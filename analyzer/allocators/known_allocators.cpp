@@ -1,11 +1,12 @@
 #include "analyzer/allocators/known_allocators.h"
 
-#include "analyzer/allocators/glibc/glibc.h"
-#include "analyzer/allocators/jemalloc/jemalloc.h"
-#include "analyzer/allocators/mimalloc/mimalloc.h"
-#include "analyzer/allocators/tcmalloc/tcmalloc.h"
-
 namespace mprofiler::analyzer {
+
+// Each is defined in its own folder, which nothing else includes.
+const Allocator& glibc_allocator();
+const Allocator& jemalloc_allocator();
+const Allocator& mimalloc_allocator();
+const Allocator& tcmalloc_allocator();
 
 const std::vector<const Allocator*>& known_allocators() {
   static const std::vector kAllocators{&glibc_allocator(), &jemalloc_allocator(), &mimalloc_allocator(),

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/layout/function_ref.h"
+#include "analyzer/trace/basics.h"
 
 namespace mprofiler::analyzer {
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "analyzer/layout/block_tree.h"
-#include "analyzer/layout/function_ref.h"
 
 namespace mprofiler::analyzer {
 

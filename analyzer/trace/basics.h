@@ -1,6 +1,8 @@
 // Names that the whole analyzer shares.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cmath>
 
 #include "logformat/log/event.h"
@@ -9,6 +11,7 @@
 
 namespace mprofiler::analyzer {
 
+using absl::FunctionRef;
 using logformat::Call;
 using logformat::Event;
 using logformat::EventKind;

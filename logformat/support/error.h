@@ -1,7 +1,7 @@
 #pragma once
 
-#include <stdexcept>
-#include <string>
+#include <cerrno>
+#include <system_error>
 
 namespace mprofiler {
 
@@ -12,6 +12,8 @@ class Error : public std::runtime_error {
 };
 
 // Throws an Error that reads "`action`: <the text of errno>".
-[[noreturn]] void throw_errno(const std::string& action);
+[[noreturn]] inline void throw_errno(const std::string& action) {
+  throw Error(action + ": " + std::generic_category().message(errno));
+}
 
 }  // namespace mprofiler

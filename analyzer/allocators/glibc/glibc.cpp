@@ -1,5 +1,3 @@
-#include "analyzer/allocators/glibc/glibc.h"
-
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
@@ -7,6 +5,7 @@
 
 #include "analyzer/allocators/glibc/glibc_gap_rules.h"
 #include "analyzer/allocators/glibc/glibc_model.h"
+#include "analyzer/allocators/interface/allocator.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {

@@ -1,4 +1,4 @@
-#include "analyzer/allocators/jemalloc/jemalloc.h"
+#include "analyzer/allocators/interface/allocator.h"
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>

@@ -1,4 +1,4 @@
-#include "analyzer/allocators/mimalloc/mimalloc.h"
+#include "analyzer/allocators/interface/allocator.h"
 
 namespace mprofiler::analyzer {
 

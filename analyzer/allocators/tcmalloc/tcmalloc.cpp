@@ -1,4 +1,4 @@
-#include "analyzer/allocators/tcmalloc/tcmalloc.h"
+#include "analyzer/allocators/interface/allocator.h"
 
 namespace mprofiler::analyzer {
 namespace {

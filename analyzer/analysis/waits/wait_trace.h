@@ -6,7 +6,6 @@
 
 #include <set>
 
-#include "analyzer/layout/function_ref.h"
 #include "analyzer/trace/trace.h"
 #include "logformat/log/wait_records.h"
 

@@ -5,7 +5,6 @@
 #include <absl/container/btree_map.h>
 
 #include "analyzer/layout/block.h"
-#include "analyzer/layout/function_ref.h"
 
 namespace mprofiler::analyzer {
 

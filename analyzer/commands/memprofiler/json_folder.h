@@ -2,8 +2,8 @@
 // clearing it spares every other file, and one that was changed since. Failures throw Error.
 #pragma once
 
-#include "analyzer/layout/function_ref.h"
 #include "analyzer/render/json_writer.h"
+#include "analyzer/trace/basics.h"
 
 namespace mprofiler::analyzer {
 

@@ -1,7 +1,6 @@
 // Everything that the page shows of one moment: ledger, findings, profiles, the events around it and the heap map.
 #pragma once
 
-#include "analyzer/layout/function_ref.h"
 #include "analyzer/render/report/part.h"
 #include "analyzer/replay/analysis.h"
 
