@@ -2,8 +2,6 @@
 
 #include <zstd.h>
 
-#include <cstring>
-
 #include "logformat/log/chunk.h"
 
 namespace mprofiler::analyzer {
@@ -23,12 +21,7 @@ logformat::ChunkHeader piece_header(uint32_t key, uint64_t offset, size_t raw_si
 
 }  // namespace
 
-void ArchiveWriter::put_bytes(const void* bytes, size_t size) {
-  buffer_.append(static_cast<const char*>(bytes), size);
-  if (buffer_.size() >= kPieceBytes) flush();
-}
-
-uint64_t ArchiveWriter::flush() {
+uint64_t Archive::flush() {
   if (buffer_.empty()) return offset_;
   // The replay waits for this, so speed counts for more than size.
   constexpr int kLevel = -3;
@@ -45,49 +38,56 @@ uint64_t ArchiveWriter::flush() {
   return offset_ += sizeof header + stored.size();
 }
 
-void ArchiveWriter::put(const BlockMap& blocks) {
-  blocks.for_each_page(kAllAddresses, [&](std::span<const Block> page) {
-    put(static_cast<uint16_t>(page.size()));
-    put_bytes(page.data(), page.size_bytes());
-  });
-  put(uint16_t{0});
+void Archive::read_piece() {
+  logformat::ChunkHeader header;
+  if (!read_at(*file_, offset_, &header, sizeof header) ||
+      std::max(header.raw_size, header.stored_size) > 2 * kPieceBytes) {
+    throw Error("the cache is damaged");
+  }
+  std::string stored(header.stored_size, '\0');
+  if (!read_at(*file_, offset_ + sizeof header, stored.data(), stored.size()) ||
+      piece_header(key_, offset_, header.raw_size, stored).checksum != header.checksum) {
+    throw Error("the cache is damaged, or was made for another trace or build");
+  }
+  buffer_ = logformat::decompress(stored, header.raw_size);
+  used_ = 0;
+  offset_ += sizeof header + stored.size();
 }
 
-void ArchiveReader::get_bytes(void* bytes, size_t size) {
-  // The writer never splits a value between pieces.
-  if (used_ == buffer_.size()) {
-    logformat::ChunkHeader header;
-    if (!read_at(*file_, offset_, &header, sizeof header) ||
-        std::max(header.raw_size, header.stored_size) > 2 * kPieceBytes) {
-      throw Error("the cache is damaged");
-    }
-    std::string stored(header.stored_size, '\0');
-    if (!read_at(*file_, offset_ + sizeof header, stored.data(), stored.size()) ||
-        piece_header(key_, offset_, header.raw_size, stored).checksum != header.checksum) {
-      throw Error("the cache is damaged, or was made for another trace or build");
-    }
-    buffer_ = logformat::decompress(stored, header.raw_size);
-    used_ = 0;
-    offset_ += sizeof header + stored.size();
+// A value is never split between pieces.
+void Archive::pass_bytes(void* bytes, size_t size) {
+  if (!is_reading_) {
+    buffer_.append(static_cast<const char*>(bytes), size);
+    if (buffer_.size() >= kPieceBytes) flush();
+    return;
   }
+  if (used_ == buffer_.size()) read_piece();
   if (size > buffer_.size() - used_) throw Error("the cache is damaged");
-  std::memcpy(bytes, buffer_.data() + used_, size);
-  used_ += size;
+  used_ += buffer_.copy(static_cast<char*>(bytes), size, used_);
 }
 
-void ArchiveReader::get(BlockMap& blocks) {
-  blocks = BlockMap();
-  std::vector<Block> page;
-  while (const auto count = take<uint16_t>()) {
-    page.resize(count);
-    get_bytes(page.data(), count * sizeof(Block));
-    blocks.restore_page(page);
+void Archive::pass(BlockMap& blocks) {
+  if (is_reading_) {
+    blocks = BlockMap();
+    while (const uint64_t count = pass_count(0)) {
+      std::vector<Block> page(count);
+      pass_bytes(page.data(), count * sizeof(Block));
+      blocks.restore_page(page);
+    }
+    return;
   }
+  blocks.for_each_page(kAllAddresses, [&](std::span<const Block> page) {
+    pass_bytes(const_cast<Block*>(page.data()), pass_count(page.size()) * sizeof(Block));
+  });
+  pass_count(0);
 }
 
-void ArchiveReader::get(RangeSet& set) {
+void Archive::pass(RangeSet& set) {
+  std::vector<Range> runs = set.runs();
+  pass(runs);
+  if (!is_reading_) return;
   set = RangeSet();
-  for (const Range run : take<std::vector<Range>>()) set.add(run);
+  for (const Range run : runs) set.add(run);
 }
 
 }  // namespace mprofiler::analyzer

@@ -4,105 +4,66 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <map>
-
 #include "analyzer/layout/block_map.h"
 #include "analyzer/layout/range_set.h"
 #include "logformat/support/file.h"
 
 namespace mprofiler::analyzer {
 
-// Appends at the descriptor's offset. Throws Error.
-class ArchiveWriter {
+// One function, `serialize(archive)`, lists the members of a class for both directions. Failures throw Error; so does
+// reading bytes that were not written at this offset with this key.
+class Archive {
  public:
-  // `key` goes into every checksum.
-  ArchiveWriter(const Descriptor& file, uint32_t key) : file_(&file), key_(key) {}
+  enum class Mode { write, read };
 
+  // `key` goes into every checksum. Writing appends at the descriptor's own offset.
+  Archive(Mode mode, const Descriptor& file, uint32_t key, uint64_t offset = 0)
+      : is_reading_(mode == Mode::read), file_(&file), key_(key), offset_(offset) {}
+
+  // Writing changes no value, so those may be const.
   template <class... Values>
-  void operator()(const Values&... values) {
-    (put(values), ...);
+  void operator()(Values&&... values) {
+    (pass(const_cast<std::remove_cvref_t<Values>&>(values)), ...);
   }
-  // Ends a piece, and returns the offset of the next.
+  // Ends a written piece, and returns the offset of the next.
   uint64_t flush();
 
  private:
-  void put_bytes(const void* bytes, size_t size);
-  void put(const BlockMap& blocks);
-  void put(const RangeSet& set) { put(set.runs()); }
+  void read_piece();
+  void pass_bytes(void* bytes, size_t size);
+  void pass(BlockMap& blocks);
+  void pass(RangeSet& set);
   template <class T>
-  void put(const CopyOnWrite<T>& shared) {
-    put(*shared);
-  }
-  template <class Key, class Value>
-  void put(const std::pair<const Key, Value>& pair) {
-    (*this)(pair.first, pair.second);
+  void pass(CopyOnWrite<T>& shared) {
+    (*this)(is_reading_ ? shared.write() : *shared);
   }
   template <class T>
-  void put(const T& value) {
+  void pass(T& value) {
     if constexpr (std::is_trivially_copyable_v<T>) {
-      put_bytes(&value, sizeof value);
+      pass_bytes(&value, sizeof value);
+    } else if constexpr (requires { typename T::mapped_type; }) {
+      std::vector<std::pair<typename T::key_type, typename T::mapped_type>> entries(value.begin(), value.end());
+      entries.resize(pass_count(entries.size()));
+      for (auto& [key, mapped] : entries) (*this)(key, mapped);
+      if (is_reading_) value = T(entries.begin(), entries.end());
     } else if constexpr (requires { value.begin(); }) {
-      put(uint64_t{value.size()});
-      for (const auto& item : value) put(item);
-    } else {
-      const_cast<T&>(value).serialize(*this);
-    }
-  }
-
-  const Descriptor* file_;
-  uint32_t key_;
-  uint64_t offset_ = 0;
-  std::string buffer_;
-};
-
-// Throws Error if the bytes are not those that were written at this offset with this key.
-class ArchiveReader {
- public:
-  ArchiveReader(const Descriptor& file, uint32_t key, uint64_t offset) : file_(&file), key_(key), offset_(offset) {}
-
-  // Containers must be empty or hold what is to be replaced.
-  template <class... Values>
-  void operator()(Values&... values) {
-    (get(values), ...);
-  }
-
- private:
-  void get_bytes(void* bytes, size_t size);
-  void get(BlockMap& blocks);
-  void get(RangeSet& set);
-  template <class T>
-  void get(CopyOnWrite<T>& shared) {
-    get(shared.write());
-  }
-  template <class T>
-  T take() {
-    T value{};
-    get(value);
-    return value;
-  }
-  template <class T>
-  void get(T& value) {
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      get_bytes(&value, sizeof value);
-    } else if constexpr (requires { value.begin(); }) {
-      value.clear();
-      for (auto left = take<uint64_t>(); left > 0; --left) {
-        if constexpr (requires { typename T::mapped_type; }) {
-          get(value[take<typename T::key_type>()]);
-        } else {
-          get(value.emplace_back());
-        }
-      }
+      value.resize(pass_count(value.size()));
+      for (auto& item : value) pass(item);
     } else {
       value.serialize(*this);
     }
   }
+  uint64_t pass_count(uint64_t count) {
+    pass(count);
+    return count;
+  }
 
+  bool is_reading_;
   const Descriptor* file_;
   uint32_t key_;
   uint64_t offset_;
   std::string buffer_;
-  size_t used_ = 0;
+  size_t used_ = 0;  // of the buffer, when reading
 };
 
 }  // namespace mprofiler::analyzer

@@ -26,10 +26,7 @@ class GrowthLog {
 
   const std::vector<Entry>& entries() const { return entries_; }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(entries_, stride_, countdown_);
-  }
+  void serialize(auto& archive) { archive(entries_, stride_, countdown_); }
 
  private:
   static constexpr size_t kCapacity = 128;

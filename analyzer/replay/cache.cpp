@@ -5,10 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
-#include "analyzer/layout/archive.h"
-
 namespace mprofiler::analyzer {
 namespace {
 
@@ -48,7 +44,7 @@ std::unique_ptr<Cache> Cache::open(const Trace& trace) {
     return nullptr;
   }
   try {
-    ArchiveReader archive(cache->file_, cache->key_, index_offset);
+    Archive archive(Archive::Mode::read, cache->file_, cache->key_, index_offset);
     uint64_t claimed_offset = 0;
     archive(claimed_offset);
     if (claimed_offset != ~index_offset) return nullptr;
@@ -70,7 +66,7 @@ const Checkpoint* Cache::last_before(ProcessId process, uint64_t position) const
 std::unique_ptr<ReplayedProcess> Cache::load(const Checkpoint& checkpoint) const {
   auto replayed = std::make_unique<ReplayedProcess>(*trace_, checkpoint.process);
   try {
-    ArchiveReader(file_, key_, checkpoint.offset)(*replayed);
+    Archive(Archive::Mode::read, file_, key_, checkpoint.offset)(*replayed);
   } catch (const Error&) {
     if (!path_.empty()) unlink(path_.c_str());
     return nullptr;
@@ -91,7 +87,7 @@ CacheWriter::CacheWriter(const Trace& trace, uint64_t spacing, bool keep)
     // Four, of which the last lies just before the end, where the worst moment often is.
     spacing_ = std::max(spacing, trace.event_count() / 400 * 99);
   }
-  if (cache_->file_) archive_ = std::make_unique<ArchiveWriter>(cache_->file_, cache_->key_);
+  if (cache_->file_) archive_ = std::make_unique<Archive>(Archive::Mode::write, cache_->file_, cache_->key_);
 }
 
 CacheWriter::~CacheWriter() { give_up(); }

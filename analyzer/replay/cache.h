@@ -6,8 +6,6 @@
 
 namespace mprofiler::analyzer {
 
-class ArchiveWriter;
-
 struct Checkpoint {
   ProcessId process{};
   uint64_t position = 0;
@@ -56,8 +54,8 @@ class CacheWriter : public Observer {
   std::unique_ptr<Cache> cache_ = std::make_unique<Cache>();
   std::string draft_path_;
   uint64_t spacing_;
-  std::unique_ptr<ArchiveWriter> archive_;  // null after a failure
-  std::vector<uint64_t> last_saved_;        // by process, in its own events
+  std::unique_ptr<Archive> archive_;  // null after a failure
+  std::vector<uint64_t> last_saved_;  // by process, in its own events
 };
 
 }  // namespace mprofiler::analyzer

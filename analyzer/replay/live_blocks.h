@@ -58,10 +58,7 @@ class LiveBlocks {
   Range change_mappings(const Event& event, std::vector<Block>& released);
   void on_fork() { mismatches_ = {}; }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(totals_, mismatches_, pool_blocks_, heap_, mappings_, pools_);
-  }
+  void serialize(auto& archive) { archive(totals_, mismatches_, pool_blocks_, heap_, mappings_, pools_); }
 
  private:
   [[gnu::always_inline]] void count(const Block& block, int sign) {

@@ -39,10 +39,7 @@ struct Overview {
   Moment peak;    // of that
   std::vector<ProcessOverview> processes;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(totals, peak, processes);
-  }
+  void serialize(auto& archive) { archive(totals, peak, processes); }
 };
 
 class OverviewObserver : public Observer {

@@ -37,8 +37,7 @@ class ReplayedProcess {
   bool at_sample() const { return sampled_at_ == own_events_; }
 
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(program_break_, own_events_, sampled_at_, live_, pages_, samples_, growth_, reallocating_);
     model_->serialize(archive);
   }

@@ -30,10 +30,7 @@ class SampleCorrection {
   void on_fork(ProcessId child);
 
   // After loading, call reload.
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(last_index_, seen_, has_drifted_, doubted_);
-  }
+  void serialize(auto& archive) { archive(last_index_, seen_, has_drifted_, doubted_); }
   void reload(SampleStore& store);
 
  private:

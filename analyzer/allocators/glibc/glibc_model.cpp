@@ -13,8 +13,9 @@ class GlibcModel : public HeapModel {
       : brk_heap_{process.heap_start, process.initial_break}, settings_(std::move(settings)) {}
 
   std::unique_ptr<HeapModel> clone() const override { return std::make_unique<GlibcModel>(*this); }
-  void serialize(ArchiveWriter& archive) override { pass_members(archive); }
-  void serialize(ArchiveReader& archive) override { pass_members(archive); }
+  void serialize(Archive& archive) override {
+    archive(brk_heap_, last_brk_growth_, settings_, thread_heaps_, threads_, thread_slots_);
+  }
 
   void on_allocate(const Event& event, uint64_t index, ModelledHeap heap) override {
     ThreadState& thread = state_of(event.thread);
@@ -66,16 +67,8 @@ class GlibcModel : public HeapModel {
     ThreadCache cache;
     uint64_t heap = 0;  // the thread heap that it last allocated from
 
-    template <class Archive>
-    void serialize(Archive& archive) {
-      archive(cache, heap);
-    }
+    void serialize(auto& archive) { archive(cache, heap); }
   };
-
-  template <class Archive>
-  void pass_members(Archive& archive) {
-    archive(brk_heap_, last_brk_growth_, settings_, thread_heaps_, threads_, thread_slots_);
-  }
 
   ThreadState& state_of(ThreadId thread) {
     if (recent_thread_ != thread) switch_thread(thread);

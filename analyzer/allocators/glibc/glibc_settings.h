@@ -18,10 +18,7 @@ struct GlibcSettings {
   void apply_mallopt(int64_t parameter, uint64_t value);
   void on_mapped_release(const Block& block, const Event& release);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(mmap_threshold, trim, cache_depth, dynamic, raises);
-  }
+  void serialize(auto& archive) { archive(mmap_threshold, trim, cache_depth, dynamic, raises); }
 };
 
 }  // namespace mprofiler::analyzer

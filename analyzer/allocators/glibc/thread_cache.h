@@ -39,10 +39,7 @@ class ThreadCache {
   // At the thread's end. Returns the addresses that were cached.
   std::vector<uint64_t> flush(BlockMap& blocks);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(bins_, ended_);
-  }
+  void serialize(auto& archive) { archive(bins_, ended_); }
 
  private:
   static constexpr uint64_t kBins = 64, kSmallestUsable = 24, kStep = 16;

@@ -36,10 +36,7 @@ class ThreadHeaps {
   void forget(Range range, const BlockMap& blocks, ResidencyEstimate& pages);
   void adopt(const PageSample& sample, const BlockMap& blocks, ResidencyEstimate& pages);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(heaps_, arena_count_);
-  }
+  void serialize(auto& archive) { archive(heaps_, arena_count_); }
 
  private:
   using Entry = std::map<uint64_t, Heap>::iterator;

@@ -20,8 +20,7 @@ class HeapModel {
 
   virtual std::unique_ptr<HeapModel> clone() const { return std::make_unique<HeapModel>(); }
   // For checkpoints.
-  virtual void serialize(ArchiveWriter& /*archive*/) {}
-  virtual void serialize(ArchiveReader& /*archive*/) {}
+  virtual void serialize(Archive& /*archive*/) {}
 
   // Before the block is added. `index` is the event's place in the trace.
   virtual void on_allocate(const Event& /*event*/, uint64_t /*index*/, ModelledHeap /*heap*/) {}

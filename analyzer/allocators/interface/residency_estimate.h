@@ -51,10 +51,7 @@ class ResidencyEstimate {
     return true;
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
-    archive(resident_, space_, mapped_, waste_, budget_, waste_is_stale_, recent_runs_);
-  }
+  void serialize(auto& archive) { archive(resident_, space_, mapped_, waste_, budget_, waste_is_stale_, recent_runs_); }
 
  private:
   static constexpr int64_t kBudgetPerEvent = 32;
