@@ -1,5 +1,6 @@
 #include "analyzer/replay/analysis.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <set>
@@ -12,13 +13,8 @@ namespace {
 
 std::string list_some(const std::set<std::string>& names) {
   constexpr size_t kListed = 10;
-  std::string text;
-  size_t listed = 0;
-  for (const std::string& name : names) {
-    if (listed++ == kListed) return text + ", ...";
-    text += (text.empty() ? "" : ", ") + name;
-  }
-  return text.empty() ? "none" : text;
+  if (names.size() <= kListed) return names.empty() ? "none" : absl::StrJoin(names, ", ");
+  return absl::StrJoin(names.begin(), std::next(names.begin(), kListed), ", ") + ", ...";
 }
 
 }  // namespace

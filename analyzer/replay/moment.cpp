@@ -23,20 +23,10 @@ MomentSpec MomentSpec::parse(std::string_view text) {
 }
 
 std::string MomentSpec::text() const {
-  switch (kind) {
-    case Kind::peak:
-      return "peak";
-    case Kind::worst:
-      return "worst";
-    case Kind::exit:
-      return "exit";
-    case Kind::mark:
-      return "mark:" + mark;
-    case Kind::event:
-      return fmt::format("event:{}", number);
-    default:
-      return fmt::format("{}s", static_cast<double>(number) / 1e9);
-  }
+  if (kind == Kind::mark) return "mark:" + mark;
+  if (kind == Kind::event) return fmt::format("event:{}", number);
+  if (kind == Kind::time) return fmt::format("{}s", static_cast<double>(number) / 1e9);
+  return kind == Kind::peak ? "peak" : kind == Kind::worst ? "worst" : "exit";
 }
 
 }  // namespace mprofiler::analyzer

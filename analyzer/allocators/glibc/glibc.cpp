@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 #include <malloc.h>
 
-#include "analyzer/allocators/glibc/glibc_gap_rules.h"
-#include "analyzer/allocators/glibc/glibc_model.h"
-#include "analyzer/allocators/interface/allocator.h"
+#include "analyzer/allocators/glibc/glibc.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {

@@ -1,6 +1,4 @@
-#include "analyzer/allocators/glibc/glibc_gap_rules.h"
-
-#include "analyzer/allocators/glibc/glibc_settings.h"
+#include "analyzer/allocators/glibc/glibc.h"
 #include "analyzer/allocators/glibc/trim_blockers.h"
 
 namespace mprofiler::analyzer {

@@ -1,5 +1,4 @@
-#include "analyzer/allocators/glibc/glibc_model.h"
-
+#include "analyzer/allocators/glibc/glibc.h"
 #include "analyzer/allocators/glibc/thread_cache.h"
 #include "analyzer/allocators/glibc/thread_heaps.h"
 #include "analyzer/layout/occupancy.h"
