@@ -21,15 +21,9 @@
 namespace mprofiler::tracer {
 namespace {
 
-std::vector<std::unique_ptr<Source>> make_sources(const Arguments& arguments, Recording& recording) {
-  std::vector<std::unique_ptr<Source>> sources;
-  for (const SourceKind& kind : all_sources()) {
-    if (auto source = kind.make(arguments, recording)) sources.push_back(std::move(source));
-  }
-  return sources;
-}
-
 int record(const Arguments& arguments, const Settings& settings) {
+  std::vector<SourceMaker> makers;
+  for (const SourceKind& kind : all_sources()) makers.push_back(kind.choose(arguments, settings));
   for (const std::string& folder : settings.debug_dirs) {
     if (access(folder.c_str(), X_OK) != 0) say(fmt::format("--debug-dir: the folder {} does not exist yet", folder));
   }
@@ -40,7 +34,11 @@ int record(const Arguments& arguments, const Settings& settings) {
   if (const auto failure = recording.log().failure())
     throw Error(fmt::format("cannot write to {}: {}", folder.path(), *failure));
 
-  Session session(recording, *target, inherited, make_sources(arguments, recording));
+  std::vector<std::unique_ptr<Source>> sources;
+  for (const SourceMaker& make : makers) {
+    if (make) sources.push_back(make(recording));
+  }
+  Session session(recording, *target, inherited, std::move(sources));
   const std::vector<pid_t> pids = session.start();
   folder.keep();
   // From here on the target runs, and no trouble with files may take its parent away.
@@ -99,11 +97,7 @@ int run(const std::vector<std::string>& words) {
     symbolize_trace(*trace, {settings.debug_dirs, settings.uses_debuginfod});
     return 0;
   }
-  for (const SourceKind& source : all_sources()) {
-    if (source.run_first == nullptr) continue;
-    if (const auto status = source.run_first(arguments)) return *status;
-  }
-  return record(arguments, settings);
+  return run_probe_command(arguments) ? 0 : record(arguments, settings);
 }
 
 }  // namespace
@@ -121,12 +115,10 @@ int main(int argc, char** argv) {
     // That is how std::thread fails, and its text names nothing.
     const bool is_limit = error.code() == std::errc::resource_unavailable_try_again;
     tracer::say(is_limit ? "cannot start a thread; raise `ulimit -u` or `ulimit -v`" : error.what());
-    return tracer::kTracerFailed;
   } catch (const std::bad_alloc&) {
     tracer::say("out of memory");
-    return tracer::kTracerFailed;
   } catch (const std::exception& error) {
     tracer::say(error.what());
-    return tracer::kTracerFailed;
   }
+  return tracer::kTracerFailed;
 }

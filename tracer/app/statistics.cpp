@@ -34,11 +34,9 @@ std::string format_statinfo(const logformat::RecordingStart& start, const std::v
                             const Outcome* outcome) {
   std::vector<uint32_t> all(targets.begin(), targets.end());
   if (outcome != nullptr) all.insert(all.end(), outcome->totals.pids.begin(), outcome->totals.pids.end());
-  std::string pids;
   std::set<uint32_t> seen;
-  for (const uint32_t pid : all) {
-    if (seen.insert(pid).second) pids += (pids.empty() ? "" : " ") + std::to_string(pid);
-  }
+  std::erase_if(all, [&](uint32_t pid) { return !seen.insert(pid).second; });
+  const std::string pids = fmt::to_string(fmt::join(all, " "));
 
   std::string text = stat_line("mprofiler_version", start.tool_version) +
                      stat_line("command", quote_command(start.command)) +

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "logformat/support/command_line.h"
@@ -12,6 +12,7 @@
 namespace mprofiler::tracer {
 
 class Recording;
+struct Settings;
 
 // These are called on the thread that drains the rings, so they must return at once. A source does its work on a
 // thread of its own.
@@ -29,12 +30,12 @@ class Source {
   virtual void finish() = 0;
 };
 
+using SourceMaker = std::function<std::unique_ptr<Source>(Recording&)>;
+
 struct SourceKind {
   void (*add_options)(OptionTable& options);
-  // Null if the options do not ask for it. Throws Error for bad options.
-  std::unique_ptr<Source> (*make)(const Arguments& arguments, Recording& recording);
-  // Optional. Runs before any file is touched: it may refuse options, or do the whole job and give the exit status.
-  std::optional<int> (*run_first)(const Arguments& arguments) = nullptr;
+  // Runs before any file is touched. Empty if the options do not ask for this source. Throws Error for bad options.
+  SourceMaker (*choose)(const Arguments& arguments, const Settings& settings);
 };
 
 }  // namespace mprofiler::tracer

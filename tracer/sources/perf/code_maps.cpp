@@ -16,14 +16,12 @@ void CodeMaps::read_process(pid_t pid) {
   }
 }
 
-void CodeMaps::read_all_again() {
-  std::vector<pid_t> pids;
-  for (const auto& [pid, process] : processes_) pids.push_back(pid);
-  for (const pid_t pid : with_all_descendants(pids)) read_process(pid);
-}
-
 void CodeMaps::follow(const PerfRecord& record) {
-  if (record.type == PERF_RECORD_MMAP) {
+  if (record.type == PERF_RECORD_LOST) {
+    std::vector<pid_t> pids;
+    for (const auto& [pid, process] : processes_) pids.push_back(pid);
+    for (const pid_t pid : with_all_descendants(pids)) read_process(pid);
+  } else if (record.type == PERF_RECORD_MMAP) {
     add_mapping(record.pid, {.start = record.address,
                              .end = record.address + record.length,
                              .offset = record.offset,

@@ -17,9 +17,9 @@ class CodeMaps {
 
   // Takes the process as /proc shows it now.
   void read_process(pid_t pid);
-  // For every process, after records were lost.
-  void read_all_again();
+  // Give it every record of process_changes_event(), in order with the samples.
   void follow(const PerfRecord& record);
+  void add_mapping(pid_t pid, const MapsLine& line);
 
   const AddressSpace::LoadedFile* find(pid_t pid, uint64_t address) const;
 
@@ -28,8 +28,6 @@ class CodeMaps {
     std::map<uint64_t, AddressSpace::LoadedFile> by_end;
     absl::flat_hash_set<pid_t> threads;  // the first may end before the others
   };
-
-  void add_mapping(pid_t pid, const MapsLine& line);
 
   Recording& recording_;
   absl::flat_hash_map<pid_t, Process> processes_;

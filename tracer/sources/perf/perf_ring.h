@@ -15,6 +15,7 @@ namespace mprofiler::tracer {
 class PerfRing {
  public:
   // `bytes` is a power of two of at least a page. Empty, with errno set, if that much may not be locked.
+  // The mapping keeps the event going after its descriptor is closed.
   static std::optional<PerfRing> map(const Descriptor& event, size_t bytes);
 
   // The oldest record with its header, or nothing. It stays valid, and the oldest, until pop().

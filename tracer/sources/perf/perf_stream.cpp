@@ -7,13 +7,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <ctime>
 #include <queue>
 
 #include "logformat/support/error.h"
-#include "tracer/arch/arch.h"
+#include "tracer/os/clock.h"
 #include "tracer/os/process_tree.h"
-#include "tracer/recording/recording.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -73,7 +71,7 @@ PerfStream::PerfStream(std::vector<StreamEvent> events, const std::vector<pid_t>
     }
     const bool is_target = std::ranges::find(targets, pid) != targets.end();
     if (error != 0 && (is_target || error != EACCES)) throw Error(why_event_failed(error));
-    if (error != 0) refused_.push_back(pid);
+    if (error != 0) ++refused_;
     if (error == 0 && !before_exec) running_.push_back(pid);
   }
   std::erase_if(channels_, [](const Channel& channel) { return channel.threads.empty(); });
@@ -83,10 +81,7 @@ PerfStream::PerfStream(std::vector<StreamEvent> events, const std::vector<pid_t>
     if (halvings == kMostHalvings) throw Error("cannot lock memory for its buffers; raise the limit with ulimit -l");
   }
   connect_rings();
-  if (before_exec) return;
-  for (const Channel& channel : channels_) {
-    for (const Descriptor& thread : channel.threads) ioctl(thread.get(), PERF_EVENT_IOC_ENABLE, 0);
-  }
+  if (!before_exec) set_enabled(true);
 }
 
 int PerfStream::open_thread(pid_t tid) {
@@ -130,15 +125,11 @@ void PerfStream::connect_rings() {
   }
 }
 
-bool PerfStream::wait(int timeout_milliseconds) {
+bool PerfStream::wait(const std::stop_token& stop, int timeout_milliseconds) {
+  const std::stop_callback wake(stop, [this] { eventfd_write(wake_.get(), 1); });
   epoll_event ready[64];
-  if (!is_woken_) epoll_wait(poll_.get(), ready, std::size(ready), timeout_milliseconds);
-  return !is_woken_;
-}
-
-void PerfStream::wake() {
-  is_woken_ = true;
-  eventfd_write(wake_.get(), 1);
+  epoll_wait(poll_.get(), ready, std::size(ready), timeout_milliseconds);
+  return !stop.stop_requested();
 }
 
 void PerfStream::drain(const std::function<void(size_t, const PerfRecord&)>& visit) {
@@ -155,7 +146,6 @@ void PerfStream::drain(const std::function<void(size_t, const PerfRecord&)>& vis
   while (!oldest.empty()) {
     Channel& channel = *oldest.top().second;
     oldest.pop();
-    if (!channel.ring) continue;
     const PerfRecord record = decode_perf_record(channel.ring->front());
     channel.announced_lost += record.lost;
     visit(channel.event, record);
@@ -164,9 +154,10 @@ void PerfStream::drain(const std::function<void(size_t, const PerfRecord&)>& vis
   }
 }
 
-void PerfStream::disable() {
+void PerfStream::set_enabled(bool enabled) {
+  const unsigned long request = enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
   for (const Channel& channel : channels_) {
-    for (const Descriptor& thread : channel.threads) ioctl(thread.get(), PERF_EVENT_IOC_DISABLE, 0);
+    for (const Descriptor& thread : channel.threads) ioctl(thread.get(), request, 0);
   }
 }
 

@@ -1,13 +1,12 @@
 // The records of some perf events, for every present and future thread and descendant of some processes, in the order
-// of time. Only wake() may be called from another thread than the reader's.
+// of time. For one thread.
 //
 //   PerfStream stream({process_changes_event(), with_stacks(my_event, 16384)}, targets, before_exec);
-//   SampleStacks stacks(recording, stream.running_processes());
-//   while (stream.wait(100)) stream.drain([&](size_t event, const PerfRecord& record) { stacks.follow(record); ... });
+//   while (stream.wait(stop, 100)) stream.drain([&](size_t event, const PerfRecord& record) { ... });
 #pragma once
 
-#include <atomic>
 #include <functional>
+#include <stop_token>
 #include <vector>
 
 #include "tracer/sources/perf/perf_event.h"
@@ -34,18 +33,17 @@ class PerfStream {
 
   // Those that were running their program when the events began, so that no record announces their mappings.
   const std::vector<pid_t>& running_processes() const { return running_; }
-  // Descendants that this user may not observe.
-  const std::vector<pid_t>& refused_processes() const { return refused_; }
+  // How many descendants this user may not observe.
+  size_t refused_processes() const { return refused_; }
   bool sees_kernel(size_t event) const { return !events_[event].attributes.exclude_kernel; }
 
-  // Until a ring fills up or the time is over. False once wake() was called.
-  bool wait(int timeout_milliseconds);
-  void wake();
+  // Until a ring fills up or the time is over. False once `stop` is requested.
+  bool wait(const std::stop_token& stop, int timeout_milliseconds);
 
   // Visits the records up to now. `event` is an index into the constructor's list.
   void drain(const std::function<void(size_t event, const PerfRecord&)>& visit);
-  // Ends the events; their records can still be drained.
-  void disable();
+  // Once the events are ended, their records can still be drained.
+  void set_enabled(bool enabled);
   // Records that found no room. Before Linux 6.0, only those that a LOST record has announced.
   uint64_t lost(size_t event) const;
 
@@ -65,9 +63,9 @@ class PerfStream {
 
   std::vector<StreamEvent> events_;
   std::vector<Channel> channels_;
-  std::vector<pid_t> running_, refused_;
+  std::vector<pid_t> running_;
+  size_t refused_ = 0;
   Descriptor poll_, wake_;
-  std::atomic<bool> is_woken_ = false;
 };
 
 }  // namespace mprofiler::tracer

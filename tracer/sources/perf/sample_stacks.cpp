@@ -7,16 +7,6 @@ namespace mprofiler::tracer {
 using logformat::Frame;
 using logformat::StackId;
 
-SampleStacks::SampleStacks(Recording& recording, const std::vector<pid_t>& running)
-    : recording_(recording), maps_(recording) {
-  for (const pid_t pid : running) maps_.read_process(pid);
-}
-
-void SampleStacks::follow(const PerfRecord& record) {
-  if (record.type == PERF_RECORD_LOST) maps_.read_all_again();
-  maps_.follow(record);
-}
-
 const SampleStacks::Instruction* SampleStacks::instruction_at(pid_t pid, uint64_t address) {
   const AddressSpace::LoadedFile* loaded = maps_.find(pid, address);
   if (loaded == nullptr) return nullptr;

@@ -11,16 +11,13 @@ namespace mprofiler::tracer {
 
 class SampleStacks {
  public:
-  // `running` are processes whose mappings no record will announce.
-  SampleStacks(Recording& recording, const std::vector<pid_t>& running);
+  explicit SampleStacks(Recording& recording) : recording_(recording), maps_(recording) {}
 
-  // Give it every record of process_changes_event(), in order with the samples.
-  void follow(const PerfRecord& record);
   logformat::StackId stack_of(const PerfRecord& sample);
   // A stack of one made-up frame, such as "[lost samples]".
   logformat::StackId labelled_stack(const std::string& label);
 
-  const CodeMaps& maps() const { return maps_; }
+  CodeMaps& maps() { return maps_; }
   const FrameRule* rule_at(const AddressSpace::LoadedFile& loaded, uint64_t address);
 
  private:

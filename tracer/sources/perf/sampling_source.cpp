@@ -63,7 +63,6 @@ class StackSampler final : public Source {
  public:
   StackSampler(Recording& recording, std::vector<SampledEvent> events)
       : recording_(recording), events_(std::move(events)) {}
-  ~StackSampler() override { stop_reading(); }
 
   void start(const std::vector<pid_t>& targets, bool before_exec) override {
     std::vector<StreamEvent> wanted;
@@ -78,30 +77,25 @@ class StackSampler final : public Source {
     if (!stream_->sees_kernel(0)) {
       recording_.add_notice({"samples leave out what happens in the kernel; that needs root or CAP_PERFMON"});
     }
-    if (const size_t refused = stream_->refused_processes().size(); refused > 0) {
+    if (const size_t refused = stream_->refused_processes(); refused > 0) {
       recording_.add_notice({fmt::format("{} child processes are not sampled: they belong to another user", refused)});
     }
-    reader_ = std::thread([this] { read_samples(); });
+    reader_ = std::jthread(std::bind_front(&StackSampler::read_samples, this));
   }
 
-  void finish() override { stop_reading(); }
+  void finish() override { reader_ = {}; }
 
  private:
-  void stop_reading() {
-    if (!reader_.joinable()) return;
-    stream_->wake();
-    reader_.join();
-  }
-
-  void read_samples() {
+  void read_samples(const std::stop_token& stop) {
     // Soon enough to open a library before a short-lived program deletes it.
     constexpr int kPauseMilliseconds = 50;
     run_in_background();
-    SampleStacks stacks(recording_, stream_->running_processes());
+    SampleStacks stacks(recording_);
+    for (const pid_t pid : stream_->running_processes()) stacks.maps().read_process(pid);
     bool expects_kernel_frames = events_.front().type == StackSample::Type::cpu && stream_->sees_kernel(0);
     const auto take = [&](size_t event, const PerfRecord& record) {
       if (event == events_.size()) {
-        stacks.follow(record);
+        stacks.maps().follow(record);
       } else if (record.type == PERF_RECORD_SAMPLE) {
         if (std::exchange(expects_kernel_frames, false)) recording_.symbolizer().expect_kernel_frames();
         add_sample(events_[event], record, stacks.stack_of(record));
@@ -111,8 +105,8 @@ class StackSampler final : public Source {
         recording_.add_notice({"the kernel throttled sampling, so their count is too low; lower --frequency"});
       }
     };
-    while (stream_->wait(kPauseMilliseconds)) stream_->drain(take);
-    stream_->disable();
+    while (stream_->wait(stop, kPauseMilliseconds)) stream_->drain(take);
+    stream_->set_enabled(false);
     stream_->drain(take);
     report_losses(stacks);
   }
@@ -155,7 +149,7 @@ class StackSampler final : public Source {
   std::vector<SampledEvent> events_;  // the stream has the process changes after these
   std::unique_ptr<PerfStream> stream_;
   uint64_t last_time_ = 0;
-  std::thread reader_;
+  std::jthread reader_;
 };
 
 void add_sampling_options(OptionTable& options) {
@@ -167,18 +161,14 @@ void add_sampling_options(OptionTable& options) {
       .value("stack-bytes", "SIZE", "Stack copied per sample (default: 64K; 16K for faults and above 1000 Hz)");
 }
 
+SourceMaker choose_sampling(const Arguments& arguments, const Settings& /*settings*/) {
+  const std::vector<SampledEvent> events = sampled_events(arguments);
+  if (events.empty()) return nullptr;
+  return [events](Recording& recording) { return std::make_unique<StackSampler>(recording, events); };
+}
+
 }  // namespace
 
-SourceKind sampling_source() {
-  return {.add_options = add_sampling_options,
-          .make = [](const Arguments& arguments, Recording& recording) -> std::unique_ptr<Source> {
-            std::vector<SampledEvent> events = sampled_events(arguments);
-            return events.empty() ? nullptr : std::make_unique<StackSampler>(recording, std::move(events));
-          },
-          .run_first = [](const Arguments& arguments) -> std::optional<int> {
-            sampled_events(arguments);
-            return std::nullopt;
-          }};
-}
+SourceKind sampling_source() { return {add_sampling_options, choose_sampling}; }
 
 }  // namespace mprofiler::tracer

@@ -21,6 +21,7 @@ struct CounterSpec {
   std::vector<Part> parts;
   std::string unavailable;      // if it is known without trying
   bool only_in_kernel = false;  // it reads 0 for a user who may not observe the kernel
+  bool is_asked_for = false;    // by name, which makes a failure worth a message
 };
 
 constexpr const char* kEventSources = "/sys/bus/event_source/devices";

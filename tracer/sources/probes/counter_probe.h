@@ -10,22 +10,20 @@ namespace mprofiler::tracer {
 
 class CounterProbe final : public Probe {
  public:
-  // Opens them at once, so that they cover a launched target from its exec.
-  CounterProbe(std::vector<CounterSpec> specs, const ProbeTargets& targets);
-
-  // Empty if it counts.
-  const std::string& why_unavailable(size_t counter) const { return counters_[counter].spec.unavailable; }
-
-  void measure(ProbeSample& sample) override;
-  bool is_quick() const override;
-
- private:
   struct Counter {
     CounterSpec spec;
     std::vector<std::pair<Descriptor, ScaledCount>> events;
     bool lacks_kernel = false, lacks_processes = false;
   };
 
+  // Opens them at once, so that they cover a launched target from its exec.
+  CounterProbe(std::vector<CounterSpec> specs, const ProbeTargets& targets);
+
+  const std::vector<Counter>& counters() const { return counters_; }
+  void measure(ProbeSample& sample) override;
+  bool is_quick() const override;
+
+ private:
   static void open(Counter& counter, const std::vector<pid_t>& threads, bool before_exec);
   static std::optional<Reading> read(Counter& counter, bool is_last);
 

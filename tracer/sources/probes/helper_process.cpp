@@ -61,16 +61,16 @@ HelperProcess::HelperProcess(std::vector<std::string> command, std::vector<std::
 HelperProcess::~HelperProcess() {
   shutdown(channel_.get(), SHUT_WR);
   // It says so when it has cleaned up, since a child that it left behind can hold the channel open.
-  while (pid_ > 0 && output_.find(kEndOfAnswer) == std::string::npos && receive() == Progress::more) {
+  while (pid_ > 0 && output_.find(kEndOfAnswer) == std::string::npos && receive()) {
   }
   stop();
 }
 
-HelperProcess::Progress HelperProcess::receive() {
+bool HelperProcess::receive() {
   constexpr size_t kMostOutput = 1 << 20, kKeptErrors = 4096;
   pollfd ready[] = {{channel_.get(), POLLIN}, {errors_.get(), POLLIN}, {cancel_.get(), POLLIN}};
-  if (poll(ready, std::size(ready), -1) < 0) return Progress::more;
-  if (ready[2].revents != 0) return Progress::cancelled;
+  if (poll(ready, std::size(ready), -1) < 0) return true;
+  if (ready[2].revents != 0) return false;
   char buffer[16384];
   if (ready[1].revents != 0) {
     const ssize_t count = read(errors_.get(), buffer, sizeof buffer);
@@ -78,11 +78,11 @@ HelperProcess::Progress HelperProcess::receive() {
     error_text_.append(buffer, std::max<ssize_t>(count, 0));
     error_text_.erase(0, error_text_.size() - std::min(error_text_.size(), kKeptErrors));
   }
-  if (ready[0].revents == 0) return Progress::more;
+  if (ready[0].revents == 0) return true;
   const ssize_t count = read(channel_.get(), buffer, sizeof buffer);
   output_.append(buffer, std::max<ssize_t>(count, 0));
   if (output_.size() > kMostOutput) error_text_ = "it printed more than 1 MiB at once";
-  return count > 0 && output_.size() <= kMostOutput ? Progress::more : Progress::ended;
+  return count > 0 && output_.size() <= kMostOutput;
 }
 
 // Says how it ended.
@@ -113,7 +113,7 @@ HelperProcess::Answer HelperProcess::ask() {
       output_.erase(0, line_end + 1);
       return answer;
     }
-    if (receive() == Progress::more) continue;
+    if (receive()) continue;
     const std::string ending = stop(), complaint = last_complaint();
     throw ProbeEnded(complaint.empty() ? ending : fmt::format("{}: {}", ending, complaint));
   }

@@ -15,9 +15,7 @@
 
 namespace mprofiler::tracer {
 
-constexpr std::string_view kEndOfAnswer =
-    "\x1e"
-    "end ";
+constexpr std::string_view kEndOfAnswer = "\036end ";
 
 class HelperProcess {
  public:
@@ -30,7 +28,6 @@ class HelperProcess {
   // `variables` add to the environment. Once `cancel` is readable, nothing here waits any more. Throws Error.
   HelperProcess(std::vector<std::string> command, std::vector<std::string> variables, const Descriptor& cancel);
   HelperProcess(const HelperProcess&) = delete;
-  HelperProcess& operator=(const HelperProcess&) = delete;
   // Closes its input, and lets it end by itself unless it is cancelled.
   ~HelperProcess();
 
@@ -38,9 +35,7 @@ class HelperProcess {
   Answer ask();
 
  private:
-  enum class Progress { more, ended, cancelled };
-
-  Progress receive();
+  bool receive();  // false once it has ended or is cancelled
   std::string stop();
   std::string last_complaint() const;
 

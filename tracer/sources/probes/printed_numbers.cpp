@@ -5,7 +5,7 @@
 
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
-#include "tracer/sources/probes/user_probes.h"
+#include "tracer/sources/probes/probe_kinds.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -1,5 +1,5 @@
 // Something that is measured at every tick and mark. Each probe runs on a thread of its own, so it may block; its
-// methods never run at the same time, except cancel(). A built-in probe belongs to a list of built_in_probes.h.
+// methods never run at the same time, except cancel(). A built-in probe belongs to a list of probe_kinds.h.
 #pragma once
 
 #include <sys/types.h>
@@ -37,12 +37,6 @@ struct ProbeSample {
   std::vector<Reading> readings;
 
   void add(Column column, double value) { readings.push_back({std::move(column), value}); }
-  std::optional<double> find(std::string_view name) const {
-    for (const Reading& reading : readings) {
-      if (reading.column.name == name) return reading.value;
-    }
-    return std::nullopt;
-  }
 };
 
 // A failure after which the probe cannot go on. After any other Error from measure, the next tick tries again.
@@ -57,8 +51,6 @@ class Probe {
 
   virtual void prepare() {}
   virtual void measure(ProbeSample& sample) = 0;
-  // Derives further columns from the measured ones.
-  virtual void post_process(ProbeSample& /*sample*/) {}
   // Also after a failure.
   virtual void clean_up() {}
 
@@ -83,6 +75,7 @@ struct ProbeKind {
   std::string summary;
   Group group;
   std::function<std::unique_ptr<Probe>(const ProbeTargets&)> make;  // must not block or throw
+  bool is_asked_for = false;                                        // by name, which makes a failure worth a message
 };
 
 }  // namespace mprofiler::tracer

@@ -8,10 +8,9 @@
 
 #include "logformat/support/text.h"
 #include "tracer/sources/perf/perf_event.h"
-#include "tracer/sources/probes/built_in_probes.h"
 #include "tracer/sources/probes/counter_probe.h"
 #include "tracer/sources/probes/plugin_host.h"
-#include "tracer/sources/probes/user_probes.h"
+#include "tracer/sources/probes/probe_kinds.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -35,9 +34,10 @@ std::vector<std::string> listed_names(const Arguments& arguments, const std::str
 
 void choose_counters(const Arguments& arguments, ProbeChoice& choice) {
   const auto add = [&](CounterSpec spec, bool is_asked_for) {
-    const auto same = std::ranges::find(choice.counters, spec.name, [](const auto& other) { return other.item.name; });
+    spec.is_asked_for = is_asked_for;
+    const auto same = std::ranges::find(choice.counters, spec.name, &CounterSpec::name);
     if (same != choice.counters.end()) same->is_asked_for = true;
-    if (same == choice.counters.end()) choice.counters.push_back({std::move(spec), is_asked_for});
+    if (same == choice.counters.end()) choice.counters.push_back(std::move(spec));
   };
   for (const char* name : kDefaultCounters) {
     if (!arguments.has("no-counters")) add(parse_counter(name), false);
@@ -62,12 +62,12 @@ void choose_built_in_probes(const Arguments& arguments, ProbeChoice& choice) {
   };
   const bool wants_all = is_named("all"), wants_system = is_named("system");
   std::string names;
-  for (const ProbeKind& kind : built_in_probes()) {
+  for (ProbeKind& kind : built_in_probes()) {
     names += kind.name + ", ";
-    const bool is_asked_for = is_named(kind.name);
-    if (is_asked_for || wants_all || (kind.group == ProbeKind::Group::system && wants_system) ||
+    kind.is_asked_for = is_named(kind.name);
+    if (kind.is_asked_for || wants_all || (kind.group == ProbeKind::Group::system && wants_system) ||
         (kind.group == ProbeKind::Group::standard && !arguments.has("no-probes"))) {
-      choice.probes.push_back({kind, is_asked_for});
+      choice.probes.push_back(kind);
     }
   }
   if (!unknown.empty()) {
@@ -82,7 +82,7 @@ void choose_user_probes(const Arguments& arguments, ProbeChoice& choice) {
   const auto add = [&](ProbeKind kind) {
     const std::string wanted = kind.name;
     for (int number = 2; !taken.insert(kind.name).second; ++number) kind.name = wanted + std::to_string(number);
-    choice.probes.push_back({std::move(kind), true});
+    choice.probes.push_back(std::move(kind));
   };
   for (const std::string& text : arguments.all("probe-command")) add(command_probe(text));
   for (const std::string& text : arguments.all("probe-plugin")) add(plugin_probe(text));
@@ -136,7 +136,7 @@ std::string probe_listing() {
     const bool is_default = std::ranges::find(kDefaultCounters, name) != std::end(kDefaultCounters);
     std::string failure;
     try {
-      failure = CounterProbe({parse_counter(name)}, {{getpid()}}).why_unavailable(0);
+      failure = CounterProbe({parse_counter(name)}, {{getpid()}}).counters().front().spec.unavailable;
     } catch (const Error& error) {
       failure = error.what();
     }

@@ -11,14 +11,8 @@ namespace mprofiler::tracer {
 constexpr const char* kCounterSource = "perf";
 
 struct ProbeChoice {
-  // What is asked for by name is worth a message if it fails.
-  template <class Item>
-  struct Chosen {
-    Item item;
-    bool is_asked_for = false;
-  };
-  std::vector<Chosen<CounterSpec>> counters;
-  std::vector<Chosen<ProbeKind>> probes;  // no two have the same name
+  std::vector<CounterSpec> counters;
+  std::vector<ProbeKind> probes;  // no two have the same name
   bool per_process = false;
 };
 

@@ -2,9 +2,8 @@
 
 #include <map>
 
-#include "tracer/sources/probes/built_in_probes.h"
+#include "tracer/sources/probes/probe_kinds.h"
 #include "tracer/sources/probes/probe_runner.h"
-#include "tracer/sources/probes/user_probes.h"
 
 namespace mprofiler::tracer {
 namespace {

@@ -1,4 +1,4 @@
-#include "tracer/sources/probes/built_in_probes.h"
+#include "tracer/sources/probes/probe_kinds.h"
 
 #include <unistd.h>
 
@@ -160,51 +160,39 @@ ProbeKind process_kind(std::string name, std::string summary, ProcessFile file) 
           }};
 }
 
-constexpr Column::Kind kProcessTotal = Column::Kind::total;
-
-ProbeKind memory_probe() {
-  return process_kind("memory", "Virtual and resident size, swap, threads",
-                      keyed_file("status", {{"VmSize", {"virtual_size", "bytes"}},
-                                            {"VmRSS", {"resident_size", "bytes"}},
-                                            {"RssAnon", {"resident_anon", "bytes"}},
-                                            {"RssFile", {"resident_file", "bytes"}},
-                                            {"RssShmem", {"resident_shared", "bytes"}},
-                                            {"VmSwap", {"swapped", "bytes"}},
-                                            {"Threads", {"threads"}}}));
-}
-
-ProbeKind cpu_probe() {
-  return process_kind("cpu", "User and system time, minor and major faults",
-                      {"stat",
-                       {{"user_time", "ns", kProcessTotal},
-                        {"system_time", "ns", kProcessTotal},
-                        {"minor_faults", "", kProcessTotal},
-                        {"major_faults", "", kProcessTotal}},
-                       parse_cpu_times});
-}
-
-ProbeKind io_probe() {
-  return process_kind("io", "Bytes and calls of read and write, and the bytes that reached storage",
-                      keyed_file("io", {{"rchar", {"read_bytes", "bytes", kProcessTotal}},
-                                        {"wchar", {"written_bytes", "bytes", kProcessTotal}},
-                                        {"syscr", {"read_calls", "", kProcessTotal}},
-                                        {"syscw", {"write_calls", "", kProcessTotal}},
-                                        {"read_bytes", {"storage_read_bytes", "bytes", kProcessTotal}},
-                                        {"write_bytes", {"storage_written_bytes", "bytes", kProcessTotal}}}));
-}
-
-ProbeKind smaps_probe() {
-  ProcessFile file = keyed_file("smaps_rollup", {{"Pss", {"pss", "bytes"}},
-                                                 {"Anonymous", {"anonymous", "bytes"}},
-                                                 {"AnonHugePages", {"huge", "bytes"}},
-                                                 {"LazyFree", {"lazily_freed", "bytes"}},
-                                                 {"Swap", {"swap", "bytes"}}});
-  file.is_quick = false;
-  return process_kind("smaps", "PSS; anonymous, huge, lazily freed and swapped pages", std::move(file));
-}
-
 }  // namespace
 
-std::vector<ProbeKind> process_probes() { return {memory_probe(), cpu_probe(), io_probe(), smaps_probe()}; }
+std::vector<ProbeKind> process_probes() {
+  constexpr Column::Kind kTotal = Column::Kind::total;
+  const ProcessFile status = keyed_file("status", {{"VmSize", {"virtual_size", "bytes"}},
+                                                   {"VmRSS", {"resident_size", "bytes"}},
+                                                   {"RssAnon", {"resident_anon", "bytes"}},
+                                                   {"RssFile", {"resident_file", "bytes"}},
+                                                   {"RssShmem", {"resident_shared", "bytes"}},
+                                                   {"VmSwap", {"swapped", "bytes"}},
+                                                   {"Threads", {"threads"}}});
+  const ProcessFile stat{"stat",
+                         {{"user_time", "ns", kTotal},
+                          {"system_time", "ns", kTotal},
+                          {"minor_faults", "", kTotal},
+                          {"major_faults", "", kTotal}},
+                         parse_cpu_times};
+  const ProcessFile io = keyed_file("io", {{"rchar", {"read_bytes", "bytes", kTotal}},
+                                           {"wchar", {"written_bytes", "bytes", kTotal}},
+                                           {"syscr", {"read_calls", "", kTotal}},
+                                           {"syscw", {"write_calls", "", kTotal}},
+                                           {"read_bytes", {"storage_read_bytes", "bytes", kTotal}},
+                                           {"write_bytes", {"storage_written_bytes", "bytes", kTotal}}});
+  ProcessFile smaps = keyed_file("smaps_rollup", {{"Pss", {"pss", "bytes"}},
+                                                  {"Anonymous", {"anonymous", "bytes"}},
+                                                  {"AnonHugePages", {"huge", "bytes"}},
+                                                  {"LazyFree", {"lazily_freed", "bytes"}},
+                                                  {"Swap", {"swap", "bytes"}}});
+  smaps.is_quick = false;
+  return {process_kind("memory", "Virtual and resident size, swap, threads", status),
+          process_kind("cpu", "User and system time, minor and major faults", stat),
+          process_kind("io", "Bytes and calls of read and write, and the bytes that reached storage", io),
+          process_kind("smaps", "PSS; anonymous, huge, lazily freed and swapped pages", smaps)};
+}
 
 }  // namespace mprofiler::tracer

@@ -1,8 +1,9 @@
-#include "tracer/sources/probes/built_in_probes.h"
+#include "tracer/sources/probes/probe_kinds.h"
 
 #include <unistd.h>
 
 #include <cstdlib>
+#include <iterator>
 #include <map>
 #include <sstream>
 
@@ -27,8 +28,7 @@ std::vector<Words> words_by_line(const std::string& text) {
   std::istringstream stream(text);
   for (std::string line; std::getline(stream, line);) {
     std::istringstream words(line);
-    lines.emplace_back();
-    for (std::string word; words >> word;) lines.back().push_back(word);
+    lines.emplace_back(std::istream_iterator<std::string>(words), std::istream_iterator<std::string>());
   }
   return lines;
 }
@@ -52,50 +52,50 @@ void add_pressure(ProbeSample& sample, const std::string& resource, const std::s
   }
 }
 
-class MeminfoProbe final : public Probe {
-  void measure(ProbeSample& sample) override {
-    add_named_values(sample, required_file("/proc/meminfo"),
-                     {{"MemTotal:", {"total", "bytes"}},
-                      {"MemFree:", {"free", "bytes"}},
-                      {"MemAvailable:", {"available", "bytes"}},
-                      {"Cached:", {"cached", "bytes"}},
-                      {"Dirty:", {"dirty", "bytes"}},
-                      {"AnonPages:", {"anonymous", "bytes"}},
-                      {"AnonHugePages:", {"huge", "bytes"}},
-                      {"Slab:", {"slab", "bytes"}},
-                      {"SwapFree:", {"swap_free", "bytes"}},
-                      {"Committed_AS:", {"committed", "bytes"}}});
-  }
-  void post_process(ProbeSample& sample) override {
-    const auto total = sample.find("total"), available = sample.find("available");
-    if (total && available) sample.add({"used", "bytes"}, *total - *available);
-  }
-};
+void measure_meminfo(ProbeSample& sample) {
+  const std::string text = required_file("/proc/meminfo");
+  add_named_values(sample, text,
+                   {{"MemTotal:", {"total", "bytes"}},
+                    {"MemFree:", {"free", "bytes"}},
+                    {"MemAvailable:", {"available", "bytes"}},
+                    {"Cached:", {"cached", "bytes"}},
+                    {"Dirty:", {"dirty", "bytes"}},
+                    {"AnonPages:", {"anonymous", "bytes"}},
+                    {"AnonHugePages:", {"huge", "bytes"}},
+                    {"Slab:", {"slab", "bytes"}},
+                    {"SwapFree:", {"swap_free", "bytes"}},
+                    {"Committed_AS:", {"committed", "bytes"}}});
+  const auto total = keyed_number(text, "MemTotal"), available = keyed_number(text, "MemAvailable");
+  if (total && available) sample.add({"used", "bytes"}, static_cast<double>(*total) - static_cast<double>(*available));
+}
 
-class VmstatProbe final : public Probe {
-  void prepare() override {
-    for (const char* name : {"pgfault", "pgmajfault", "pswpin", "pswpout", "pgscan_kswapd", "pgscan_direct",
-                             "pgsteal_kswapd", "pgsteal_direct", "compact_stall", "thp_fault_alloc",
-                             "thp_fault_fallback", "thp_collapse_alloc", "numa_pages_migrated", "oom_kill"}) {
-      columns_[name] = {name, "", kSystemTotal};
-    }
+void measure_vmstat(ProbeSample& sample) {
+  std::map<std::string, Column> columns;
+  for (const char* name : {"pgfault", "pgmajfault", "pswpin", "pswpout", "pgscan_kswapd", "pgscan_direct",
+                           "pgsteal_kswapd", "pgsteal_direct", "compact_stall", "thp_fault_alloc", "thp_fault_fallback",
+                           "thp_collapse_alloc", "numa_pages_migrated", "oom_kill"}) {
+    columns[name] = {name, "", kSystemTotal};
   }
-  void measure(ProbeSample& sample) override { add_named_values(sample, required_file("/proc/vmstat"), columns_); }
+  add_named_values(sample, required_file("/proc/vmstat"), columns);
+}
 
-  std::map<std::string, Column> columns_;
-};
+void measure_pressure(ProbeSample& sample) {
+  for (const std::string resource : {"cpu", "memory", "io"}) {
+    add_pressure(sample, resource, required_file("/proc/pressure/" + resource));
+  }
+}
 
-class DiskProbe final : public Probe {
+using Measure = std::function<void(ProbeSample&)>;
+
+Measure prepare_disks(pid_t /*target*/) {
   // Partitions and stacked devices would repeat what their disks show.
-  void prepare() override {
-    for (const std::string& name : names_in_folder("/sys/block")) {
-      if (access(("/sys/block/" + name + "/device").c_str(), F_OK) == 0) disks_.push_back(name);
-    }
-    if (disks_.empty()) throw Error("/sys/block shows no disk");
-  }
-  void measure(ProbeSample& sample) override {
+  std::vector<std::string> disks = names_in_folder("/sys/block");
+  std::erase_if(disks,
+                [](const std::string& name) { return access(("/sys/block/" + name + "/device").c_str(), F_OK) != 0; });
+  if (disks.empty()) throw Error("/sys/block shows no disk");
+  return [disks](ProbeSample& sample) {
     constexpr double kSector = 512;
-    for (const std::string& disk : disks_) {
+    for (const std::string& disk : disks) {
       const std::vector<Words> lines = words_by_line(read_file("/sys/block/" + disk + "/stat").value_or(""));
       if (lines.empty() || lines[0].size() < 10) continue;
       const auto add = [&](const char* name, const char* unit, size_t field, double factor) {
@@ -107,60 +107,48 @@ class DiskProbe final : public Probe {
       add("written_bytes", "bytes", 6, kSector);
       add("busy_time", "ns", 9, 1e6);
     }
+  };
+}
+
+Measure prepare_cgroup(pid_t target) {
+  // A launched target that has already ended was in the tracer's group.
+  const std::string membership = read_file(proc_path(target, "cgroup")).value_or(required_file("/proc/self/cgroup"));
+  const std::string folder = memory_cgroup_folder(membership, required_file("/proc/self/mountinfo"));
+  const bool is_unified = !folder.empty() && read_file(folder + "/memory.current");
+  if (!is_unified && (folder.empty() || !read_file(folder + "/memory.usage_in_bytes"))) {
+    throw Error("the process is in no control group with a memory controller");
   }
-
-  std::vector<std::string> disks_;
-};
-
-class PressureProbe final : public Probe {
-  void measure(ProbeSample& sample) override {
-    for (const std::string resource : {"cpu", "memory", "io"}) {
-      add_pressure(sample, resource, required_file("/proc/pressure/" + resource));
-    }
-  }
-};
-
-class CgroupProbe final : public Probe {
- public:
-  explicit CgroupProbe(pid_t pid) : pid_(pid) {}
-
- private:
-  void prepare() override {
-    // A launched target that has already ended was in the tracer's group.
-    const std::string membership = read_file(proc_path(pid_, "cgroup")).value_or(required_file("/proc/self/cgroup"));
-    folder_ = memory_cgroup_folder(membership, required_file("/proc/self/mountinfo"));
-    is_unified_ = !folder_.empty() && read_file(folder_ + "/memory.current");
-    if (!is_unified_ && (folder_.empty() || !read_file(folder_ + "/memory.usage_in_bytes"))) {
-      throw Error("the process is in no control group with a memory controller");
-    }
-  }
-
-  void measure(ProbeSample& sample) override {
+  return [=](ProbeSample& sample) {
     // The first version writes a number near 2^63 for no limit, and the second "max".
     constexpr double kNoLimit = 0x1p62;
     const auto file = [&](const char* unified, const char* legacy) {
-      return required_file(folder_ + '/' + (is_unified_ ? unified : legacy));
+      return required_file(folder + '/' + (is_unified ? unified : legacy));
     };
     sample.add({"usage", "bytes"}, number_in(file("memory.current", "memory.usage_in_bytes")));
     const double limit = number_in(file("memory.max", "memory.limit_in_bytes"));
     if (limit > 0 && limit < kNoLimit) sample.add({"limit", "bytes"}, limit);
     add_named_values(sample, file("memory.stat", "memory.stat"),
-                     {{is_unified_ ? "anon" : "total_rss", {"anonymous", "bytes"}},
-                      {is_unified_ ? "file" : "total_cache", {"file", "bytes"}}});
+                     {{is_unified ? "anon" : "total_rss", {"anonymous", "bytes"}},
+                      {is_unified ? "file" : "total_cache", {"file", "bytes"}}});
     add_named_values(sample, file("memory.events", "memory.oom_control"),
                      {{"high", {"throttled", "", kSystemTotal}}, {"oom_kill", {"oom_kills", "", kSystemTotal}}});
-    add_pressure(sample, "memory", read_file(folder_ + "/memory.pressure").value_or(""));
-  }
+    add_pressure(sample, "memory", read_file(folder + "/memory.pressure").value_or(""));
+  };
+}
 
-  pid_t pid_;
-  std::string folder_;
-  bool is_unified_ = false;
-};
+// `find_measure` looks once for what there is to read.
+ProbeKind system_kind(std::string name, std::string summary, Measure (*find_measure)(pid_t target)) {
+  struct SystemProbe final : Probe {
+    explicit SystemProbe(std::function<Measure()> own_find) : find(std::move(own_find)) {}
+    void prepare() override { read = find(); }
+    void measure(ProbeSample& sample) override { read(sample); }
 
-template <class SystemProbe>
-ProbeKind system_kind(std::string name, std::string summary) {
-  return {std::move(name), std::move(summary), ProbeKind::Group::system,
-          [](const ProbeTargets&) { return std::make_unique<SystemProbe>(); }};
+    std::function<Measure()> find;
+    Measure read;
+  };
+  return {std::move(name), std::move(summary), ProbeKind::Group::system, [=](const ProbeTargets& targets) {
+            return std::make_unique<SystemProbe>(std::bind_front(find_measure, targets.roots.front()));
+          }};
 }
 
 bool lists_memory(const std::string& names) { return (',' + names + ',').find(",memory,") != std::string::npos; }
@@ -189,12 +177,14 @@ std::string memory_cgroup_folder(const std::string& membership, const std::strin
 }
 
 std::vector<ProbeKind> system_probes() {
-  return {system_kind<MeminfoProbe>("meminfo", "The machine's used, free and cached memory"),
-          system_kind<VmstatProbe>("vmstat", "Faults, swapping, reclaim, huge pages, OOM kills"),
-          system_kind<DiskProbe>("disk", "Requests, bytes and busy time of each disk"),
-          system_kind<PressureProbe>("pressure", "Time that tasks stalled on CPU, memory and I/O"),
-          {"cgroup", "Memory use, limit and OOM kills of the target's control group", ProbeKind::Group::system,
-           [](const ProbeTargets& targets) { return std::make_unique<CgroupProbe>(targets.roots.front()); }}};
+  return {system_kind("meminfo", "The machine's used, free and cached memory",
+                      [](pid_t) { return Measure(measure_meminfo); }),
+          system_kind("vmstat", "Faults, swapping, reclaim, huge pages, OOM kills",
+                      [](pid_t) { return Measure(measure_vmstat); }),
+          system_kind("disk", "Requests, bytes and busy time of each disk", prepare_disks),
+          system_kind("pressure", "Time that tasks stalled on CPU, memory and I/O",
+                      [](pid_t) { return Measure(measure_pressure); }),
+          system_kind("cgroup", "Memory use, limit and OOM kills of the target's control group", prepare_cgroup)};
 }
 
 }  // namespace mprofiler::tracer

@@ -1,4 +1,4 @@
-#include "tracer/sources/probes/user_probes.h"
+#include "tracer/sources/probes/probe_kinds.h"
 
 #include <fmt/format.h>
 #include <sys/eventfd.h>
@@ -65,9 +65,9 @@ class HelperProbe final : public Probe {
 ProbeKind helper_kind(std::string name, std::vector<std::string> command, AnswerReader reader) {
   return {.name = std::move(name),
           .group = ProbeKind::Group::process,
-          .make = [command = std::move(command), reader](const ProbeTargets& targets) {
-            return std::make_unique<HelperProbe>(command, reader, targets);
-          }};
+          .make = [command = std::move(command), reader](
+                      const ProbeTargets& targets) { return std::make_unique<HelperProbe>(command, reader, targets); },
+          .is_asked_for = true};
 }
 
 std::vector<Reading> read_command_answer(const HelperProcess::Answer& answer) {

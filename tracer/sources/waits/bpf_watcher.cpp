@@ -13,25 +13,25 @@ constexpr uint64_t kDrainPeriod = 10 * kMillisecond;
 class BpfWatcher : public Watcher {
  public:
   BpfWatcher(WaitContext& context, bool discovers)
-      : context_(context), programs_(BpfPrograms::load(discovers, context.wait_log.recording().settings().saves)) {
+      : context_(context),
+        programs_(discovers, context.wait_log.recording().settings().saves,
+                  std::bind_front(&BpfWatcher::handle, this)) {
     context.wait_log.set_method("bpf", true);
   }
 
   void watch(const std::vector<WatchedProcessPtr>& processes) override {
     // The programs have added the children that they saw being born.
-    std::vector<WatchedProcessPtr> unknown;
-    for (const WatchedProcessPtr& process : processes) {
-      if (!born_.erase(process->record.id)) unknown.push_back(process);
-    }
+    std::vector<WatchedProcessPtr> unknown = processes;
+    std::erase_if(unknown, [this](const WatchedProcessPtr& process) { return born_.erase(process->record.id) > 0; });
     for (const WatchedProcessPtr& process : unknown) {
-      programs_->record(process->pid(), process->is_in_tree() ? WAIT_SCOPE_TREE : WAIT_SCOPE_PROCESS);
+      programs_.record(process->pid(), process->is_in_tree() ? WAIT_SCOPE_TREE : WAIT_SCOPE_PROCESS);
     }
-    if (!unknown.empty()) drain();
+    if (!unknown.empty()) programs_.drain();
     for (const WatchedProcessPtr& process : unknown) take_present_state(process);
   }
 
   uint64_t poll() override {
-    const uint64_t events = drain();
+    const uint64_t events = programs_.drain();
     stack_throttle_.run_if_due([this] { read_stacks(); });
     constexpr uint64_t kEventsWhenBusy = 20'000;
     return events > kEventsWhenBusy ? 0 : kDrainPeriod;
@@ -39,13 +39,13 @@ class BpfWatcher : public Watcher {
 
   uint64_t settle(bool /*is_last*/) override {
     const uint64_t start = context_.now();
-    drain();
+    programs_.drain();
     const uint64_t time = std::max(start, latest_event_);
     for (auto& [tid, track] : tracks_) {
-      if (track.state == State::asleep && track.row.stack == StackId::none && !track.has_looked) read_stack(track);
+      read_stack_once(track);
       log_until(track, time, true);
     }
-    if (programs_->lost_events() > 0) {
+    if (programs_.lost_events() > 0) {
       context_.wait_log.note_missing("mprofiler fell behind and lost scheduler events, so some times are wrong.",
                                      false);
     }
@@ -77,15 +77,6 @@ class BpfWatcher : public Watcher {
     Site any_resource() const { return {reason.call.instruction, reason.call.stack_pointer, ResourceId::none}; }
   };
 
-  uint64_t drain() {
-    uint64_t events = 0;
-    programs_->drain([&](const wait_event& event) {
-      handle(event);
-      ++events;
-    });
-    return events;
-  }
-
   Track& track_of(const WatchedProcessPtr& process, pid_t tid, std::string_view name) {
     Track& track = tracks_[tid];
     if (track.process != process) track = {.process = process, .tid = tid};
@@ -107,14 +98,15 @@ class BpfWatcher : public Watcher {
     }
     if (threads.empty()) {
       process->has_ended = true;
-      programs_->forget(process->pid());
+      programs_.forget(process->pid());
     }
     for (const auto& [tid, state] : threads) {
       Track& track = tracks_[tid];
       if (track.state != State::unknown) continue;
       track.state = State::running;
       track.since = context_.now();
-      if (const auto reason = context_.reasons.reason_of(process->pid(), tid, state)) fall_asleep(track, *reason);
+      if (const auto reason = context_.resources.reasons().reason_of(process->pid(), tid, state))
+        fall_asleep(track, *reason);
     }
   }
 
@@ -129,9 +121,9 @@ class BpfWatcher : public Watcher {
     track.has_looked = false;
   }
 
-  void read_stack(Track& track) {
-    track.has_looked = true;
-    if (!track.reason.has_call) return;
+  void read_stack_once(Track& track) {
+    if (track.state != State::asleep || track.row.stack != StackId::none) return;
+    if (std::exchange(track.has_looked, true) || !track.reason.has_call) return;
     track.row.stack = context_.processes.read_stack(*track.process, track.reason.call);
     track.stack_time = context_.now();
   }
@@ -139,8 +131,7 @@ class BpfWatcher : public Watcher {
   void read_stacks() {
     const uint64_t now = context_.now();
     for (auto& [tid, track] : tracks_) {
-      const bool is_long = track.state == State::asleep && track.since + kMillisecond < now;
-      if (is_long && track.row.stack == StackId::none && !track.has_looked) read_stack(track);
+      if (track.since + kMillisecond < now) read_stack_once(track);
     }
   }
 
@@ -167,13 +158,11 @@ class BpfWatcher : public Watcher {
       (track.state == State::running ? times.running : times.runnable) += passed;
       return;
     }
-    (track.reason.is_blocked ? times.blocked : times.sleeping) += passed;
-    if (track.reason.is_blocked && track.reason.is_io) times.io_wait += passed;
     WaitRow row = track.row;
     row.stack = stack_of_wait(track, time, unfinished);
     row.time = passed;
     row.unfinished = unfinished;
-    context_.wait_log.add_wait(row);
+    context_.wait_log.add_wait(row, track.reason.is_blocked, track.reason.is_io);
     track.row.began_earlier = true;
     track.row.count = 0;
     if (!unfinished && track.reason.type != WAIT_CALL_EPOLL) context_.resources.forget_watch_list(row.resource);
@@ -189,7 +178,7 @@ class BpfWatcher : public Watcher {
                       (event.head.value & WAIT_SLEEP_BLOCKED) != 0, (event.head.value & WAIT_SLEEP_IO) != 0};
     unmap_ipv4(reason.file);
     if (reason.type == WAIT_CALL_RESTART) {
-      const auto seen = context_.reasons.reason_of(track.process->pid(), track.tid, {.state = 'S'});
+      const auto seen = context_.resources.reasons().reason_of(track.process->pid(), track.tid, {.state = 'S'});
       if (seen && seen->call.stack_pointer == event.call.stack_pointer) reason = *seen;
     }
     log_until(track, time, false);
@@ -217,7 +206,7 @@ class BpfWatcher : public Watcher {
   void on_run(Track& track, uint64_t time) {
     if (track.state == State::asleep && track.early_wake) on_wake(track, *track.early_wake, track.since);
     track.early_wake.reset();
-    if (track.state == State::asleep && !std::exchange(has_missed_wake_, true)) {
+    if (track.state == State::asleep) {
       context_.wait_log.note_missing("Some waits ended without a reported wake-up, and include time on the run queue.");
     }
     enter(track, State::running, time);
@@ -225,7 +214,6 @@ class BpfWatcher : public Watcher {
   }
 
   void on_transfer(Track& track, const wait_transfer_event& event) {
-    constexpr uint64_t kSectorBytes = 512;
     track.last_disk = event.device;
     logformat::DiskTransfer transfer{track.row.thread, context_.resources.of_disk(event.device)};
     (event.head.value != 0 ? transfer.written : transfer.read) = event.bytes / kSectorBytes;
@@ -244,9 +232,9 @@ class BpfWatcher : public Watcher {
 
   WatchedProcessPtr process_of(const wait_event& event) {
     const auto pid = static_cast<pid_t>(event.pid);
-    if (event.type != WAIT_EVENT_START || event.pid != event.tid) return context_.processes.find(pid);
-    // The shim or the first listing may have been quicker.
     WatchedProcessPtr process = context_.processes.find(pid);
+    if (event.type != WAIT_EVENT_START || event.pid != event.tid) return process;
+    // The shim or the first listing may have been quicker.
     if (process && !process->has_ended) return process;
     process = context_.processes.add(pid, WatchedProcess::Role::descendant, name_in_event(event.name));
     born_.insert(process->record.id);
@@ -259,7 +247,7 @@ class BpfWatcher : public Watcher {
     }
     const WatchedProcessPtr process = process_of(event);
     if (!process || (process->awaits_exec && event.type != WAIT_EVENT_EXEC)) return;
-    const uint64_t time = context_.wait_log.recording().time_of(event.time);
+    const uint64_t time = context_.time_of(event.time);
     const auto tid = static_cast<pid_t>(event.tid);
     latest_event_ = std::max(latest_event_, time);
     if (event.type == WAIT_EVENT_TALK) {
@@ -297,11 +285,10 @@ class BpfWatcher : public Watcher {
   }
 
   WaitContext& context_;
-  std::unique_ptr<BpfPrograms> programs_;
+  BpfPrograms programs_;
   absl::node_hash_map<pid_t, Track> tracks_;
   absl::flat_hash_set<WaitProcessId> born_;
   uint64_t latest_event_ = 0;
-  bool has_missed_wake_ = false;
   Throttle stack_throttle_{0, 50};
 };
 

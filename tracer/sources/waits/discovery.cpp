@@ -17,7 +17,7 @@ std::pair<uint32_t, uint64_t> identity_of_other_end(const wait_file& file) {
   if (file.type == WAIT_FILE_PIPE) return identity_of(file);
   if (file.type == WAIT_FILE_INET) return {0, inode_of_other_end(file)};
   if (file.peer_inode != 0) return {0, file.peer_inode};
-  return {0, find_unix_socket(file.inode).value_or(UnixSocket()).peer_inode};
+  return {0, find_unix_socket(file.inode).peer_inode};
 }
 
 }  // namespace

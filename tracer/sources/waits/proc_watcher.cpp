@@ -18,7 +18,7 @@ std::string newest_pid() {
 class ProcWatcher : public Watcher {
  public:
   ProcWatcher(WaitContext& context, bool uses_perf)
-      : context_(context), own_switches_(uses_perf ? SwitchRecords::open(0) : std::nullopt) {
+      : context_(context), own_switches_(uses_perf ? record_switches(0) : std::nullopt) {
     context.wait_log.set_method("proc", false);
     context.wait_log.note_missing("Wakers, and the file that ended an epoll or poll wait, are not known.");
     context.wait_log.note_missing(
@@ -114,7 +114,7 @@ class ProcWatcher : public Watcher {
 
   WaitContext& context_;
   // Empty where perf is forbidden. Opening a machine's first event is slow, so this is done before the target runs.
-  std::optional<SwitchRecords> own_switches_;
+  std::optional<PerfRing> own_switches_;
   std::vector<std::pair<WatchedProcessPtr, pid_t>> listed_;
   std::map<std::pair<pid_t, pid_t>, SampledThread> threads_;
   uint64_t period_ = kShortestPeriod, last_poll_ = 0, cost_ = 0;

@@ -141,10 +141,6 @@ ResourceId Resources::of_futex(WatchedProcess& process, const wait_call& call, u
   return id;
 }
 
-void Resources::follow_futex(WatchedProcess& process, uint64_t address, uint64_t time) {
-  of_futex(process, {.arguments = {address}}, time);
-}
-
 ResourceId Resources::of_watcher(const WatchedProcessPtr& process, pid_t tid, const WaitReason& reason) {
   const bool is_epoll = reason.type == WAIT_CALL_EPOLL;
   const Type type = is_epoll ? Type::epoll : Type::poll;
@@ -161,47 +157,32 @@ ResourceId Resources::of_unreadable(const WaitReason& reason) {
       "The system calls of some threads could not be read, so their waits have no resource or stack. Run as root, or "
       "lower kernel.yama.ptrace_scope.",
       false);
-  switch (reason.type) {
-    case WAIT_CALL_FUTEX:
-      return named(Type::futex, "");
-    case WAIT_CALL_EPOLL:
-      return named(Type::epoll, "");
-    case WAIT_CALL_POLL:
-    case WAIT_CALL_SELECT:
-      return named(Type::poll, "");
-    case WAIT_CALL_FILE:
-      return named(reason.file.type == WAIT_FILE_PIPE ? Type::pipe : Type::socket, "");
-    default:
-      return named(Type::other, "something unknown");
-  }
+  if (reason.type == WAIT_CALL_FUTEX) return named(Type::futex);
+  if (reason.type == WAIT_CALL_EPOLL) return named(Type::epoll);
+  if (reason.is_poll_or_select()) return named(Type::poll);
+  if (reason.type == WAIT_CALL_FILE) return named(reason.file.type == WAIT_FILE_PIPE ? Type::pipe : Type::socket);
+  return named(Type::other, "something unknown");
 }
 
 ResourceId Resources::of_reason(const WatchedProcessPtr& process, pid_t tid, const WaitReason& reason, uint64_t time,
                                 uint32_t last_disk) {
   const wait_call& call = reason.call;
   const wait_file& file = reason.file;
-  if (reason.type == WAIT_CALL_SLEEP) return named(Type::sleep, "");
-  if (reason.type == WAIT_CALL_CHILD) return named(Type::child, "");
-  if (reason.type == WAIT_CALL_SIGNAL) return named(Type::signal, "");
+  if (reason.type == WAIT_CALL_SLEEP) return named(Type::sleep);
+  if (reason.type == WAIT_CALL_CHILD) return named(Type::child);
+  if (reason.type == WAIT_CALL_SIGNAL) return named(Type::signal);
   if (!reason.has_call) return of_unreadable(reason);
   // btrfs, overlayfs and the like give their files a device of their own making.
   if (file.type == WAIT_FILE_DISK) return of_disk(file.device >> 20 == 0 && last_disk != 0 ? last_disk : file.device);
   if (reason.type == WAIT_CALL_DISK || (reason.is_io && reason.is_blocked)) return of_disk(last_disk);
   if (file.type != WAIT_FILE_NONE) return of_file(*process, file);
-  switch (reason.type) {
-    case WAIT_CALL_FUTEX:
-      return of_futex(*process, call, time);
-    case WAIT_CALL_EPOLL:
-      return of_watcher(process, tid, reason);
-    case WAIT_CALL_POLL:
-    case WAIT_CALL_SELECT:
-      if (static_cast<uint32_t>(call.arguments[reason.type == WAIT_CALL_POLL ? 1 : 0]) == 0) {
-        return named(Type::sleep, "");
-      }
-      return of_watcher(process, tid, reason);
-    default:
-      return named(reason.type == WAIT_CALL_LOCK ? Type::lock : Type::other, system_call_name(call.number));
+  if (reason.type == WAIT_CALL_FUTEX) return of_futex(*process, call, time);
+  if (reason.is_poll_or_select()) {
+    const auto files = static_cast<uint32_t>(call.arguments[reason.type == WAIT_CALL_POLL ? 1 : 0]);
+    return files == 0 ? named(Type::sleep) : of_watcher(process, tid, reason);
   }
+  if (reason.type == WAIT_CALL_EPOLL) return of_watcher(process, tid, reason);
+  return named(reason.type == WAIT_CALL_LOCK ? Type::lock : Type::other, system_call_name(call.number));
 }
 
 void Resources::read_watch_list(ResourceId watcher, const WatchList& list) {
@@ -217,8 +198,6 @@ void Resources::read_watch_list(ResourceId watcher, const WatchList& list) {
   files.erase(ResourceId::none);
   if (!files.empty()) wait_log_.set_watched(watcher, files);
 }
-
-void Resources::forget_watch_list(ResourceId watcher) { unread_lists_.erase(watcher); }
 
 bool Resources::read_watch_list_if_due(ResourceId watcher) {
   const auto list = unread_lists_.find(watcher);

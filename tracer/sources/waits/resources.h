@@ -11,33 +11,29 @@ class Resources {
  public:
   using Type = logformat::WaitResource::Type;
 
-  Resources(WaitLog& wait_log, WatchedProcesses& processes, WaitReasonReader& reasons, Discovery& discovery)
-      : wait_log_(wait_log),
-        processes_(processes),
-        reasons_(reasons),
-        discovery_(discovery),
-        locks_(wait_log.recording(), processes) {}
+  Resources(WaitLog& wait_log, WatchedProcesses& processes, Discovery& discovery)
+      : wait_log_(wait_log), processes_(processes), discovery_(discovery), locks_(wait_log.recording(), processes) {}
 
   // `last_disk` stands in where a wait for I/O names no file.
   ResourceId of_reason(const WatchedProcessPtr& process, pid_t tid, const WaitReason& reason, uint64_t time,
                        uint32_t last_disk);
   ResourceId of_file(const WatchedProcess& process, const wait_file& file);
+  ResourceId of_futex(WatchedProcess& process, const wait_call& call, uint64_t time);
   ResourceId of_disk(uint32_t device);
   // One for the whole recording.
-  ResourceId named(Type type, const std::string& name);
+  ResourceId named(Type type, const std::string& name = "");
 
+  WaitReasonReader& reasons() { return reasons_; }
   UnixSockets& unix_sockets() { return unix_sockets_; }
 
   // Only a futex in shared memory can have a peer.
   bool is_shared_futex(ResourceId resource) const { return shared_futexes_.contains(resource); }
-  // For a futex call of a thread that does not wait.
-  void follow_futex(WatchedProcess& process, uint64_t address, uint64_t time);
 
   // Reads what the epoll and poll calls since the last time were watching. Call it often; it limits its own cost.
   void read_watch_lists();
   bool read_watch_list_if_due(ResourceId watcher);
   // The list of poll or select lies in the caller's memory, and means nothing once the call has returned.
-  void forget_watch_list(ResourceId watcher);
+  void forget_watch_list(ResourceId watcher) { unread_lists_.erase(watcher); }
 
  private:
   // The process, its image, the type, and an address, a descriptor or the like.
@@ -49,7 +45,6 @@ class Resources {
 
   template <class Map, class Key, class Make>
   ResourceId intern(Map& map, const Key& key, const Make& make);
-  ResourceId of_futex(WatchedProcess& process, const wait_call& call, uint64_t time);
   ResourceId of_channel(const wait_file& file);
   void complete_once_accepted(ResourceId id, const wait_file& socket);
   ResourceId of_watcher(const WatchedProcessPtr& process, pid_t tid, const WaitReason& reason);
@@ -58,7 +53,7 @@ class Resources {
 
   WaitLog& wait_log_;
   WatchedProcesses& processes_;
-  WaitReasonReader& reasons_;
+  WaitReasonReader reasons_;
   Discovery& discovery_;
   LockNames locks_;
   UnixSockets unix_sockets_;

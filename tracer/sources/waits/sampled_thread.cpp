@@ -1,5 +1,7 @@
 #include "tracer/sources/waits/sampled_thread.h"
 
+#include <sstream>
+
 namespace mprofiler::tracer {
 
 SampledThread::SampledThread(WaitContext& context, WatchedProcessPtr process, pid_t tid, const ThreadState& state,
@@ -8,7 +10,7 @@ SampledThread::SampledThread(WaitContext& context, WatchedProcessPtr process, pi
       process_(std::move(process)),
       tid_(tid),
       id_(context.processes.thread_of(*process_, tid, state.name)),
-      switches_(uses_perf ? SwitchRecords::open(tid) : std::nullopt),
+      switches_(uses_perf ? record_switches(tid) : std::nullopt),
       counters_(read_counters().value_or(Counters())),
       last_look_(context.now()) {
   const std::string io = read_task(process_->pid(), tid_, "io");
@@ -28,10 +30,7 @@ std::optional<SampledThread::Counters> SampledThread::read_counters() const {
   const auto text = read_file(task_path(process_->pid(), tid_, "schedstat"));
   if (!text) return std::nullopt;
   Counters counters;
-  char* next = const_cast<char*>(text->c_str());
-  for (uint64_t* value : {&counters.running, &counters.runnable, &counters.run_periods}) {
-    *value = std::strtoull(next, &next, 10);
-  }
+  std::istringstream(*text) >> counters.running >> counters.runnable >> counters.run_periods;
   return counters;
 }
 
@@ -50,7 +49,6 @@ SampledThread::Counters SampledThread::log_counters(const Counters& counters) {
 }
 
 void SampledThread::log_transfers() {
-  constexpr uint64_t kSectorBytes = 512;
   const std::string io = read_task(process_->pid(), tid_, "io");
   const auto take = [&](std::string_view key, uint64_t& logged) {
     const uint64_t sectors = (std::max(keyed_number(io, key).value_or(0), logged) - logged) / kSectorBytes;
@@ -62,7 +60,7 @@ void SampledThread::log_transfers() {
 }
 
 std::optional<SampledThread::Sighting> SampledThread::sight(const ThreadState& state) {
-  const auto reason = context_.reasons.reason_of(process_->pid(), tid_, state);
+  const auto reason = context_.resources.reasons().reason_of(process_->pid(), tid_, state);
   if (!reason) return std::nullopt;
   if (reason->file.type == WAIT_FILE_DISK) last_disk_ = reason->file.device;
   Sighting sighting{context_.resources.of_reason(process_, tid_, *reason, context_.now(), last_disk_), StackId::none,
@@ -73,7 +71,8 @@ std::optional<SampledThread::Sighting> SampledThread::sight(const ThreadState& s
   }
   if (reason->has_call) sighting.stack = context_.processes.read_stack(*process_, reason->call);
   // If the thread ran meanwhile, the copy of its stack is worthless.
-  if (switches_ ? switches_->has_next() : read_counters().value_or(Counters()).run_periods != counters_.run_periods) {
+  if (switches_ ? !switches_->front().empty()
+                : read_counters().value_or(Counters()).run_periods != counters_.run_periods) {
     sighting.stack = last_short_ && last_short_->resource == sighting.resource ? last_short_->stack : StackId::none;
   }
   return sighting;
@@ -89,10 +88,7 @@ void SampledThread::add_wait(const Sighting& sighting, WaitRow row) {
   row.thread = id_;
   row.resource = sighting.resource;
   row.stack = sighting.stack;
-  context_.wait_log.add_wait(row);
-  logformat::ThreadTimes& times = context_.wait_log.times_of(id_);
-  (sighting.is_blocked ? times.blocked : times.sleeping) += row.time;
-  if (sighting.is_blocked && sighting.is_io) times.io_wait += row.time;
+  context_.wait_log.add_wait(row, sighting.is_blocked, sighting.is_io);
 }
 
 void SampledThread::pay_pool(const Sighting& sighting) {
@@ -127,8 +123,8 @@ void SampledThread::end_sleep(uint64_t time) {
 void SampledThread::follow_switches() {
   // A thread that switches faster than this reads must not keep it here.
   const uint64_t start = monotonic_nanoseconds();
-  while (const auto change = switches_->next()) {
-    const uint64_t time = context_.wait_log.recording().time_of(change->time);
+  while (const auto change = next_switch(*switches_)) {
+    const uint64_t time = context_.time_of(change->time);
     if (change->type == Switch::Type::lost) {
       context_.wait_log.note_missing(
           "Some context-switch records were lost, so the times of the busiest threads are too low.");
@@ -167,7 +163,7 @@ void SampledThread::look_without_switches(const ThreadState& state, const Counte
 
 bool SampledThread::look(uint64_t period) {
   period_ = period;
-  if (switches_ && !switches_->has_next() && sleep_ && sleep_->sighting) return true;
+  if (switches_ && switches_->front().empty() && sleep_ && sleep_->sighting) return true;
   // The counters come first, so that the wait for a CPU is known when the sleep that it followed is logged.
   const auto counters = read_counters();
   const Counters change = counters ? log_counters(*counters) : Counters();

@@ -52,7 +52,7 @@ class SampledThread {
   WatchedProcessPtr process_;
   pid_t tid_;
   WaitThreadId id_;
-  std::optional<SwitchRecords> switches_;
+  std::optional<PerfRing> switches_;
   Counters counters_;
   uint64_t period_ = 0, last_look_ = 0;
   bool was_active_ = true;  // since the last settling

@@ -115,21 +115,20 @@ std::string endpoint_text(const uint8_t* address, bool is_ipv6, uint16_t port) {
   return is_ipv6 ? fmt::format("[{}]:{}", text, port) : fmt::format("{}:{}", text, port);
 }
 
-std::optional<UnixSocket> find_unix_socket(uint64_t inode) {
+UnixConnection find_unix_socket(uint64_t inode) {
   const unix_diag_req request{.sdiag_family = AF_UNIX,
                               .udiag_states = kAllSocketStates,
                               .udiag_ino = static_cast<uint32_t>(inode),
                               .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER,
                               .udiag_cookie = {kNoCookie, kNoCookie}};
-  std::optional<UnixSocket> found;
+  UnixConnection found;
   ask_sock_diag(request, false, [&](std::string_view answer) {
-    found.emplace();
     auto size = static_cast<ssize_t>(answer.size()) - static_cast<ssize_t>(sizeof(unix_diag_msg));
     for (const auto* attribute = reinterpret_cast<const rtattr*>(answer.data() + sizeof(unix_diag_msg));
          RTA_OK(attribute, size); attribute = RTA_NEXT(attribute, size)) {
       const std::string_view value(static_cast<const char*>(RTA_DATA(attribute)), RTA_PAYLOAD(attribute));
-      if (attribute->rta_type == UNIX_DIAG_PEER) std::memcpy(&found->peer_inode, value.data(), sizeof(uint32_t));
-      if (attribute->rta_type == UNIX_DIAG_NAME) found->name = unix_name_of(value);
+      if (attribute->rta_type == UNIX_DIAG_PEER) std::memcpy(&found.peer_inode, value.data(), sizeof(uint32_t));
+      if (attribute->rta_type == UNIX_DIAG_NAME) found.local = unix_name_of(value);
     }
   });
   return found;
@@ -149,17 +148,11 @@ void UnixSockets::remember(const wait_unix_event& event) {
 }
 
 UnixConnection UnixSockets::find(const wait_file& socket) const {
-  UnixConnection connection;
-  if (const auto reported = reported_.find(socket.inode); reported != reported_.end()) {
-    connection = reported->second;
-    if (socket.peer_inode != 0) connection.peer_inode = socket.peer_inode;
-    return connection;
-  }
-  const UnixSocket own = find_unix_socket(socket.inode).value_or(UnixSocket());
-  connection = {.peer_inode = socket.peer_inode != 0 ? socket.peer_inode : own.peer_inode, .local = own.name};
-  if (connection.peer_inode != 0) {
-    connection.remote = find_unix_socket(connection.peer_inode).value_or(UnixSocket()).name;
-  }
+  const auto reported = reported_.find(socket.inode);
+  const bool is_reported = reported != reported_.end();
+  UnixConnection connection = is_reported ? reported->second : find_unix_socket(socket.inode);
+  if (socket.peer_inode != 0) connection.peer_inode = socket.peer_inode;
+  if (!is_reported && connection.peer_inode != 0) connection.remote = find_unix_socket(connection.peer_inode).local;
   return connection;
 }
 

@@ -22,16 +22,12 @@ std::string channel_key(const wait_file& file);
 // "127.0.0.1:80" or "[::1]:80"; empty for port 0.
 std::string endpoint_text(const uint8_t* address, bool is_ipv6, uint16_t port);
 
-struct UnixSocket {
-  uint64_t peer_inode = 0;
-  std::string name;
-};
-std::optional<UnixSocket> find_unix_socket(uint64_t inode);
-
 struct UnixConnection {
   uint64_t peer_inode = 0;  // 0 until the connection is accepted
   std::string local, remote;
 };
+// Without `remote`. Empty if there is no such socket.
+UnixConnection find_unix_socket(uint64_t inode);
 
 // The names of unix sockets. Those that the BPF programs have reported are known even after the socket has closed.
 class UnixSockets {

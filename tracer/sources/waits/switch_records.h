@@ -14,19 +14,8 @@ struct Switch {
   uint64_t time = 0;  // CLOCK_MONOTONIC
 };
 
-class SwitchRecords {
- public:
-  // Empty if the kernel refuses.
-  static std::optional<SwitchRecords> open(pid_t tid);
-
-  bool has_next() { return !ring_.front().empty(); }
-  std::optional<Switch> next();
-
- private:
-  SwitchRecords(Descriptor event, PerfRing ring) : event_(std::move(event)), ring_(std::move(ring)) {}
-
-  Descriptor event_;
-  PerfRing ring_;
-};
+// Empty if the kernel refuses.
+std::optional<PerfRing> record_switches(pid_t tid);
+std::optional<Switch> next_switch(PerfRing& ring);
 
 }  // namespace mprofiler::tracer

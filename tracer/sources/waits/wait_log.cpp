@@ -77,7 +77,10 @@ logformat::ThreadTimes& WaitLog::times_of(WaitThreadId thread) {
   return times_.try_emplace(thread, logformat::ThreadTimes{thread}).first->second;
 }
 
-void WaitLog::add_wait(const WaitRow& row) {
+void WaitLog::add_wait(const WaitRow& row, bool is_blocked, bool is_io) {
+  logformat::ThreadTimes& times = times_of(row.thread);
+  (is_blocked ? times.blocked : times.sleeping) += row.time;
+  if (is_blocked && is_io) times.io_wait += row.time;
   const RowKey key{row.thread, row.resource, row.ready_file,    row.ending,
                    row.waker,  row.stack,    row.began_earlier, row.unfinished};
   const auto [entry, is_new] = rows_.try_emplace(key, row);

@@ -17,6 +17,8 @@ using logformat::WaitProcessId;
 using logformat::WaitRow;
 using logformat::WaitThreadId;
 
+constexpr uint64_t kSectorBytes = 512;
+
 class WaitLog {
  public:
   explicit WaitLog(Recording& recording) : recording_(recording) {}
@@ -38,7 +40,7 @@ class WaitLog {
 
   // These add to the open interval. The reference is valid until the next call.
   logformat::ThreadTimes& times_of(WaitThreadId thread);
-  void add_wait(const WaitRow& row);
+  void add_wait(const WaitRow& row, bool is_blocked, bool is_io);
   void add_transfer(const logformat::DiskTransfer& transfer);
   void close_interval(uint64_t end);
 

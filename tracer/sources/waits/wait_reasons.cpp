@@ -82,12 +82,9 @@ WaitReason reason_of_function(std::string_view function) {
 std::optional<wait_call> parse_system_call(const std::string& text) {
   const auto state = parse_system_call_state(text);
   if (!state) return std::nullopt;
-  wait_call call{.number = state->number};
-  std::copy_n(state->arguments.begin(), std::size(call.arguments), call.arguments);
-  call.stack_pointer = state->stack_pointer;
-  call.instruction = state->instruction;
-  call.frame_pointer = kUnknownFramePointer;
-  return call;
+  const auto& [number, arguments, stack_pointer, instruction] = *state;
+  return wait_call{
+      number, {arguments[0], arguments[1], arguments[2]}, instruction, stack_pointer, kUnknownFramePointer};
 }
 
 wait_file identify_file(pid_t pid, int descriptor) {
@@ -129,12 +126,10 @@ void WaitReasonReader::add_ends(const std::string& path, wait_file& socket) {
   const std::string_view protocol = text;
   if (protocol.starts_with("UNIX")) {
     socket.type = WAIT_FILE_UNIX;
-    socket.peer_inode = find_unix_socket(socket.inode).value_or(UnixSocket()).peer_inode;
+    socket.peer_inode = find_unix_socket(socket.inode).peer_inode;
   } else if (protocol.starts_with("TCP") || protocol.starts_with("UDP")) {
-    socket = inet_
-                 .find(socket.inode, protocol.ends_with("v6") ? AF_INET6 : AF_INET,
-                       protocol.starts_with("TCP") ? IPPROTO_TCP : IPPROTO_UDP)
-                 .value_or(socket);
+    const uint8_t family = protocol.ends_with("v6") ? AF_INET6 : AF_INET;
+    socket = inet_.find(socket.inode, family, protocol.starts_with("TCP") ? IPPROTO_TCP : IPPROTO_UDP).value_or(socket);
   }
 }
 

@@ -22,6 +22,8 @@ struct WaitReason {
   bool is_blocked = false;  // uninterruptibly
   bool is_io = false;
   bool has_call = true;  // otherwise only `type` and the type of `file` are known, from the kernel function's name
+
+  bool is_poll_or_select() const { return type == WAIT_CALL_POLL || type == WAIT_CALL_SELECT; }
 };
 
 // What a thread waits for, by the name of the kernel function that it sleeps in.

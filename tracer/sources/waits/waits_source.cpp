@@ -20,7 +20,11 @@ class WaitsSource : public Source {
       : context_(recording, discovery_limit) {
     std::string why_no_bpf;
     try {
+#ifdef MPROFILER_WITHOUT_BPF
+      if (source == "auto" || source == "bpf") throw Error("this mprofiler was built without clang and libbpf");
+#else
       if (source == "auto" || source == "bpf") watcher_ = make_bpf_watcher(context_, discovery_limit > 0);
+#endif
     } catch (const Error& error) {
       if (source == "bpf") throw Error(fmt::format("--waits-source bpf: {}; try --waits-source proc", error.what()));
       why_no_bpf = error.what();
@@ -33,18 +37,16 @@ class WaitsSource : public Source {
     if (discovery_limit == 0) context_.wait_log.note_missing("Discovery was turned off.");
   }
 
-  ~WaitsSource() override { stop(); }
-
   void start(const std::vector<pid_t>& targets, bool before_exec) override {
     context_.wait_log.close_interval(context_.now());
     for (const pid_t pid : targets)
       context_.processes.add(pid, WatchedProcess::Role::target)->awaits_exec = before_exec;
     // A launched target must be watched before it runs. For the others there is no hurry, but more to read.
     if (before_exec) watcher_->watch(context_.processes.take_new());
-    thread_ = std::thread([this, running = before_exec ? std::vector<pid_t>() : targets] {
+    thread_ = std::jthread([this, running = before_exec ? std::vector<pid_t>() : targets](const std::stop_token& stop) {
       try {
         add_present_descendants(running);
-        run();
+        run(stop);
       } catch (const std::exception& error) {
         const std::string text = fmt::format("The recording of waits stopped early: {}.", error.what());
         context_.wait_log.note_missing(text, false);
@@ -55,21 +57,15 @@ class WaitsSource : public Source {
   }
 
   // An interval ends at each mark, so that phases can be told apart exactly.
-  void sample_now(pid_t /*pid*/) override { tell(is_cut_wanted_); }
-  void finish() override { stop(); }
-
- private:
-  void tell(bool& flag) {
+  void sample_now(pid_t /*pid*/) override {
     const std::lock_guard lock(mutex_);
-    flag = true;
+    is_cut_wanted_ = true;
     changed_.notify_one();
   }
 
-  void stop() {
-    tell(is_stopping_);
-    if (thread_.joinable()) thread_.join();
-  }
+  void finish() override { thread_ = {}; }
 
+ private:
   void add_present_descendants(const std::vector<pid_t>& targets) {
     // The targets come first, so that no child slips through between the listing and the watching.
     watcher_->watch(context_.processes.take_new());
@@ -78,10 +74,10 @@ class WaitsSource : public Source {
     }
   }
 
-  void run() {
+  void run(const std::stop_token& stop) {
     const uint64_t interval = std::max(context_.wait_log.recording().settings().interval, 10 * kMillisecond);
     uint64_t next_cut = 0;
-    for (bool is_last = false, is_cut_wanted = false; !is_last;) {
+    for (bool is_last = false; !is_last;) {
       watcher_->watch(context_.processes.take_new());
       const uint64_t pause = watcher_->poll();
       context_.resources.read_watch_lists();
@@ -90,10 +86,10 @@ class WaitsSource : public Source {
       const uint64_t now = context_.now();
       if (next_cut == 0) next_cut = (now / interval + 1) * interval;
       std::unique_lock lock(mutex_);
-      changed_.wait_for(lock, std::chrono::nanoseconds(std::min(pause, std::max(next_cut, now) - now)),
-                        [this] { return is_stopping_ || is_cut_wanted_; });
-      is_last = is_stopping_;
-      is_cut_wanted = std::exchange(is_cut_wanted_, false);
+      changed_.wait_for(lock, stop, std::chrono::nanoseconds(std::min(pause, std::max(next_cut, now) - now)),
+                        [this] { return is_cut_wanted_; });
+      is_last = stop.stop_requested();
+      const bool is_cut_wanted = std::exchange(is_cut_wanted_, false);
       lock.unlock();
 
       if (!is_last && !is_cut_wanted && context_.now() < next_cut) continue;
@@ -106,10 +102,10 @@ class WaitsSource : public Source {
   WaitContext context_;
   std::unique_ptr<Watcher> watcher_;
 
-  std::mutex mutex_;  // guards the two flags
-  std::condition_variable changed_;
-  bool is_stopping_ = false, is_cut_wanted_ = false;
-  std::thread thread_;
+  std::mutex mutex_;  // guards the flag
+  std::condition_variable_any changed_;
+  bool is_cut_wanted_ = false;
+  std::jthread thread_;
 };
 
 void add_waits_options(OptionTable& options) {
@@ -123,35 +119,22 @@ void add_waits_options(OptionTable& options) {
       .flag("no-discover", "Record the waits of the target and its descendants only");
 }
 
-std::string source_of_waits(const Arguments& arguments) {
-  std::string source = arguments.text("waits-source").value_or("auto");
-  if (source != "auto" && source != "bpf" && source != "proc" && source != "proc-only") {
-    throw Error(fmt::format("--waits-source: '{}' is not a source; use auto, bpf, proc or proc-only", source));
-  }
-  return source;
-}
-
-size_t discovery_limit_of(const Arguments& arguments) {
-  const int64_t limit = arguments.integer("discover", 0, 4096).value_or(kDefaultDiscoveryLimit);
-  return arguments.has("no-discover") ? 0 : limit;
-}
-
-std::optional<int> check_waits_options(const Arguments& arguments) {
+SourceMaker choose_waits(const Arguments& arguments, const Settings& /*settings*/) {
   for (const std::string name : {"waits-source", "discover", "no-discover"}) {
     if (arguments.has(name) && !arguments.has("waits")) throw Error("--" + name + " needs --waits");
   }
-  source_of_waits(arguments);
-  discovery_limit_of(arguments);
-  return std::nullopt;
-}
-
-std::unique_ptr<Source> make_waits_source(const Arguments& arguments, Recording& recording) {
   if (!arguments.has("waits")) return nullptr;
-  return std::make_unique<WaitsSource>(recording, source_of_waits(arguments), discovery_limit_of(arguments));
+  const std::string source = arguments.text("waits-source").value_or("auto");
+  if (source != "auto" && source != "bpf" && source != "proc" && source != "proc-only") {
+    throw Error(fmt::format("--waits-source: '{}' is not a source; use auto, bpf, proc or proc-only", source));
+  }
+  size_t limit = arguments.integer("discover", 0, 4096).value_or(kDefaultDiscoveryLimit);
+  if (arguments.has("no-discover")) limit = 0;
+  return [=](Recording& recording) { return std::make_unique<WaitsSource>(recording, source, limit); };
 }
 
 }  // namespace
 
-SourceKind waits_source() { return {add_waits_options, make_waits_source, check_waits_options}; }
+SourceKind waits_source() { return {add_waits_options, choose_waits}; }
 
 }  // namespace mprofiler::tracer

@@ -19,20 +19,9 @@ bool reaches(const wait_file& theirs, const wait_file& ours) {
   return channel_key(other_end_of(theirs)) == channel_key(ours);
 }
 
-Ending ending_without_waker(uint32_t context) {
-  switch (context) {
-    case WAIT_WAKE_TIMER:
-      return Ending::timeout;
-    case WAIT_WAKE_INTERRUPT:
-      return Ending::interrupt;
-    case WAIT_WAKE_NETWORK:
-      return Ending::network;
-    case WAIT_WAKE_KERNEL_THREAD:
-      return Ending::kernel_thread;
-    default:
-      return Ending::outsider;
-  }
-}
+// In the order of wait_wake_context.
+constexpr Ending kEndingsWithoutWaker[] = {Ending::outsider, Ending::network, Ending::interrupt, Ending::timeout,
+                                           Ending::kernel_thread};
 
 }  // namespace
 
@@ -44,19 +33,19 @@ void explain_wake(WaitContext& context, const WatchedProcess& process, const Wai
   unmap_ipv4(event.ready_file);
   const auto pid = static_cast<pid_t>(event.other_pid);
   const std::string_view name = name_in_event(event.other_name);
-  row.ending = pid == getpid() ? Ending::profiler : ending_without_waker(event.head.value);
+  row.ending = pid == getpid() ? Ending::profiler : kEndingsWithoutWaker[event.head.value];
   row.ready_file = context.resources.of_file(process, event.ready_file);
   if (pid == 0 || pid == getpid()) return;
 
   const bool is_ready_file = row.ready_file != ResourceId::none;
   const wait_file& file = is_ready_file ? event.ready_file : reason.file;
-  const bool is_polling =
-      file.type == WAIT_FILE_NONE && (reason.type == WAIT_CALL_POLL || reason.type == WAIT_CALL_SELECT);
+  const ResourceId resource = is_ready_file ? row.ready_file : row.resource;
+  const bool is_polling = file.type == WAIT_FILE_NONE && reason.is_poll_or_select();
   const bool shares_futex = context.resources.is_shared_futex(row.resource) &&
                             event.waker_futex % WAIT_PAGE_BYTES == reason.call.arguments[0] % WAIT_PAGE_BYTES;
   WatchedProcessPtr waker = context.processes.find(pid);
   if (reaches(event.waker_file, file) || (shares_futex && event.waker_futex != 0)) {
-    waker = context.discovery.admit(pid, name, is_ready_file ? row.ready_file : row.resource, file);
+    waker = context.discovery.admit(pid, name, resource, file);
     if (!waker) row.ending = Ending::outsider;
   } else if (is_polling && event.waker_file.type != WAIT_FILE_NONE) {
     // poll does not tell which file is ready, but the waker's call does.
@@ -70,7 +59,6 @@ void explain_wake(WaitContext& context, const WatchedProcess& process, const Wai
     }
   } else if (event.head.value == WAIT_WAKE_NETWORK) {
     // Packets from elsewhere are handled on top of any thread. Only a known peer can be closing its end.
-    const ResourceId resource = is_ready_file ? row.ready_file : row.resource;
     if (!waker || !context.wait_log.is_peer(resource, waker->record.id)) return;
   }
   if (!waker) return;
@@ -82,7 +70,7 @@ void follow_talk(WaitContext& context, WatchedProcess& process, wait_wake_event 
   const auto pid = static_cast<pid_t>(event.other_pid);
   if (pid == 0 || pid == getpid()) return;
   if (event.waker_futex != 0) {
-    context.resources.follow_futex(process, event.waker_futex, context.wait_log.recording().time_of(event.head.time));
+    context.resources.of_futex(process, {.arguments = {event.waker_futex}}, context.time_of(event.head.time));
     return;
   }
   unmap_ipv4(event.waker_file);

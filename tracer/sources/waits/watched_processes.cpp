@@ -49,7 +49,7 @@ void WatchedProcesses::sweep() {
   for (const WatchedProcessPtr& process : std::exchange(ended_, {})) {
     if (find(process->pid()) != process) continue;
     by_pid_.erase(process->pid());
-    stacks_.follow({.type = PERF_RECORD_EXIT, .pid = process->pid(), .tid = process->pid()});
+    stacks_.maps().follow({.type = PERF_RECORD_EXIT, .pid = process->pid(), .tid = process->pid()});
   }
   for (const auto& [pid, process] : by_pid_) {
     if (process->has_ended) ended_.push_back(process);
@@ -73,17 +73,11 @@ void WatchedProcesses::read_mappings(WatchedProcess& process) {
     if (maps.empty()) return;
     for (const MapsLine& line : maps) {
       const MapsLine* old = find_mapping(process.maps, line.start);
-      if (!line.is_executable ||
-          (old != nullptr && old->is_executable && old->start == line.start && old->name == line.name)) {
-        continue;
+      const bool is_known = old != nullptr && old->is_executable && old->start == line.start && old->name == line.name;
+      if (line.is_executable && !is_known) {
+        stacks_.maps().add_mapping(process.pid(),
+                                   {.start = line.start, .end = line.end, .offset = line.offset, .name = line.name});
       }
-      stacks_.follow({.type = PERF_RECORD_MMAP,
-                      .pid = process.pid(),
-                      .tid = process.pid(),
-                      .address = line.start,
-                      .length = line.end - line.start,
-                      .offset = line.offset,
-                      .name = line.name});
     }
     process.maps = std::move(maps);
   });

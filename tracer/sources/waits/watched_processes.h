@@ -33,7 +33,7 @@ using WatchedProcessPtr = std::shared_ptr<WatchedProcess>;
 class WatchedProcesses {
  public:
   explicit WatchedProcesses(WaitLog& wait_log)
-      : wait_log_(wait_log), stacks_(wait_log.recording(), {}), frame_pointers_(stacks_) {}
+      : wait_log_(wait_log), stacks_(wait_log.recording()), frame_pointers_(stacks_) {}
 
   // Replaces a process that had this pid. `name` is for one that is already gone.
   WatchedProcessPtr add(pid_t pid, WatchedProcess::Role role, std::string_view name = "");

@@ -9,18 +9,15 @@ namespace mprofiler::tracer {
 // What both watchers write to.
 struct WaitContext {
   WaitContext(Recording& recording, size_t discovery_limit)
-      : wait_log(recording),
-        processes(wait_log),
-        discovery(wait_log, processes, discovery_limit),
-        resources(wait_log, processes, reasons, discovery) {}
+      : wait_log(recording), discovery(wait_log, processes, discovery_limit) {}
 
   uint64_t now() { return wait_log.recording().now(); }
+  uint64_t time_of(uint64_t monotonic_time) { return wait_log.recording().time_of(monotonic_time); }
 
   WaitLog wait_log;
-  WatchedProcesses processes;
-  WaitReasonReader reasons;
+  WatchedProcesses processes{wait_log};
   Discovery discovery;
-  Resources resources;
+  Resources resources{wait_log, processes, discovery};
 };
 
 class Watcher {

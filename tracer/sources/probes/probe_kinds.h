@@ -1,9 +1,17 @@
-// A user's own measurements: a command that prints numbers, or a plugin. Each runs in a helper process.
+// The probes that can be chosen: the built-in ones, and a user's commands and plugins, which run in helper processes.
 #pragma once
 
 #include "tracer/sources/probes/probe.h"
 
 namespace mprofiler::tracer {
+
+// Probes of /proc/PID, summed over the targets and their descendants.
+std::vector<ProbeKind> process_probes();
+// Probes of the whole machine, and of the target's control group.
+std::vector<ProbeKind> system_probes();
+
+// From the texts of /proc/PID/cgroup and /proc/self/mountinfo. Empty if it is not mounted here.
+std::string memory_cgroup_folder(const std::string& membership, const std::string& mounts);
 
 // "[NAME=]COMMAND". A name has no capitals, which tells it from a variable that is set for the command.
 ProbeKind command_probe(const std::string& text);
