@@ -37,9 +37,9 @@ JsonWriter& JsonWriter::key(const std::string& name) {
   return *this;
 }
 
-JsonWriter& JsonWriter::add(const Json& value) {
+JsonWriter& JsonWriter::add_encoded(std::string_view value) {
   start_value();
-  write_(json_line(value));
+  write_(value);
   return *this;
 }
 

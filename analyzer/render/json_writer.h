@@ -42,7 +42,8 @@ class JsonWriter {
   JsonWriter& close();
   // Names the next value of an object.
   JsonWriter& key(const std::string& name);
-  JsonWriter& add(const Json& value);
+  JsonWriter& add(const Json& value) { return add_encoded(json_line(value)); }
+  JsonWriter& add_encoded(std::string_view value);
 
  private:
   void start_value();

@@ -7,7 +7,14 @@
 namespace mprofiler::analyzer {
 namespace {
 
-double ratio_of(uint32_t ten_thousandths) { return static_cast<double>(ten_thousandths) / RoundedRatios::kOne; }
+// As short as it goes, with a digit after the point: 0.0, 0.12, 1.0.
+std::string ratio_text(uint32_t ten_thousandths) {
+  std::string text = std::to_string(10 * RoundedRatios::kOne + ten_thousandths);
+  text[0] = text[1];
+  text[1] = '.';
+  while (text.size() > 3 && text.back() == '0') text.pop_back();
+  return text;
+}
 
 struct FlameNode {
   std::string_view name;
@@ -50,8 +57,8 @@ bool in_focus(Range offsets, const FocusRegions& focus) {
 
 JsonShapes::JsonShapes(const BrkRun& run, const Stacks& stacks, size_t depth)
     : run_(&run), stacks_(&stacks), depth_(depth) {
-  paths_[StackId::none] = Json::array();
-  for (const auto& entry : run.entries_by_stack) paths_[entry.first] = frames_of(entry.first);
+  paths_[StackId::none] = "[]";
+  for (const auto& entry : run.entries_by_stack) paths_[entry.first] = json_line(frames_of(entry.first));
 }
 
 std::vector<LocationId> JsonShapes::frames_of(StackId stack) const {
@@ -63,8 +70,7 @@ std::vector<LocationId> JsonShapes::frames_of(StackId stack) const {
 uint64_t JsonShapes::bytes_per_event() const {
   constexpr uint64_t kWithoutPath = 200;
   uint64_t path_bytes = 0;
-  for (const auto& [stack, count] : run_->entries_by_stack)
-    path_bytes += count * (json_line(paths_.at(stack)).size() - 2);
+  for (const auto& [stack, count] : run_->entries_by_stack) path_bytes += count * (paths_.at(stack).size() - 2);
   return kWithoutPath + path_bytes / std::max<uint64_t>(run_->journal.size(), 1);
 }
 
@@ -81,45 +87,40 @@ void JsonShapes::write_frames(JsonWriter& json) const {
 
 void JsonShapes::write_fragmentation(JsonWriter& json) const {
   json.open(Json::array());
-  Json row;
   for (uint64_t index = 0; index < run_->journal.size(); ++index) {
     const JournalEntry entry = run_->journal.at(index);
-    row["timestamp"] = entry.time;
-    row["fragmentation_ratio"] = ratio_of(entry.ratios.fragmentation);
-    row["free_ratio"] = ratio_of(entry.ratios.free);
-    json.add(row);
+    json.add_encoded(fmt::format(R"({{"timestamp":{},"fragmentation_ratio":{},"free_ratio":{}}})", entry.time,
+                                 ratio_text(entry.ratios.fragmentation), ratio_text(entry.ratios.free)));
   }
   json.close();
 }
 
-void JsonShapes::fill_event(Json& row, const JournalEntry& entry, const EventSelection& selection) const {
+// There are millions of these rows, and they hold no text from the trace. The JSON library takes three times as long.
+std::string JsonShapes::event_row(const JournalEntry& entry, const EventSelection& selection) const {
   constexpr const char* kOperations[] = {"alloc", "free", "brk"};
   const uint64_t base = run_->brk_base;
-  row.clear();
-  row["time"] = entry.time;
-  row["operation"] = kOperations[static_cast<size_t>(entry.operation)];
-  row["range"] = entry.start >= base ? fmt::format("{}-{}", entry.start - base, entry.end - base)
-                                     : fmt::format("{:#x}-{:#x}", entry.start, entry.end);
-  row["size"] = static_cast<int64_t>(entry.end - entry.start);
-  row["callstack_path"] = paths_.at(entry.stack);
+  const std::string range = entry.start >= base ? fmt::format("{}-{}", entry.start - base, entry.end - base)
+                                                : fmt::format("{:#x}-{:#x}", entry.start, entry.end);
+  std::string row = fmt::format(R"({{"time":{},"operation":"{}","range":"{}","size":{},"callstack_path":{})",
+                                entry.time, kOperations[static_cast<size_t>(entry.operation)], range,
+                                static_cast<int64_t>(entry.end - entry.start), paths_.at(entry.stack));
   if (entry.other_time != JournalEntry::kNever && entry.other_time <= selection.known_until) {
-    row[entry.operation == JournalEntry::Operation::free ? "alloc_at" : "free_at"] = entry.other_time;
+    row += fmt::format(R"(,"{}":{})", entry.operation == JournalEntry::Operation::free ? "alloc_at" : "free_at",
+                       entry.other_time);
   }
-  if (!selection.with_ratios) return;
-  row["fragmentation_ratio"] = ratio_of(entry.ratios.fragmentation);
-  row["free_ratio"] = ratio_of(entry.ratios.free);
-  row["impact_score"] = ratio_of((entry.ratios.impact() + RoundedRatios::kOne / 2) / RoundedRatios::kOne);
+  if (!selection.with_ratios) return row + '}';
+  return row + fmt::format(R"(,"fragmentation_ratio":{},"free_ratio":{},"impact_score":{}}})",
+                           ratio_text(entry.ratios.fragmentation), ratio_text(entry.ratios.free),
+                           ratio_text((entry.ratios.impact() + RoundedRatios::kOne / 2) / RoundedRatios::kOne));
 }
 
 void JsonShapes::write_events(JsonWriter& json, const EventSelection& selection) const {
   json.open(Json::array());
-  Json row;
   for (uint64_t index = selection.indexes.start; index < selection.indexes.end; ++index) {
     const JournalEntry entry = run_->journal.at(index);
     if (selection.only_brk && entry.operation != JournalEntry::Operation::brk) continue;
     if (!in_focus(offsets_of(entry, run_->brk_base), selection.focus)) continue;
-    fill_event(row, entry, selection);
-    json.add(row);
+    json.add_encoded(event_row(entry, selection));
   }
   json.close();
 }
@@ -167,7 +168,7 @@ void JsonShapes::write_layout(JsonWriter& json, const BrkHeap& heap, const Json&
       if (reached != 0) json.close().close();
       json.open({{"start_addr", fragment.start}}).key("fragments").open(Json::array());
     }
-    json.add({fragment.end, used ? 1 : 0});
+    json.add_encoded(fmt::format("[{},{}]", fragment.end, used ? 1 : 0));
     reached = fragment.end;
   };
   for (const Range region : focus.empty() ? FocusRegions{{0, UINT64_MAX}} : focus) heap.for_each_fragment(region, add);

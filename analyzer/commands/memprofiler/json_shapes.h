@@ -38,12 +38,12 @@ class JsonShapes {
 
  private:
   std::vector<LocationId> frames_of(StackId stack) const;
-  void fill_event(Json& row, const JournalEntry& entry, const EventSelection& selection) const;
+  std::string event_row(const JournalEntry& entry, const EventSelection& selection) const;
 
   const BrkRun* run_;
   const Stacks* stacks_;
   size_t depth_;
-  absl::flat_hash_map<StackId, Json> paths_;  // each stack's frame ids
+  absl::flat_hash_map<StackId, std::string> paths_;  // each stack's frame ids, as JSON
 };
 
 }  // namespace mprofiler::analyzer
