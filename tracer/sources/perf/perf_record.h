@@ -33,7 +33,8 @@ struct PerfRecord {
   uint64_t lost = 0;                // LOST
 };
 
-// `bytes` are aligned to 8, and come from an event with sample_id_all.
+// `bytes` are aligned to 8, and come from an event with sample_id_all. If that has PERF_SAMPLE_TIME alone, only
+// `type`, `misc` and `time` are valid.
 PerfRecord decode_perf_record(std::string_view bytes);
 
 }  // namespace mprofiler::tracer

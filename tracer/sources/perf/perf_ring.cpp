@@ -1,13 +1,9 @@
 #include "tracer/sources/perf/perf_ring.h"
 
-#include <sys/mman.h>
-
 #include <cstring>
 #include "logformat/support/page_size.h"
 
 namespace mprofiler::tracer {
-
-void PerfRing::Unmap::operator()(perf_event_mmap_page* page) const { munmap(page, bytes); }
 
 std::optional<PerfRing> PerfRing::map(const Descriptor& event, size_t bytes) {
   const size_t mapped_bytes = bytes + kPageSize;

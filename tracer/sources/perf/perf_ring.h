@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 
 #include <memory>
 #include <optional>
@@ -25,7 +26,7 @@ class PerfRing {
  private:
   struct Unmap {
     size_t bytes;
-    void operator()(perf_event_mmap_page* page) const;
+    void operator()(perf_event_mmap_page* page) const { munmap(page, bytes); }
   };
 
   PerfRing(perf_event_mmap_page* page, size_t mapped_bytes) : page_(page, Unmap{mapped_bytes}) {}

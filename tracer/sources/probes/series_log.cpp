@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "logformat/log/log_writer.h"
 #include "logformat/log/probe_records.h"
 
 namespace mprofiler::tracer {

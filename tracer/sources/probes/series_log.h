@@ -4,11 +4,8 @@
 
 #include <map>
 
+#include "logformat/log/log_writer.h"
 #include "tracer/sources/probes/probe.h"
-
-namespace mprofiler::logformat {
-class LogWriter;
-}
 
 namespace mprofiler::tracer {
 

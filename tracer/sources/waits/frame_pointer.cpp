@@ -24,11 +24,9 @@ std::optional<uint64_t> FramePointerSearch::function_start(const AddressSpace::L
       ends.emplace(function.address, function.address + function.size);
     }
   }
-  auto function = ends.upper_bound(address - loaded.bias);
-  if (function == ends.begin()) return std::nullopt;
-  --function;
-  if (function->second <= address - loaded.bias) return std::nullopt;
-  return function->first + loaded.bias;
+  const auto after = ends.upper_bound(address - loaded.bias);
+  if (after == ends.begin() || std::prev(after)->second <= address - loaded.bias) return std::nullopt;
+  return std::prev(after)->first + loaded.bias;
 }
 
 uint64_t FramePointerSearch::frame_of(pid_t pid, uint64_t function, uint64_t stack_pointer,

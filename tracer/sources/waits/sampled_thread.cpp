@@ -2,7 +2,21 @@
 
 #include <sstream>
 
+#include "tracer/sources/perf/perf_event.h"
+
 namespace mprofiler::tracer {
+
+std::optional<PerfRing> record_switches(pid_t tid) {
+  // Room for 2,048 sleeps between two looks.
+  constexpr size_t kRingBytes = 64 << 10;
+  perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.exclude_kernel = attributes.exclude_hv = 1;
+  attributes.context_switch = attributes.sample_id_all = attributes.use_clockid = 1;
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.clockid = CLOCK_MONOTONIC;
+  const Descriptor event = open_event(attributes, tid, -1);
+  return event ? PerfRing::map(event, kRingBytes) : std::nullopt;
+}
 
 SampledThread::SampledThread(WaitContext& context, WatchedProcessPtr process, pid_t tid, const ThreadState& state,
                              bool uses_perf)
@@ -123,18 +137,22 @@ void SampledThread::end_sleep(uint64_t time) {
 void SampledThread::follow_switches() {
   // A thread that switches faster than this reads must not keep it here.
   const uint64_t start = monotonic_nanoseconds();
-  while (const auto change = next_switch(*switches_)) {
-    const uint64_t time = context_.time_of(change->time);
-    if (change->type == Switch::Type::lost) {
+  while (!switches_->front().empty()) {
+    const PerfRecord record = decode_perf_record(switches_->front());
+    switches_->pop();
+    const uint64_t time = context_.time_of(record.time);
+    const bool has_left = record.type == PERF_RECORD_SWITCH && (record.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
+    const bool was_preempted = has_left && (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
+    if (record.type != PERF_RECORD_SWITCH) {
       context_.wait_log.note_missing(
           "Some context-switch records were lost, so the times of the busiest threads are too low.");
-    } else if (change->type == Switch::Type::in) {
+    } else if (!has_left) {
       end_sleep(time);
       if (preempted_at_) excess_ -= static_cast<int64_t>(time - *preempted_at_);
     }
-    sleep_ = change->type == Switch::Type::to_sleep ? std::optional(Sleep{time, time}) : std::nullopt;
-    preempted_at_ = change->type == Switch::Type::preempted ? std::optional(time) : std::nullopt;
-    if (change->time > start) break;
+    sleep_ = has_left && !was_preempted ? std::optional(Sleep{time, time}) : std::nullopt;
+    preempted_at_ = was_preempted ? std::optional(time) : std::nullopt;
+    if (record.time > start) break;
   }
 }
 

@@ -6,10 +6,14 @@
 // length, so each resource gets its share on average. Without switch records, all sleep is pooled in that way.
 #pragma once
 
-#include "tracer/sources/waits/switch_records.h"
+#include "tracer/sources/perf/perf_ring.h"
 #include "tracer/sources/waits/watcher.h"
 
 namespace mprofiler::tracer {
+
+// perf's records of when a thread left and got a CPU. They need no privilege up to kernel.perf_event_paranoid = 2.
+// Empty if the kernel refuses.
+std::optional<PerfRing> record_switches(pid_t tid);
 
 class SampledThread {
  public:
