@@ -24,7 +24,7 @@ class CacheTest : public testing::Test {
     Analysis analysis(location_, options);
     std::string text;
     for (const char* moment : {"worst", "mark:m#5", "event:11900"}) {
-      text += json_text(take_snapshot(analysis, analysis.resolve(MomentSpec::parse(moment))), analysis, 100);
+      text += json_text(json_of(take_snapshot(analysis, analysis.resolve(MomentSpec::parse(moment))), analysis, 100));
     }
     return text;
   }

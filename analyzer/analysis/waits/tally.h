@@ -37,8 +37,9 @@ struct WaitKey {
 };
 
 // The members of ThreadTimes that add up.
-constexpr std::array kThreadTimeMembers = {&ThreadTimes::running, &ThreadTimes::runnable, &ThreadTimes::sleeping,
-                                           &ThreadTimes::blocked, &ThreadTimes::io_wait,  &ThreadTimes::run_periods};
+inline constexpr std::array kThreadTimeMembers = {&ThreadTimes::running,  &ThreadTimes::runnable,
+                                                  &ThreadTimes::sleeping, &ThreadTimes::blocked,
+                                                  &ThreadTimes::io_wait,  &ThreadTimes::run_periods};
 
 struct WaitTally {
   // When a futex was waited on most: the heap block that held it then gives it its name.
