@@ -107,5 +107,6 @@ add_executable(manalyze app/manalyze_main.cpp)
 mprofiler_compile_options(manalyze)
 target_link_libraries(manalyze PRIVATE analyzer_app)
 install(TARGETS manalyze DESTINATION bin)
+include(${PROJECT_SOURCE_DIR}/scripts/cmake/ConfigPackage.cmake)
 
 mprofiler_add_part_tests()
