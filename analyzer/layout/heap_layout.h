@@ -71,6 +71,7 @@ struct HeapLayout {
   std::vector<Region> regions;  // ascending
   RangeSet space;               // the pages of all regions but mapped blocks
   RangeSet resident;            // of the whole process
+  RangeSet assumed;             // pages of large blocks that may count as resident though nothing shows that they were
   TrimLimits trim_limits;
   HeapHistory history;
 

@@ -14,6 +14,8 @@ struct PageSample {
 
   uint64_t time = 0;
   uint64_t rss_anon = 0, swapped = 0, huge = 0, lazily_freed = 0;
+  uint64_t peak_rss = 0;      // the kernel's high-water mark; 0 if unknown
+  uint64_t rss_not_anon = 0;  // file and shared pages, which that counts too
   std::vector<Mapping> mappings;
   RangeSet resident;
 

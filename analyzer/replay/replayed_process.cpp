@@ -40,6 +40,7 @@ HeapLayout ReplayedProcess::layout() const {
                     .is_whole = has_layout_,
                     .space = pages_.space(),
                     .resident = pages_.resident(),
+                    .assumed = assumed_,
                     .history = {.growth = growth_.entries(), .displaced_blocks = live_.mismatches().displaced_blocks},
                     .sample = samples_.last(),
                     .at_sample = at_sample(),
@@ -61,6 +62,7 @@ void ReplayedProcess::reload_samples(SampleStore& store) {
   const Block block = block_from(event);
   if (!has_layout_) return live_.add(block, released);
 
+  beyond_peak_ = {};
   const bool in_space = block.placement != Placement::mapped;
   model_->on_allocate(event, index, modelled());
   if (!in_space || !pages_.is_resident_space(block.extent())) place(block);
@@ -153,8 +155,24 @@ void ReplayedProcess::place(const Block& block) {
   const uint64_t shown_end =
       next_shows_it ? std::min(next->mapping_at(pages.start)->range.end, pages.end) : pages.start;
   if (next_shows_it) pages_.touch_as_in(*next, pages, live_.heap());
-  if (shown_end < pages.end && (!next_shows_it || next->mapping_at(shown_end) == nullptr)) {
-    pages_.touch({shown_end, pages.end}, live_.heap());
+  if (shown_end == pages.end || (next_shows_it && next->mapping_at(shown_end) != nullptr)) return;
+  if (block.usable > kLargestSmallBlock) return assume_written({shown_end, pages.end});
+  pages_.touch(pages, live_.heap());
+}
+
+void ReplayedProcess::assume_written(Range pages) {
+  const PeakLimits limits = samples_.peak_limits();
+  for (const Range absent : missing_from(pages_.resident(), pages)) {
+    const auto end_within = [&](uint64_t limit) {
+      return absent.start + std::min(absent.size(), page_floor(minus_or_zero(limit, pages_.resident().bytes())));
+    };
+    const Range written{absent.start, end_within(limits.likely)};
+    assumed_.remove(absent);
+    assumed_.add({end_within(limits.proven), written.end});
+    pages_.touch(written, live_.heap());
+    if (written.end == absent.end) continue;
+    beyond_peak_ = {written.end, pages.end};
+    return;
   }
 }
 
@@ -175,7 +193,9 @@ void ReplayedProcess::adopt_sample(uint32_t index, SampleStore& store) {
   const std::optional<PageSample> believed = samples_.advance(index, store, pages_, live_);
   if (!believed) return;
   sampled_at_ = own_events_;
+  assumed_ = {};
   pages_.adopt(*believed, live_.heap());
+  pages_.set_ceiling(samples_.peak_limits().most);
   model_->on_sample(*believed, modelled());
 }
 

@@ -33,12 +33,14 @@ class ReplayedProcess {
   // False if Trace::why_no_layout gives a reason. The next two then say nothing.
   bool has_layout() const { return has_layout_; }
   const ResidencyEstimate& pages() const { return pages_; }
+  // Whether the high-water mark rules out that the block just allocated was written in full.
+  bool outgrows_peak(Range block) const { return !block.within(beyond_peak_).empty(); }
   // Whether the process has made no call since its last residency sample.
   bool at_sample() const { return sampled_at_ == own_events_; }
 
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
   void serialize(auto& archive) {
-    archive(program_break_, own_events_, sampled_at_, live_, pages_, samples_, growth_, reallocating_);
+    archive(program_break_, own_events_, sampled_at_, live_, pages_, samples_, growth_, reallocating_, assumed_);
     model_->serialize(archive);
   }
   void reload_samples(SampleStore& store);
@@ -56,6 +58,7 @@ class ReplayedProcess {
   void apply_rare(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released);
   void finish_realloc(const Event& event);
   void place(const Block& block);
+  void assume_written(Range pages);
   void give_back(Range pages);
   void lower_break(const Event& event);
   void adopt_sample(uint32_t index, SampleStore& store);
@@ -72,6 +75,8 @@ class ReplayedProcess {
   ResidencyEstimate pages_;
   OwnedModel model_;
   SampleCorrection samples_;
+  RangeSet assumed_;   // as in HeapLayout
+  Range beyond_peak_;  // of the block allocated last
   GrowthLog growth_;
   absl::flat_hash_map<ThreadId, uint64_t> reallocating_;  // the block that a realloc under way has released, or 0
 };

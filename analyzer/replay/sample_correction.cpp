@@ -47,6 +47,23 @@ void SampleCorrection::load_next(SampleStore& store) {
   next_ = seen_ < indexes.size() ? store.load(indexes[seen_]) : nullptr;
 }
 
+PeakLimits SampleCorrection::peak_limits() const {
+  const PageSample* own_last = seen_ > 0 ? last_.get() : nullptr;
+  const uint64_t peak_before = own_last != nullptr ? own_last->peak_rss : 0;
+  const uint64_t others_before = own_last != nullptr ? own_last->rss_not_anon : 0;
+  const uint64_t others_after = next_ ? next_->rss_not_anon : others_before;
+  const uint64_t peak_of_all = trace_->end() ? trace_->end()->peak_rss : 0;
+  const uint64_t peak = next_ ? next_->peak_rss : std::max(peak_before, peak_of_all);
+  if (peak == 0) return {};
+
+  PeakLimits limits{.likely = minus_or_zero(peak, std::min(others_before, others_after))};
+  // After its last sample, a process has a mark of its own only if it is the only one.
+  if (!next_ && (peak_of_all == 0 || trace_->processes().size() > 1)) return limits;
+  limits.most = peak;
+  if (peak > peak_before) limits.proven = minus_or_zero(peak, std::max(others_before, others_after));
+  return limits;
+}
+
 void SampleCorrection::reload(SampleStore& store) {
   last_ = last_index_ ? store.load(*last_index_) : nullptr;
   load_next(store);
@@ -60,6 +77,7 @@ void SampleCorrection::on_fork(ProcessId child) {
 
 void SampleCorrection::start(SampleStore& store, ResidencyEstimate& pages, const BlockMap& blocks) {
   if (!next_) load_next(store);
+  pages.set_ceiling(peak_limits().most);
   if (last_ || !next_) return;
   last_ = next_;
   last_index_ = trace_->samples_of(process_)[seen_];

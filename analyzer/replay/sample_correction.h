@@ -10,6 +10,13 @@
 
 namespace mprofiler::analyzer {
 
+// What the kernel's high-water mark says of RssAnon between the last sample and the next.
+struct PeakLimits {
+  uint64_t most = UINT64_MAX;    // it was never above this
+  uint64_t likely = UINT64_MAX;  // nor above this, unless file or shared pages came and went
+  uint64_t proven = 0;           // it did reach this
+};
+
 class SampleCorrection {
  public:
   SampleCorrection(const Trace& trace, ProcessId process) : trace_(&trace), process_(process) {}
@@ -18,6 +25,7 @@ class SampleCorrection {
   const std::shared_ptr<const PageSample>& last() const { return last_; }
   // The one to come, or null.
   const PageSample* next() const { return next_.get(); }
+  PeakLimits peak_limits() const;
   // Whether the last one drifted too much to count as a measurement.
   bool has_drifted() const { return has_drifted_; }
 

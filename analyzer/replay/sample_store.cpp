@@ -9,7 +9,9 @@ PageSample check_sample(const logformat::Residency& record) {
                     .rss_anon = std::min(record.rss_anon, kEnd),
                     .swapped = record.swapped,
                     .huge = record.huge,
-                    .lazily_freed = record.lazily_freed};
+                    .lazily_freed = record.lazily_freed,
+                    .peak_rss = record.peak_rss,
+                    .rss_not_anon = record.rss_file + record.rss_shared};
   uint64_t covered = 0;
   for (const logformat::Mapping& mapping : record.mappings) {
     // A running process can change its mappings while they are being listed.

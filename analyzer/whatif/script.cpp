@@ -200,6 +200,7 @@ class Compiler : public Observer {
   // Within its arenas glibc drops pages only when told to trim. So the next sample, which the heap model has looked
   // at, speaks even for a block that is gone by then.
   bool stays_absent(const Step& step, Range block) const {
+    if (step.process.outgrows_peak(block)) return true;
     const bool in_arena =
         step.event.placement == Placement::main_arena || step.event.placement == Placement::thread_arena;
     return in_arena && !has_trimmed_ && step.process.pages().resident().run_at(block.start).end < block.end;

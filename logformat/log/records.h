@@ -175,8 +175,11 @@ struct Residency {
   uint64_t rss_anon = 0, rss_file = 0, swapped = 0;  // bytes
   uint64_t huge = 0, lazily_freed = 0;               // bytes within rss_anon; at marks and exit only
   std::vector<Mapping> mappings;                     // ascending
+  uint64_t peak_rss = 0;  // the kernel's high-water mark, of file and shared pages too; 0 if unknown
+  uint64_t rss_shared = 0;
   MPROFILER_FIELDS(1, self.process, 2, self.time, 3, self.reason, 4, self.still, 5, self.rss_anon, 6, self.rss_file, 7,
-                   self.swapped, 8, self.huge, 9, self.lazily_freed, 10, self.mappings)
+                   self.swapped, 8, self.huge, 9, self.lazily_freed, 10, self.mappings, 11, self.peak_rss, 12,
+                   self.rss_shared)
 };
 
 // A named number over time: a perf counter, a probe's column, or mprofiler_counter.
@@ -229,7 +232,8 @@ struct RecordingEnd {
   Reason reason = Reason::target_ended;
   int32_t exit_status = 0;  // 128 + signal if killed; -1 if the target ran on
   uint64_t events = 0;
-  MPROFILER_FIELDS(1, self.time, 2, self.reason, 3, self.exit_status, 4, self.events)
+  uint64_t peak_rss = 0;  // the highest high-water mark of the launched processes that were waited for; 0 if unknown
+  MPROFILER_FIELDS(1, self.time, 2, self.reason, 3, self.exit_status, 4, self.events, 5, self.peak_rss)
 };
 
 }  // namespace mprofiler::logformat

@@ -1,6 +1,7 @@
 #include "tracer/session/session.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -13,6 +14,13 @@ namespace {
 
 constexpr uint64_t kFlushPeriod = 900'000'000;
 constexpr uint64_t kProgressPeriod = 500'000'000;
+
+// A process that is killed gets no last sample, but the kernel tells its parent how large it has been.
+uint64_t peak_rss_of_children() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  return usage.ru_maxrss * 1024;
+}
 
 }  // namespace
 
@@ -136,7 +144,12 @@ Outcome Session::finish() {
 
   // The end record vouches for all before it, so it goes last.
   log.flush();
-  const logformat::RecordingEnd end{end_time, *end_reason_, target_.exit_status(), log.event_count()};
+  const logformat::RecordingEnd end{
+      .time = end_time,
+      .reason = *end_reason_,
+      .exit_status = target_.exit_status(),
+      .events = log.event_count(),
+      .peak_rss = target_.is_launched() && end_reason_ == EndReason::target_ended ? peak_rss_of_children() : 0};
   log.add(end);
   log.close();
   return {end, sink_.totals(), recording_.lost_events(), log.bytes_written(), log.failure()};

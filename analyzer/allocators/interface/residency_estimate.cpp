@@ -45,8 +45,11 @@ void ResidencyEstimate::remove_space(Range pages, const BlockMap& blocks) {
 
 void ResidencyEstimate::touch(Range pages, const BlockMap& blocks) {
   if (resident_.run_at(pages.start).end >= pages.end) return;
-  for (const Range added : missing_from(resident_, pages)) waste_ += free_bytes_in(added, blocks);
-  resident_.add(pages);
+  for (Range added : missing_from(resident_, pages)) {
+    added.end = added.start + std::min(added.size(), page_floor(minus_or_zero(ceiling_, resident_.bytes())));
+    waste_ += free_bytes_in(added, blocks);
+    resident_.add(added);
+  }
 }
 
 void ResidencyEstimate::drop(Range pages, const BlockMap& blocks) {

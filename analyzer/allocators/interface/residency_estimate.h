@@ -40,6 +40,8 @@ class ResidencyEstimate {
   void add_mapped(Range pages) { mapped_.add(pages); }
   void remove_mapped(Range pages) { mapped_.remove(pages); }
 
+  // From now on, touching adds no page beyond this many resident bytes.
+  void set_ceiling(uint64_t bytes) { ceiling_ = bytes; }
   void adopt(const PageSample& sample, const BlockMap& blocks);
 
   // Work that grows with the heap is paid from a budget that each event adds to, so that no trace can make a replay
@@ -51,7 +53,9 @@ class ResidencyEstimate {
     return true;
   }
 
-  void serialize(auto& archive) { archive(resident_, space_, mapped_, waste_, budget_, waste_is_stale_, recent_runs_); }
+  void serialize(auto& archive) {
+    archive(resident_, space_, mapped_, waste_, ceiling_, budget_, waste_is_stale_, recent_runs_);
+  }
 
  private:
   static constexpr int64_t kBudgetPerEvent = 32;
@@ -67,6 +71,7 @@ class ResidencyEstimate {
 
   RangeSet resident_, space_, mapped_;
   uint64_t waste_ = 0;  // overlapping blocks can make it wrap
+  uint64_t ceiling_ = UINT64_MAX;
   int64_t budget_ = 20'000'000;
   bool waste_is_stale_ = false;
   std::array<Range, kRecentRuns> recent_runs_{};  // of resident space, to spare most events a search

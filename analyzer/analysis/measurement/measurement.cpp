@@ -112,7 +112,13 @@ class Measurer {
     analysis_.trace().require_allocations();
     const std::vector<Moment> candidates = moments();
     analysis_.visit(candidates, [&](size_t index, const HeapLayout& heap) {
-      read_moment(figures, candidates[index], heap, index == 0);
+      // A verdict must not rest on a guess, so pages that were only assumed to be written count for no figure.
+      HeapLayout certain = heap;
+      heap.assumed.for_each(kAllAddresses, [&](Range run) { certain.resident.remove(run); });
+      Figures resident = figures;
+      if (std::erase(resident, Figure::untouched) != 0)
+        read_moment({Figure::untouched}, candidates[index], heap, false);
+      read_moment(resident, candidates[index], certain, index == 0);
     });
   }
 

@@ -98,6 +98,8 @@ std::optional<logformat::Residency> ResidencySampler::sample(const Landmarks& la
   const std::string status = read_proc(id, "status");
   sample.rss_anon = keyed_number(status, "RssAnon").value_or(0);
   sample.rss_file = keyed_number(status, "RssFile").value_or(0);
+  sample.rss_shared = keyed_number(status, "RssShmem").value_or(0);
+  sample.peak_rss = keyed_number(status, "VmHWM").value_or(0);
   sample.swapped = keyed_number(status, "VmSwap").value_or(0);
   bool counts_shared = false;
   if ((is_thorough && method_ != Method::totals) || shared != 0) {
