@@ -7,6 +7,7 @@
 
 #include "logformat/support/page_size.h"
 #include "tracer/os/process_tree.h"
+#include "tracer/sources/residency/zero_pages.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -37,10 +38,9 @@ Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
   return follows_data && line.name.empty() ? Mapping::Type::file : Mapping::Type::anonymous;
 }
 
-std::vector<uint64_t> to_runs(uint64_t start, const std::vector<PageRange>& ranges, bool counts_shared) {
+std::vector<uint64_t> to_runs(uint64_t start, const std::vector<PageRange>& ranges) {
   std::vector<uint64_t> runs;
   for (const PageRange& range : ranges) {
-    if (range.is_shared && !counts_shared) continue;
     if (runs.empty() || range.start != start) runs.insert(runs.end(), {(range.start - start) / kPageSize, 0});
     runs.back() += (range.end - range.start) / kPageSize;
     start = range.end;
@@ -83,13 +83,13 @@ std::optional<logformat::Residency> ResidencySampler::sample(const Landmarks& la
   const std::vector<MapsLine> lines = parse_maps(method_ == Method::totals ? "" : read_from_start(maps_));
   logformat::Residency sample;
   std::vector<std::vector<PageRange>> pages;
-  uint64_t shared = 0;
+  bool has_shared = false;
   for (const MapsLine& line : lines) {
     const bool is_code = line.is_executable && !line.is_writable && (line.inode != 0 || line.name.starts_with("[v"));
     if (line.is_shared || is_code || line.name.starts_with("[vvar")) continue;
     std::vector<PageRange> ranges = resident_pages(line);
     if (line.inode != 0 && ranges.empty()) continue;
-    for (const PageRange& range : ranges) shared += range.is_shared ? range.end - range.start : 0;
+    has_shared |= std::ranges::any_of(ranges, &PageRange::is_shared);
     const Mapping::Type type = classify_mapping(line, &line == lines.data() ? nullptr : &line - 1, landmarks);
     sample.mappings.push_back({line.start, line.end, type, line.name});
     pages.push_back(std::move(ranges));
@@ -101,23 +101,20 @@ std::optional<logformat::Residency> ResidencySampler::sample(const Landmarks& la
   sample.rss_shared = keyed_number(status, "RssShmem").value_or(0);
   sample.peak_rss = keyed_number(status, "VmHWM").value_or(0);
   sample.swapped = keyed_number(status, "VmSwap").value_or(0);
-  bool counts_shared = false;
-  if ((is_thorough && method_ != Method::totals) || shared != 0) {
+  if ((is_thorough && method_ != Method::totals) || has_shared) {
     const std::string rollup = read_proc(id, "smaps_rollup");
     // The counters behind status can lag by some pages per CPU; this walks the page tables.
     sample.rss_anon = keyed_number(rollup, "Anonymous").value_or(sample.rss_anon);
     sample.huge = is_thorough ? keyed_number(rollup, "AnonHugePages").value_or(0) : 0;
     sample.lazily_freed = is_thorough ? keyed_number(rollup, "LazyFree").value_or(0) : 0;
-    // Pages shared since a fork count, and the zero page does not. Only the former take something off the process's
-    // proportional share, at least half a page each, so that says which kind prevails.
-    counts_shared = sample.rss_anon > keyed_number(rollup, "Pss_Anon").value_or(sample.rss_anon) + shared / 4;
+    if (has_shared) remove_zero_pages(id, rollup, pages);
   }
   // If the image went meanwhile, some of these figures are another's, or missing.
   char first = 0;
   if (sample.rss_anon == 0 || !read_at(maps_, 0, &first, 1)) return std::nullopt;
 
   for (size_t index = 0; index < pages.size(); ++index) {
-    sample.mappings[index].runs = to_runs(sample.mappings[index].start, pages[index], counts_shared);
+    sample.mappings[index].runs = to_runs(sample.mappings[index].start, pages[index]);
   }
   return sample;
 }

@@ -21,6 +21,8 @@ struct ScanRequest {
 constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanRequest);
 constexpr uint64_t kIsFile = 1 << 2, kIsPresent = 1 << 3, kIsZeroPage = 1 << 5;
 
+}  // namespace
+
 void append_range(std::vector<PageRange>& ranges, const PageRange& range) {
   if (!ranges.empty() && ranges.back().end == range.start && ranges.back().is_shared == range.is_shared) {
     ranges.back().end = range.end;
@@ -28,8 +30,6 @@ void append_range(std::vector<PageRange>& ranges, const PageRange& range) {
     ranges.push_back(range);
   }
 }
-
-}  // namespace
 
 bool scan_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end, std::vector<PageRange>& ranges) {
   // The target's mmap and brk calls wait until a request is done, which for a whole GiB takes milliseconds.

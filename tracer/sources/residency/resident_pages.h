@@ -13,6 +13,9 @@ struct PageRange {
   bool is_shared = false;  // with another process, or the zero page: pagemap does not tell them apart
 };
 
+// Joins it to the last one where it can.
+void append_range(std::vector<PageRange>& ranges, const PageRange& range);
+
 // By PAGEMAP_SCAN (Linux 6.7), which never sets is_shared. False if the kernel lacks it.
 bool scan_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end, std::vector<PageRange>& ranges);
 
