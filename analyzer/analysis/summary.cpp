@@ -13,7 +13,8 @@ void find_other_moments(Summary& summary, const Snapshot& snapshot, const Proces
     summary.worst_mark = {.name = analysis.name_of(process.worst_mark), .waste = process.worst_mark_waste};
   }
   const bool is_late = process.exit.time - snapshot.moment.time <= (process.exit.time - process.start.time) / 10;
-  summary.is_at_teardown = is_late && snapshot.live_bytes < process.largest_heap / 10;
+  summary.is_at_teardown =
+      !analysis.trace().quality().ended_early && is_late && snapshot.live_bytes < process.largest_heap / 10;
 }
 
 bool live_data_grew(const Summary& summary, const Trace& trace) {

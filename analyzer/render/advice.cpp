@@ -61,8 +61,7 @@ void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, Sentences
 }
 
 std::string growth_sentence(const Summary& summary, const Analysis& analysis) {
-  const auto& end = analysis.trace().end();
-  const bool program_ended = end && end->reason == logformat::RecordingEnd::Reason::target_ended;
+  const bool program_ended = !analysis.trace().quality().ended_early;
   const SiteWeight& top = summary.by_unfreed.front();
   return fmt::format("{} a growth of live data: {} is unfreed at the end{}, {} of it from {}.{}",
                      summary.snapshot ? "RSS comes from" : "The heap shows", format_size(summary.totals.unfreed_bytes),

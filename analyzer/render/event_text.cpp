@@ -29,6 +29,7 @@ const char* name_of(EventKind kind) {
                                        "map",          "unmap",      "pool_allocate",  "pool_release",
                                        "thread_start", "thread_end", "trim",           "mallopt"};
   constexpr const char* kOfTracer[] = {"process_start", "process_end", "residency", "mark"};
+  if (kind == kRecordingEnd) return "recording_end";
   const auto number = static_cast<size_t>(kind);
   if (number < std::size(kOfTarget)) return kOfTarget[number];
   const size_t offset = number - static_cast<size_t>(EventKind::process_start);
@@ -42,7 +43,7 @@ const char* name_of(Call call) {
 }
 
 Event with_released_block(const Step& step) {
-  Event event = step.event;
+  Event event = step.process.trace().as_shown(step.event, step.index);
   const bool frees_block = event.kind == EventKind::release || event.kind == EventKind::pool_release;
   if (step.released.empty() || (!frees_block && event.kind != EventKind::unmap)) return event;
   event.stack = step.released.front().stack;

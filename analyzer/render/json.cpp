@@ -99,6 +99,7 @@ Json json_of(const Quality& quality) {
   return {{"complete", quality.complete},
           {"lost_events", quality.lost_events},
           {"cut_short", quality.cut_short},
+          {"ended_early", quality.ended_early},
           {"sampled", quality.sampled},
           {"attached_late", quality.attached_late},
           {"traces_allocations", quality.traces_allocations},

@@ -40,8 +40,9 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
   if (!trace.quality().sampled) {
     text += fmt::format(" ({} temporary)", format_share(summary.temporary_allocations, totals.allocations));
   }
-  text += fmt::format("; {} live at the peak, {} unfreed\n", format_size(totals.peak_live_bytes),
-                      format_size(totals.unfreed_bytes));
+  text += fmt::format("; {} live at the peak, {} {}\n", format_size(totals.peak_live_bytes),
+                      format_size(totals.unfreed_bytes),
+                      trace.quality().ended_early ? "when the recording ended" : "unfreed");
   text += suppressed_text(summary.suppressed_bytes);
   if (totals.mismatches.unknown_releases != 0 && !trace.quality().sampled) {
     text += fmt::format("{} releases freed blocks whose allocation is not in the trace\n",
@@ -57,7 +58,7 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
     }
   };
   add("at the peak", Metric::peak, summary.by_peak);
-  add("unfreed", Metric::unfreed, summary.by_unfreed);
+  add(trace.quality().ended_early ? "at the end" : "unfreed", Metric::unfreed, summary.by_unfreed);
   add("calls", Metric::calls, summary.by_calls);
   return text + table.text();
 }

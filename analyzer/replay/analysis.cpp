@@ -189,7 +189,9 @@ std::string Analysis::name_of(const Moment& moment) {
   if (moment.position == 0) return "0s";
   const Event last = event_at(moment.position - 1);
   const bool is_exit = last.kind == EventKind::process_end && trace_.process_of(last.thread) == moment.process;
-  return is_exit ? "exit" : fmt::format("event:{}", moment.position - 1);
+  if (is_exit) return trace_.closes_recording(moment.position - 1) ? "end" : "exit";
+  return !trace_.end() && moment.position == trace_.event_count() ? "end"
+                                                                  : fmt::format("event:{}", moment.position - 1);
 }
 
 std::unique_ptr<Replay> Analysis::start_near(const Moment& moment) {

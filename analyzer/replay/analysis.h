@@ -46,7 +46,8 @@ class Analysis {
   // As one end of a span over all processes, or over those with `pid`: a time or event past the end is the end, and
   // so is `exit`. The result's process says nothing.
   Moment resolve_bound(const MomentSpec& spec, std::optional<uint32_t> pid = std::nullopt);
-  // The name of a mark at that moment as "mark:NAME", else "exit" or "event:N". resolve() gives the same heap for it.
+  // The name of a mark at that moment as "mark:NAME", else "exit", "end" (of a recording that the process outlived) or
+  // "event:N". resolve() gives the same heap for it.
   std::string name_of(const Moment& moment);
 
   // A replay of the moment's process alone that stands at the moment, and can go on from there.

@@ -10,7 +10,7 @@ namespace mprofiler::analyzer {
 MomentSpec MomentSpec::parse(std::string_view text) {
   if (text == "peak") return {Kind::peak};
   if (text == "worst") return {Kind::worst};
-  if (text == "exit") return {Kind::exit};
+  if (text == "exit" || text == "end") return {Kind::exit};
   if (text.starts_with("mark:")) return {.kind = Kind::mark, .mark = printable(text.substr(5))};
   if (text.starts_with("event:"))
     return {Kind::event, static_cast<uint64_t>(parse_integer(text.substr(6), 0, INT64_MAX))};

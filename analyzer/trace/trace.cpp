@@ -13,6 +13,7 @@ namespace mprofiler::analyzer {
 namespace {
 
 using logformat::Process;
+using EndReason = logformat::RecordingEnd::Reason;
 
 void make_printable(std::initializer_list<std::string*> texts) {
   for (std::string* text : texts) *text = printable(*text);
@@ -57,15 +58,39 @@ Trace::Trace(logformat::TraceLocation location, const std::vector<std::string>& 
       processes_(load_processes(log_)),
       stacks_(log_, processes_),
       suppressed_(suppressed_stacks(stacks_, suppressions)) {
-  log_.for_each<logformat::RecordingEnd>([&](const logformat::RecordingEnd& end) { end_ = end; });
-  if (const auto chunks = log_.chunks(logformat::kEventChunk); !chunks.empty()) {
-    duration_ = chunks.back().header.end_time;
-  }
-  if (end_) duration_ = std::max(duration_, end_->time);
   load_threads();
   load_names();
   load_samples();
+  find_end();
   judge_quality();
+}
+
+void Trace::find_end() {
+  log_.for_each<logformat::RecordingEnd>([&](const logformat::RecordingEnd& end) { end_ = end; });
+  const auto chunks = log_.chunks(logformat::kEventChunk);
+  if (!chunks.empty()) duration_ = chunks.back().header.end_time;
+  const auto lasts_until = [&](const auto& record) { duration_ = std::max(duration_, record.time); };
+  if (!end_) {
+    std::ranges::for_each(samples_, lasts_until);
+    log_.for_each<logformat::Heartbeat>(lasts_until);
+    log_.for_each<logformat::SeriesPoint>(lasts_until);
+    log_.for_each<logformat::StackSample>(lasts_until);
+    return;
+  }
+  lasts_until(*end_);
+  if (end_->reason == EndReason::target_ended) return;
+
+  // mprofiler ends every process that still runs with a last event.
+  first_closing_event_ = event_count();
+  for (auto chunk = chunks.rbegin();
+       chunk != chunks.rend() && first_closing_event_ == chunk->first + chunk->header.count; ++chunk) {
+    const auto decoder = log_.decode_events(*chunk);
+    first_closing_event_ = chunk->first;
+    Event event;
+    for (uint64_t index = chunk->first; decoder->read({&event, 1}) == 1; ++index) {
+      if (event.kind != EventKind::process_end) first_closing_event_ = index + 1;
+    }
+  }
 }
 
 void Trace::load_samples() {
@@ -114,6 +139,8 @@ void Trace::judge_quality() {
     quality.attached_late |= joined_late_.back();
   }
   quality.cut_short = !end_ || log_.damage() || end_->events > event_count();
+  const EndReason reason = end_ ? end_->reason : EndReason::target_ended;
+  quality.ended_early = !end_ || reason != EndReason::target_ended;
   quality.traces_allocations = start_.traces_allocations;
   quality.sampled = start_.sample_bytes != 0;
   quality.complete = !quality.cut_short && quality.lost_events == 0 && !has_gaps;
@@ -121,8 +148,14 @@ void Trace::judge_quality() {
   const auto label = [&](bool applies, std::string text) {
     if (applies) quality.labels.push_back(std::move(text));
   };
-  label(quality.cut_short, fmt::format("The trace is incomplete: {}. Results cover the intact part.",
-                                       log_.damage().value_or("it was cut short or is still being written")));
+  label(quality.cut_short,
+        fmt::format("The trace is incomplete: {}. Results cover the intact part, and the program may have run on.",
+                    log_.damage().value_or("it was cut short or is still being written")));
+  label(reason != EndReason::target_ended,
+        fmt::format("The recording ended before the program did, {}. The program may have freed its blocks later.",
+                    reason == EndReason::duration     ? "after its --duration"
+                    : reason == EndReason::size_limit ? "at its --max-size"
+                                                      : "because it was stopped"));
   label(quality.lost_events != 0,
         fmt::format("The trace is incomplete: {} events were lost.", format_count(quality.lost_events)));
   label(has_gaps, "The trace is incomplete: part of the program was not recorded.");
@@ -156,7 +189,6 @@ std::optional<std::string> Trace::why_no_layout(ProcessId process) const {
     return "the recording attached late, so earlier blocks are unknown; launch the program under mprofiler";
   }
   if (quality_.lost_events != 0) return format_count(quality_.lost_events) + " events were lost; record again";
-  if (quality_.cut_short) return "the trace was cut short or is still being written";
   return std::nullopt;
 }
 

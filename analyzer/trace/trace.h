@@ -33,6 +33,7 @@ struct SampleInfo {
 struct Quality {
   bool complete = true;  // not cut short, no event lost, nothing reported as unrecorded
   bool cut_short = false;
+  bool ended_early = false;  // the program may have run on: after a limit, a signal, a detach or a cut
   uint64_t lost_events = 0;
   bool sampled = false;
   bool attached_late = false;  // at least one process
@@ -40,6 +41,9 @@ struct Quality {
   std::vector<std::string> labels;   // one sentence for each of the above that applies; show them with any result
   std::vector<std::string> notices;  // what the tracer had to say
 };
+
+// No trace stores this kind; see Trace::as_shown.
+constexpr EventKind kRecordingEnd{255};
 
 constexpr const char* kUntracedLabel = "Allocations were not traced (--no-trace).";
 
@@ -78,6 +82,13 @@ class Trace {
 
   uint64_t event_count() const { return log_.count(logformat::kEventChunk); }
   uint64_t duration() const { return duration_; }
+  // Whether the event with this index is a process_end that only closes the recording, while the process ran on.
+  bool closes_recording(uint64_t index) const { return index >= first_closing_event_; }
+  // The same event, but of the kind kRecordingEnd if it closes the recording.
+  Event as_shown(Event event, uint64_t index) const {
+    if (closes_recording(index)) event.kind = kRecordingEnd;
+    return event;
+  }
 
   // Why the layout of this process's heap cannot be known, if so.
   std::optional<std::string> why_no_layout(ProcessId process) const;
@@ -96,6 +107,7 @@ class Trace {
   void load_threads();
   void load_names();
   void load_samples();
+  void find_end();
   void judge_quality();
   double sampled_weight(uint64_t size) const;
 
@@ -115,6 +127,7 @@ class Trace {
   std::vector<bool> joined_late_;  // by process: attached to, or forked from one that was
   Quality quality_;
   uint64_t duration_ = 0;
+  uint64_t first_closing_event_ = UINT64_MAX;
 };
 
 }  // namespace mprofiler::analyzer

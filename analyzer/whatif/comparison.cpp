@@ -19,7 +19,8 @@ namespace {
 void require_every_call(const Trace& trace, ProcessId process) {
   if (trace.quality().complete && !trace.why_no_layout(process)) return;
   throw Unsupported("a replay needs every call, but " +
-                    trace.why_no_layout(process).value_or("the trace is incomplete"));
+                    trace.why_no_layout(process).value_or(trace.quality().cut_short ? "the trace was cut short"
+                                                                                    : "the trace is incomplete"));
 }
 
 std::vector<Outcome> choose_candidates(Analysis& analysis, const Request& request) {

@@ -236,4 +236,11 @@ struct RecordingEnd {
   MPROFILER_FIELDS(1, self.time, 2, self.reason, 3, self.exit_status, 4, self.events, 5, self.peak_rss)
 };
 
+// The recording was still running at this time. It gives a trace that is cut short its length.
+struct Heartbeat {
+  static constexpr uint16_t kKind = 17;
+  uint64_t time = 0;
+  MPROFILER_FIELDS(1, self.time)
+};
+
 }  // namespace mprofiler::logformat

@@ -81,12 +81,12 @@ def test_a_cut_trace_is_labelled_and_has_no_layout(holes, trace):
     log = trace / "memory.profile"
     os.truncate(log, log.stat().st_size - 5)
     summary = manalyze_json("summary", trace)
-    assert not summary["complete"] and "ledger" not in summary
+    assert not summary["complete"] and summary["ledger"] == manalyze_json("summary", holes)["ledger"]
     for words in (["summary", trace], ["diff", holes, trace]):
         result = manalyze(*words)
         assert (result.stdout.count("The trace is incomplete"), result.stderr) == (1, "")
     assert "incomplete" in manalyze("sites", trace, "--metric", "waste").stderr
-    assert "cut short" in manalyze("snapshot", trace, "--at", "peak", status=3).stderr
+    assert "cut short" in manalyze("snapshot", trace, "--at", "peak").stderr
 
 
 def test_a_shortened_stack_keeps_its_site(trace, tmp_path):

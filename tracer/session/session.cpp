@@ -12,7 +12,7 @@
 namespace mprofiler::tracer {
 namespace {
 
-constexpr uint64_t kFlushPeriod = 900'000'000;
+constexpr uint64_t kFirstFlush = 200'000'000, kFlushPeriod = 900'000'000;
 constexpr uint64_t kProgressPeriod = 500'000'000;
 
 // A process that is killed gets no last sample, but the kernel tells its parent how large it has been.
@@ -34,7 +34,7 @@ Session::Session(Recording& recording, Target& target, const InheritedState& inh
       processes_(sink_, loop_, sources_),
       shim_listener_(loop_, recording, processes_),
       signal_watch_(loop_, inherited.signals(), [this] { read_signals(); }),
-      next_flush_(kFlushPeriod),
+      next_flush_(kFirstFlush),
       next_progress_(2 * kProgressPeriod) {
   if (recording.settings().prints_stat && has_status_line()) {
     processes_.estimate_live_bytes();
@@ -87,6 +87,7 @@ void Session::flush_when_due(uint64_t now) {
   const Settings& settings = recording_.settings();
   if (now >= next_flush_) {
     next_flush_ = now + kFlushPeriod;
+    if (log.last_event_time() + kFirstFlush / 2 < now) log.add(logformat::Heartbeat{now});
     log.flush();
     if (settings.prints_save) say(fmt::format("saved {} events so far", format_count(log.event_count())));
   }

@@ -165,6 +165,11 @@ void ProcessTable::sample_all(Reason reason) {
 void ProcessTable::set_mark(pid_t pid, const std::string& name) {
   sample(pid, Reason::mark);
   entries_.at(pid).image->add_mark(name);
+  // A mark should survive the death of the recorder, but many small chunks would compress badly.
+  constexpr uint64_t kPauseBetweenFlushes = 100'000'000;
+  if (recording_.now() < next_flush_at_mark_) return;
+  next_flush_at_mark_ = recording_.now() + kPauseBetweenFlushes;
+  recording_.log().flush();
 }
 
 void ProcessTable::sample_periodically() {

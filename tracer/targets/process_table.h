@@ -69,7 +69,7 @@ class ProcessTable {
   std::map<pid_t, Entry> entries_;
   std::set<pid_t> recorded_pids_;
   std::vector<uint64_t> heap_starts_;  // by ProcessId, for children that may not be asked
-  uint64_t sampling_resumes_ = 0;
+  uint64_t sampling_resumes_ = 0, next_flush_at_mark_ = 0;
   bool estimates_live_bytes_ = false;
 };
 

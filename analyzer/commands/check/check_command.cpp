@@ -136,9 +136,7 @@ void note_on_run(const Trace& trace, const Measurement& measurement, Verdict& ve
   if (const auto& end = trace.end(); end && end->exit_status > 0) {
     verdict.note(fmt::format("The program ended with status {}, perhaps before its work was done.", end->exit_status));
   }
-  if (const auto& end = trace.end(); end && end->reason == logformat::RecordingEnd::Reason::duration) {
-    verdict.note("The recording ended after its --duration, before the program did.");
-  }
+  if (trace.quality().ended_early) verdict.note("The recording ended before the program did.");
   const auto unfreed = measurement.find(Figure::unfreed);
   if (unfreed == measurement.end()) return;
   if (const auto& profile = unfreed->second.profile; profile && profile->suppressed != 0) {

@@ -32,6 +32,7 @@ export interface Recording {
   events: number;
   exitStatus: number | null;
   sampled: boolean;
+  endedEarly: boolean;
   tracesAllocations: boolean;
   labels: string[];
   notices: string[];

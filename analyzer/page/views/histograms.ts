@@ -35,13 +35,14 @@ function readBars(usage: Part, table: string, site: number | null, bound: (index
   return bars;
 }
 
-function neverFreed(sizes: Bar[], lifetimes: Bar[]): Bar {
+function unfreedBar(sizes: Bar[], lifetimes: Bar[], endedEarly: boolean): Bar {
   const rest = (of: "all" | "site"): Tally => {
     const sum = (bars: Bar[], weight: Weight): number => bars.reduce((total, bar) => total + bar[of][weight], 0);
     const left = (weight: Weight): number => Math.max(0, sum(sizes, weight) - sum(lifetimes, weight));
     return { calls: left("calls"), bytes: left("bytes") };
   };
-  return { label: "unfreed", range: "Never freed", all: rest("all"), site: rest("site") };
+  const range = endedEarly ? "Still live when the recording ended" : "Never freed";
+  return { label: "unfreed", range, all: rest("all"), site: rest("site") };
 }
 
 function drawBars(canvas: HTMLCanvasElement, bars: Bar[], weight: Weight): void {
@@ -95,7 +96,7 @@ export function mountHistograms(page: Page): void {
     const sizes = readBars(usage, "sizes", site, (index) => formatRoundSize(2 ** index));
     const lifetimes = readBars(usage, "lifetimes", site, (index) => formatDuration(LIFETIME_UNIT * 2 ** index));
     charts[0].bars = sizes;
-    charts[1].bars = [...lifetimes, neverFreed(sizes, lifetimes)];
+    charts[1].bars = [...lifetimes, unfreedBar(sizes, lifetimes, page.recording.endedEarly)];
     panel.hidden = sizes.length === 0;
     if (panel.hidden) return;
     for (const { canvas, bars } of charts) drawBars(canvas, bars, weight);

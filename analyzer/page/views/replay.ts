@@ -23,6 +23,7 @@ const KINDS: Record<number, string> = {
   65: "process end",
   66: "residency sample",
   67: "mark",
+  255: "end of the recording",
 };
 const FIRST_OF_TRACER = 64;
 const WITH_ADDRESS = [0, 1, 2, 3, 4, 5, 6, 7];

@@ -69,7 +69,7 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
     if (process.worst_waste != 0) bookmarks.add(process.worst, "worst");
   }
   bookmarks.add(process.peak, "peak");
-  bookmarks.add(process.exit, "exit");
+  bookmarks.add(process.exit, analysis.name_of(process.exit) == "exit" ? "exit" : "end");
 
   std::vector<size_t> peaks = history.peaks;
   std::ranges::stable_sort(peaks, std::greater(),

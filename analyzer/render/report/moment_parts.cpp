@@ -24,7 +24,8 @@ class EventWindow : public Observer {
   void on_event(const Step& step) override {
     const bool before = step.index < request_->moment.position;
     if (!before && after_++ >= request_->detail.events_after) return;
-    ListedEvent& listed = events_.emplace_back(ListedEvent{step.index + 1, step.event});
+    ListedEvent& listed =
+        events_.emplace_back(ListedEvent{step.index + 1, step.process.trace().as_shown(step.event, step.index)});
     if (step.event.kind == EventKind::allocate) listed.block = block_from(step.event);
     if (step.event.kind == EventKind::release && !step.released.empty()) listed.block = step.released.front();
     if (before && events_.size() > request_->detail.events_before) events_.pop_front();

@@ -72,6 +72,7 @@ void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening) {
       {"events", trace.event_count()},
       {"exitStatus", trace.end() && trace.end()->exit_status >= 0 ? Json(trace.end()->exit_status) : Json()},
       {"sampled", trace.quality().sampled},
+      {"endedEarly", trace.quality().ended_early},
       {"tracesAllocations", trace.quality().traces_allocations},
       {"labels", sentences_json(trace.quality().labels)},
       {"notices", sentences_json(trace.quality().notices)},
