@@ -80,7 +80,7 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
     summary.totals = pid ? totals_of_pid(analysis, *pid) : analysis.overview().totals;
     summary.suppressed_bytes = usage.profile(Metric::unfreed).suppressed;
     summary.totals.unfreed_bytes = minus_or_zero(summary.totals.unfreed_bytes, summary.suppressed_bytes);
-    summary.temporary_allocations = usage.profile(Metric::temporary).total;
+    if (!trace.quality().sampled) summary.temporary_allocations = usage.profile(Metric::temporary).total;
     summary.by_peak = top(Metric::peak);
     summary.by_unfreed = top(Metric::unfreed);
     summary.by_calls = top(Metric::calls);

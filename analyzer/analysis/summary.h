@@ -22,9 +22,9 @@ struct Summary {
   };
 
   Totals totals;
-  uint64_t temporary_allocations = 0;
-  uint64_t suppressed_bytes = 0;  // known leaks, which are not in totals.unfreed_bytes
-  uint64_t worst_waste = 0;       // of the largest process
+  std::optional<uint64_t> temporary_allocations;  // unknown in a sampled trace
+  uint64_t suppressed_bytes = 0;                  // known leaks, which are not in totals.unfreed_bytes
+  uint64_t worst_waste = 0;                       // of the largest process
   // Of the largest process at its worst moment or, if it never wastes much, where its RSS was largest.
   std::optional<Snapshot> snapshot;
   bool at_worst = true;

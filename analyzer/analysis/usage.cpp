@@ -51,7 +51,7 @@ inline bool UsageObserver::counted(const ReplayedProcess& replayed, const Block&
   if (const auto& own = own_live_[index_of(step.process.id())]) (*own)[block.stack] -= bytes;
   uint64_t& last = last_allocated_[index_of(step.event.thread)];
   if (last == block.address && step.event.kind == releasing_ && block.thread == step.event.thread) {
-    counts.temporary += sampled_ ? trace_->weight_of(block.size()) : 1;
+    ++counts.temporary;
     last = 0;
   }
 }
@@ -108,6 +108,11 @@ void UsageObserver::on_process_end(const ReplayedProcess& replayed, uint64_t pos
 }
 
 Profile UsageObserver::profile(Metric metric) const {
+  if (metric == Metric::temporary && sampled_) {
+    return {.metric = metric,
+            .estimated = true,
+            .unknown = "allocations were sampled, so temporary ones cannot be recognised"};
+  }
   std::vector<StackWeight> weights;
   uint64_t suppressed = 0;
   for (const Counts& counts : counts_) {
@@ -116,7 +121,7 @@ Profile UsageObserver::profile(Metric metric) const {
     if (metric == Metric::bytes) weight = counts.bytes;
     if (metric == Metric::peak) weight = counts.changed_at <= peak_at_ ? counts.live : counts.at_peak;
     if (metric == Metric::unfreed) weight = counts.unfreed + counts.live;
-    if (metric == Metric::temporary) weight = to_count(counts.temporary);
+    if (metric == Metric::temporary) weight = counts.temporary;
     if (metric == Metric::unfreed && trace_->is_suppressed(counts.stack)) suppressed += std::exchange(weight, 0);
     if (weight != 0) weights.push_back({counts.stack, weight});
   }

@@ -18,13 +18,13 @@ class UsageObserver : public Observer {
   //   calls, bytes  allocations, and their requested sizes
   //   peak          live bytes at the first moment when their sum over the scope was largest
   //   unfreed       live bytes at the end of the allocating process
-  //   temporary     allocations that their thread freed before it allocated again (in a sampled trace: an upper bound)
+  //   temporary     allocations that their thread freed before it allocated again (unknown in a sampled trace)
   Profile profile(Metric metric) const;
 
  private:
   struct Counts {
-    double calls = 0, temporary = 0;
-    uint64_t bytes = 0, live = 0, unfreed = 0;
+    double calls = 0;
+    uint64_t temporary = 0, bytes = 0, live = 0, unfreed = 0;
     // `live` as of the peak, saved at the first change after it. So a new peak costs nothing.
     uint64_t at_peak = 0, changed_at = 0;
     StackId stack = StackId::none;

@@ -131,7 +131,10 @@ Profile build_profile_or_warn(Analysis& analysis, const ProfileRequest& request)
       return {.metric = request.metric, .unknown = *reason};
     }
   }
-  return build_profile(analysis, request);
+  Profile profile = build_profile(analysis, request);
+  if (!profile.unknown.empty())
+    warn(fmt::format("warning: {} is left out, since {}", name_of(profile.metric), profile.unknown));
+  return profile;
 }
 
 void add_page_options(OptionTable& options) {

@@ -248,7 +248,7 @@ Json json_of(const Summary& summary, const Analysis& analysis) {
                {"allocated_bytes", totals.allocated_bytes},
                {"releases", totals.releases},
                {"unknown_releases", totals.mismatches.unknown_releases},
-               {"temporary_allocations", summary.temporary_allocations},
+               {"temporary_allocations", summary.temporary_allocations ? Json(*summary.temporary_allocations) : Json()},
                {"peak_live_bytes", totals.peak_live_bytes},
                {"suppressed_bytes", summary.suppressed_bytes},
                {"unfreed_bytes", totals.unfreed_bytes},

@@ -37,8 +37,8 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
   const char* about = trace.quality().sampled ? "About " : "";
   std::string text = fmt::format("{}{} of {} in all", about, counted(totals.allocations, "allocation"),
                                  format_size(totals.allocated_bytes));
-  if (!trace.quality().sampled) {
-    text += fmt::format(" ({} temporary)", format_share(summary.temporary_allocations, totals.allocations));
+  if (summary.temporary_allocations) {
+    text += fmt::format(" ({} temporary)", format_share(*summary.temporary_allocations, totals.allocations));
   }
   text += fmt::format("; {} live at the peak, {} {}\n", format_size(totals.peak_live_bytes),
                       format_size(totals.unfreed_bytes),

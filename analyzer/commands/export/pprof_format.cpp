@@ -72,7 +72,9 @@ void add_heap_columns(const Export& job, PprofProfile& profile) {
   if (std::ranges::count(profile.columns, type, &PprofProfile::Column::type) == 0) {
     if (metric == Metric::waste && scope.source == Scope::Source::heap) return;
     const bool of_moment = metric == Metric::live || metric == Metric::waste;
-    profile.columns.push_back(column_of(of_moment ? build_profile(job.analysis, job.request) : usage.profile(metric)));
+    Profile added = of_moment ? build_profile(job.analysis, job.request) : usage.profile(metric);
+    if (!added.unknown.empty()) return warn("warning: " + type + " is left out, since " + added.unknown);
+    profile.columns.push_back(column_of(std::move(added)));
   }
   profile.default_type = type;
 }

@@ -90,6 +90,7 @@ Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& h
   Part part;
   std::vector<size_t> site_ends, stack_ends;
   const auto add = [&](const Profile& profile) {
+    if (!profile.unknown.empty()) return;
     add_profile_columns(part, profile, *analysis_, stacks);
     site_ends.push_back(part.used_ids.sites.size());
     stack_ends.push_back(part.used_ids.stacks.size());
