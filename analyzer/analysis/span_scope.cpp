@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "logformat/log/probe_records.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
@@ -24,6 +25,23 @@ Scope span_scope(Analysis& analysis, Scope::Source source, std::optional<uint32_
   if (to) scope.to = analysis.resolve_bound(*to, pid);
   if (scope.from.position > scope.to.position || scope.from.time > scope.to.time) {
     throw Error("--from is later than --to");
+  }
+  return scope;
+}
+
+Scope scope_of_program(const Trace& trace, ProcessId id) {
+  const logformat::Process& process = trace.process(id);
+  Scope scope{.pid = process.pid};
+  const auto divide_at = [&](uint32_t pid, uint64_t time) {
+    if (pid != process.pid) return;
+    if (time <= process.start_time) scope.from.time = std::max(scope.from.time, time);
+    if (time > process.start_time) scope.to.time = std::min(scope.to.time, time);
+  };
+  trace.log().for_each<logformat::Exec>([&](const logformat::Exec& exec) { divide_at(exec.pid, exec.time); });
+  if (trace.log().count(logformat::Exec::kKind) != 0) return scope;
+  // Without those records, the start of a later program is the closest that is known.
+  for (const logformat::Process& later : std::span(trace.processes()).subspan(1)) {
+    if (later.origin == logformat::Process::Origin::exec) divide_at(later.pid, later.start_time);
   }
   return scope;
 }

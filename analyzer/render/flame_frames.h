@@ -8,6 +8,9 @@
 
 namespace mprofiler::analyzer {
 
+// By location. Functions that share a name get their module or file added, as in "xmalloc (cc1)".
+std::vector<std::string> distinct_function_names(const Stacks& stacks);
+
 class FlameFrames {
  public:
   // `rebuilt` are the paths of modules whose addresses cannot be compared with those of another trace.

@@ -38,11 +38,12 @@ bool path_matches(const std::string& pattern, const std::string& path) {
 
 Sites::Sites(const Stacks& stacks, const std::vector<std::string>& wrappers)
     : stacks_(&stacks), by_stack_(stacks.count()) {
-  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, uint32_t>, SiteId> lines;
+  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, uint32_t, std::string_view>, SiteId> lines;
   std::vector<SiteCandidate> by_location;
   for (uint32_t id = 0; id < stacks.location_count(); ++id) {
     const Location& place = stacks.location(LocationId{id});
-    const SiteId site = lines.try_emplace({place.function, place.file, place.line}, SiteId{id}).first->second;
+    const SiteId site =
+        lines.try_emplace({place.function, place.file, place.line, place.module}, SiteId{id}).first->second;
     by_location_.push_back(site);
     by_location.push_back({site, rank_location(place, wrappers)});
   }

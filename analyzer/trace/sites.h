@@ -9,7 +9,7 @@
 
 namespace mprofiler::analyzer {
 
-// Locations with the same function, file and line are one site. Ids are below Stacks::location_count().
+// Locations with the same function, file, line and module are one site. Ids are below Stacks::location_count().
 enum class SiteId : uint32_t { unknown = 0 };
 
 class Sites {

@@ -1,4 +1,4 @@
-// Records of counters and probes, besides Series and SeriesPoint.
+// Records of counters, probes and stack samples, besides those in records.h.
 #pragma once
 
 #include "logformat/log/records.h"
@@ -11,6 +11,14 @@ struct SeriesNote {
   uint32_t series = 0;
   std::string text;
   MPROFILER_FIELDS(1, self.series, 2, self.text)
+};
+
+// A sampled process called exec. Its Process record starts later, once the loader has run.
+struct Exec {
+  static constexpr uint16_t kKind = 33;
+  uint32_t pid = 0;
+  uint64_t time = 0;
+  MPROFILER_FIELDS(1, self.pid, 2, self.time)
 };
 
 }  // namespace mprofiler::logformat

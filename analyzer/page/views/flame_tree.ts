@@ -1,4 +1,4 @@
-// A profile's stacks, merged by function.
+// A profile's stacks, merged by function. Functions of one name in other modules or files stay apart.
 
 import { type Location, type Names, NO_FRAMES } from "../data/names";
 import type { Profile } from "../data/profile";
@@ -19,10 +19,11 @@ const DEEPEST = 400;
 const named = (name: string): Location => ({ ...NO_FRAMES, function: name, short: name });
 
 function childOf(parent: FlameNode, location: Location): FlameNode {
-  let child = parent.children.get(location.function);
+  const key = [location.function, location.module, location.file].join("\n");
+  let child = parent.children.get(key);
   if (!child) {
     child = { location, weight: 0, depth: parent.depth + 1, parent, children: new Map() };
-    parent.children.set(location.function, child);
+    parent.children.set(key, child);
   }
   return child;
 }

@@ -1,5 +1,6 @@
 #include "analyzer/render/report/page_data.h"
 
+#include "analyzer/analysis/span_scope.h"
 #include "analyzer/render/report/page_json.h"
 #include "analyzer/render/report/result_columns.h"
 #include "analyzer/whatif/saved_result.h"
@@ -85,7 +86,7 @@ Part PageData::series(uint64_t from, uint64_t to) const {
   return part;
 }
 
-Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& histograms, std::optional<uint32_t> pid,
+Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& histograms, const Scope& samples,
                           size_t stacks) const {
   Part part;
   std::vector<size_t> site_ends, stack_ends;
@@ -103,7 +104,7 @@ Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& h
   }
   for (const Metric metric : {Metric::cpu, Metric::off_cpu, Metric::faults}) {
     try {
-      add(build_profile(*analysis_, {.metric = metric, .scope = {.pid = pid}}));
+      add(build_profile(*analysis_, {.metric = metric, .scope = samples}));
     } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): the page does not offer what was not recorded
     }
   }
@@ -112,7 +113,7 @@ Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& h
   return part;
 }
 
-Part PageData::usage() const { return usage_part(usage_, histograms_, std::nullopt, stacks_); }
+Part PageData::usage() const { return usage_part(usage_, histograms_, {}, stacks_); }
 
 ProcessParts PageData::process(ProcessId process, const std::vector<Moment>& chosen, size_t fillers) const {
   const Trace& trace = analysis_->trace();
@@ -137,7 +138,7 @@ ProcessParts PageData::process(ProcessId process, const std::vector<Moment>& cho
       replay->run();
     }
     history = observer.result()[index_of(process)];
-    parts.usage = usage_part(usage, histograms, trace.process(process).pid, stacks_ / 4);
+    parts.usage = usage_part(usage, histograms, scope_of_program(trace, process), stacks_ / 4);
   }
   parts.bookmarks = choose_bookmarks(*analysis_, history, chosen, fillers);
   add_history_columns(parts.history, history, *analysis_);

@@ -47,7 +47,7 @@ class PageData {
   std::map<std::string, Part> sections(size_t max_bytes) const;
 
  private:
-  Part usage_part(const UsageObserver& usage, const HistogramObserver& histograms, std::optional<uint32_t> pid,
+  Part usage_part(const UsageObserver& usage, const HistogramObserver& histograms, const Scope& samples,
                   size_t stacks) const;
 
   Analysis* analysis_;

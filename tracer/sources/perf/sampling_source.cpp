@@ -5,6 +5,7 @@
 #include <bit>
 #include <thread>
 
+#include "logformat/log/probe_records.h"
 #include "logformat/support/background.h"
 #include "logformat/support/units.h"
 #include "tracer/recording/recording.h"
@@ -96,6 +97,9 @@ class StackSampler final : public Source {
     const auto take = [&](size_t event, const PerfRecord& record) {
       if (event == events_.size()) {
         stacks.maps().follow(record);
+        if (record.type == PERF_RECORD_COMM && (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+          recording_.log().add(logformat::Exec{static_cast<uint32_t>(record.pid), recording_.time_of(record.time)});
+        }
       } else if (record.type == PERF_RECORD_SAMPLE) {
         if (std::exchange(expects_kernel_frames, false)) recording_.symbolizer().expect_kernel_frames();
         add_sample(events_[event], record, stacks.stack_of(record));
