@@ -2,7 +2,7 @@
 
 import functools
 
-from harness import KIB, manalyze_json, program, record, run
+from harness import KIB, MPROFILER, manalyze_json, program, run
 
 # Name, culprit and cause of the programs that waste memory.
 WASTEFUL = [
@@ -36,7 +36,7 @@ def untraced(name, *flags):
     return states(run(program(f"fragmentation/{name}"), *flags, "trim").stdout)
 
 
-def steady(trace, name, *flags, env=None):
+def steady(trace, name, *flags, env=None, prefix=()):
     """The snapshot at the mark, and the traced program's own figures there."""
-    output = record(trace, program(f"fragmentation/{name}"), *flags, env=env).stdout
+    output = run(*prefix, MPROFILER, "-o", trace, program(f"fragmentation/{name}"), *flags, env=env).stdout
     return manalyze_json("snapshot", trace, "--at", "mark:steady", "--top", 0), states(output)["steady"]

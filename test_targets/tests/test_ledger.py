@@ -1,14 +1,19 @@
 import pytest
 from fragmentation import ALL, ALLOCATORS, steady, untraced
-from harness import KIB, MIB, manalyze, manalyze_json, program, record
+from harness import KIB, MIB, MPROFILER, manalyze, manalyze_json, program, run
 from pytest import approx
 
 LINES = ["live", "overhead", "pinned", "retained", "other"]
 
 
+@pytest.fixture(params=[(), (program("figures/old_kernel"), "host")], ids=["as_is", "without_pagemap_scan"])
+def prefix(request):
+    return request.param
+
+
 @pytest.mark.parametrize("name", ALL)
-def test_matches_the_kernel_and_mallinfo2(trace, name):
-    snapshot, own = steady(trace, name)
+def test_matches_the_kernel_and_mallinfo2(trace, name, prefix):
+    snapshot, own = steady(trace, name, prefix=prefix)
     ledger, layout, truth = snapshot["ledger"], snapshot["layout"], untraced(name)
     assert ledger["measured"]
     assert sum(ledger[line] for line in LINES) == ledger["rss_anon"]
@@ -25,8 +30,8 @@ def test_matches_the_kernel_and_mallinfo2(trace, name):
 
 
 @pytest.mark.parametrize("name", ["leak", "untouched"])
-def test_live_data_is_no_waste(trace, name):
-    snapshot, own = steady(trace, name)
+def test_live_data_is_no_waste(trace, name, prefix):
+    snapshot, own = steady(trace, name, prefix=prefix)
     assert snapshot["ledger"]["waste"] < MIB
     assert snapshot["layout"]["live_bytes"] == own["live"]
     summary = " ".join(manalyze("summary", trace).stdout.split())
@@ -35,8 +40,8 @@ def test_live_data_is_no_waste(trace, name):
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
-def test_other_allocators_have_a_ledger_but_no_glibc_causes(trace, allocator):
-    snapshot, own = steady(trace, "pinned_pages", env={"LD_PRELOAD": ALLOCATORS[allocator]})
+def test_other_allocators_have_a_ledger_but_no_glibc_causes(trace, allocator, prefix):
+    snapshot, own = steady(trace, "pinned_pages", env={"LD_PRELOAD": ALLOCATORS[allocator]}, prefix=prefix)
     ledger = snapshot["ledger"]
     assert snapshot["allocator"] == allocator
     assert ledger["rss_anon"] == approx(own["rss"], abs=MIB)
@@ -49,16 +54,16 @@ def test_other_allocators_have_a_ledger_but_no_glibc_causes(trace, allocator):
     assert "model of glibc" in snapshot["notes"][0]
 
 
-def test_huge_pages_make_unwritten_blocks_resident(trace):
-    snapshot, own = steady(trace, "untouched", env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"})
+def test_huge_pages_make_unwritten_blocks_resident(trace, prefix):
+    snapshot, own = steady(trace, "untouched", env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}, prefix=prefix)
     if own["huge_kib"] == 0:
         pytest.skip("the kernel gave no huge pages")
     assert snapshot["ledger"]["live"] == approx(own["rss"], abs=2 * MIB)
     assert any("huge pages" in note for note in snapshot["notes"])
 
 
-def test_the_worst_moment_is_found_between_samples(trace):
-    record(trace, program("fragmentation/passing_waste"))
+def test_the_worst_moment_is_found_between_samples(trace, prefix):
+    run(*prefix, MPROFILER, "-o", trace, program("fragmentation/passing_waste"))
     summary = manalyze_json("summary", trace)
     assert summary["ledger"]["waste"] == approx(4 * MIB, abs=256 * KIB)
     assert summary["blame"][0]["function"] == "add_summary"
@@ -67,8 +72,8 @@ def test_the_worst_moment_is_found_between_samples(trace):
 
 @pytest.mark.parametrize("name, flags", [("top_blocker", ["trim"]), ("many_arenas", ["trim"]), ("arena_tops", []),
                                          ("arena_tops", ["fixed"]), ("long_arena", ["fixed"]), ("untouched", [])])
-def test_an_estimate_foresees_the_next_sample(trace, name, flags):
-    record(trace, program(f"fragmentation/{name}"), *flags, options=["--interval", "1h"])
+def test_an_estimate_foresees_the_next_sample(trace, name, flags, prefix):
+    run(*prefix, MPROFILER, "-o", trace, "--interval", "1h", program(f"fragmentation/{name}"), *flags)
     samples = manalyze_json("events", trace, "--kind", "residency")["events"]
     for sample in samples[-2:]:
         estimate = manalyze_json("snapshot", trace, "--at", f"event:{sample['index'] - 1}")["ledger"]
