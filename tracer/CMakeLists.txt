@@ -1,4 +1,5 @@
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
@@ -10,7 +11,7 @@ mprofiler_add_component(os LIBRARIES PkgConfig::dw)
 mprofiler_add_component(arch/x86_64 LIBRARIES ${ZYDIS_LIBRARY})
 mprofiler_add_component(arch DEPENDS tracer/arch/x86_64)
 mprofiler_add_component(symbols DEPENDS logformat/log tracer/os
-                        LIBRARIES ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s)
+                        LIBRARIES PkgConfig::lzma PkgConfig::zstd ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s)
 mprofiler_add_component(unwind DEPENDS tracer/arch tracer/os)
 mprofiler_add_component(recording DEPENDS tracer/symbols)
 

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "logformat/log/log_reader.h"
 #include "logformat/log/log_writer.h"
 #include "logformat/log/trace_folder.h"
@@ -15,39 +17,36 @@
 namespace mprofiler::tracer {
 namespace {
 
-enum class Detail : uint8_t { nothing, name, line };
+// How much is known of a frame. A frame that has its line can still gain inlined calls, from a .dwp or dwz file.
+struct Detail {
+  bool has_line = false;
+  size_t functions = 0;
+
+  auto operator<=>(const Detail&) const = default;
+};
 
 Detail detail_of(const std::vector<logformat::SourceLocation>& locations) {
-  return locations.empty() ? Detail::nothing : locations.front().line == 0 ? Detail::name : Detail::line;
+  return {.has_line = !locations.empty() && locations.front().line != 0, .functions = locations.size()};
 }
 
-struct LackingFrame {
+struct KnownFrame {
   logformat::FrameId id;
   uint64_t address;
   Detail detail;
 };
 
-struct ModuleFrames {
-  std::vector<LackingFrame> lacking;
-  bool has_lines = false;
-};
-
-std::vector<ModuleFrames> find_lacking_frames(const logformat::LogReader& log) {
+std::vector<std::vector<KnownFrame>> frames_by_module(const logformat::LogReader& log) {
   const auto frames = log.load<logformat::Frame>();
   std::vector<Detail> details(frames.size());
   log.for_each<logformat::Symbol>([&](const logformat::Symbol& symbol) {
     if (index_of(symbol.frame) < details.size()) details[index_of(symbol.frame)] = detail_of(symbol.locations);
   });
-  std::vector<ModuleFrames> by_module(log.count(logformat::Module::kKind));
+  std::vector<std::vector<KnownFrame>> by_module(log.count(logformat::Module::kKind));
   for (uint32_t index = 0; index < frames.size(); ++index) {
     const logformat::Frame& frame = frames[index];
     if (frame.type != logformat::Frame::Type::code || index_of(frame.module) >= by_module.size()) continue;
-    ModuleFrames& own = by_module[index_of(frame.module)];
-    if (details[index] == Detail::line) {
-      own.has_lines = true;
-    } else {
-      own.lacking.push_back({static_cast<logformat::FrameId>(index), frame.address, details[index]});
-    }
+    by_module[index_of(frame.module)].push_back(
+        {static_cast<logformat::FrameId>(index), frame.address, details[index]});
   }
   return by_module;
 }
@@ -79,32 +78,38 @@ void symbolize_trace(const std::string& path, const DebugSearch& search) {
   }
 
   const auto modules = log.load<logformat::Module>();
-  const auto frames = find_lacking_frames(log);
+  const auto frames = frames_by_module(log);
   logformat::LogWriter writer(std::move(file), log.chunk_count());
   uint64_t added = 0;
   bool has_refused = false;
   for (size_t index = 0; index < modules.size(); ++index) {
     const logformat::Module& module = modules[index];
-    if (frames[index].lacking.empty()) continue;
+    if (frames[index].empty()) continue;
+    const size_t with_lines =
+        std::ranges::count_if(frames[index], [](const KnownFrame& frame) { return frame.detail.has_line; });
     if (module.build_id.empty()) {
-      say(module.path + " has no build id, so no file can be matched to it");
+      if (with_lines < frames[index].size()) say(module.path + " has no build id, so no file can be matched to it");
       continue;
     }
     std::vector<std::string> refused;
     ModuleSymbols symbols(module, open_recorded_binary(module, refused), search);
     refused.insert(refused.end(), symbols.refused_files().begin(), symbols.refused_files().end());
     const uint64_t added_before = added;
-    for (const LackingFrame& frame : frames[index].lacking) {
+    for (const KnownFrame& frame : frames[index]) {
       const logformat::Symbol symbol{frame.id, symbols.locate(frame.address)};
       if (detail_of(symbol.locations) <= frame.detail) continue;
       writer.add(symbol);
       ++added;
     }
+    const std::vector<std::string> problems = symbols.take_problems();
+    for (const std::string& problem : problems) say(problem);
     // Debug information never covers everything: `_start` has no line.
-    if (added != added_before || frames[index].has_lines) continue;
+    if (added != added_before || with_lines > 0) continue;
     for (const std::string& other : refused)
       say(fmt::format("refused {}: its build id is not {}", other, module.build_id));
-    if (refused.empty()) say(fmt::format("no debug file for {} (build id {})", module.path, module.build_id));
+    if (refused.empty() && problems.empty()) {
+      say(fmt::format("no debug file for {} (build id {})", module.path, module.build_id));
+    }
     has_refused |= !refused.empty();
   }
   writer.close();

@@ -44,7 +44,8 @@ Recording::Recording(Settings settings, const std::vector<std::string>& command,
       start_(describe_start(settings_, command)),
       log_(std::move(log_file)),
       modules_(log_),
-      symbolizer_(log_, {settings_.debug_dirs, settings_.uses_debuginfod}, settings_.saves),
+      symbolizer_(log_, {settings_.debug_dirs, settings_.uses_debuginfod}, settings_.saves,
+                  [this](const std::string& problem) { add_notice({.text = problem}); }),
       stacks_(log_, symbolizer_) {
   log_.add(start_);
   log_.flush();

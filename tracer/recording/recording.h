@@ -43,11 +43,11 @@ class Recording {
   logformat::RecordingStart start_;
   logformat::LogWriter log_;
   ModuleFiles modules_;
-  Symbolizer symbolizer_;
-  StackInterner stacks_;
   std::mutex notice_mutex_;
   std::set<std::string> notices_;
   std::atomic<uint64_t> lost_events_ = 0;
+  Symbolizer symbolizer_;  // its thread adds notices until it is destroyed
+  StackInterner stacks_;
 };
 
 }  // namespace mprofiler::tracer

@@ -4,15 +4,15 @@
 
 #include <memory>
 
-#include "logformat/log/records.h"
-#include "tracer/os/elf_file.h"
+#include "tracer/symbols/debug_search.h"
 
 namespace mprofiler::tracer {
 
 class DwarfIndex {
  public:
-  // `file` must outlive it.
-  explicit DwarfIndex(const ElfFile& file);
+  // `file` and `problems` must outlive it. Throws Error with the reason if `file` cannot be read. If another file that
+  // it refers to cannot, a sentence that says so is added to `problems`, now or when that file is needed.
+  DwarfIndex(const ElfFile& file, DwarfOrigin origin, std::vector<std::string>& problems);
   ~DwarfIndex();
 
   // The innermost inlined function first. Empty if no unit covers `address`; a function's name can be empty.

@@ -4,10 +4,11 @@
 
 namespace mprofiler::tracer {
 
-Symbolizer::Symbolizer(logformat::LogWriter& log, DebugSearch search, bool is_enabled)
+Symbolizer::Symbolizer(logformat::LogWriter& log, DebugSearch search, bool is_enabled, ReportProblem report)
     : log_(log),
       search_(std::move(search)),
       is_enabled_(is_enabled),
+      report_(std::move(report)),
       thread_(std::bind_front(&Symbolizer::serve_requests, this)) {}
 
 void Symbolizer::request(logformat::FrameId frame, const ModuleFile* module, uint64_t address) {
@@ -24,8 +25,13 @@ std::vector<logformat::SourceLocation> Symbolizer::resolve(const ModuleFile& mod
     std::optional<ElfFile> binary = ElfFile::open(module.file);
     if (binary && binary->build_id() != module.record.build_id) binary.reset();  // rewritten in place
     symbols = modules_.try_emplace(module.id, module.record, std::move(binary), search_).first;
+    for (const std::string& path : symbols->second.refused_files()) {
+      report_(UnusableFile{path, "it is from another build than " + module.record.path}.text());
+    }
   }
-  return symbols->second.locate(address);
+  std::vector<logformat::SourceLocation> locations = symbols->second.locate(address);
+  for (const std::string& problem : symbols->second.take_problems()) report_(problem);
+  return locations;
 }
 
 std::vector<logformat::SourceLocation> Symbolizer::resolve_in_kernel(uint64_t address) {

@@ -15,8 +15,11 @@ namespace mprofiler::tracer {
 
 class Symbolizer {
  public:
+  // Called from any thread, with a sentence on a file that could not be read.
+  using ReportProblem = std::function<void(const std::string&)>;
+
   // Unless `is_enabled`, requests are dropped.
-  Symbolizer(logformat::LogWriter& log, DebugSearch search, bool is_enabled);
+  Symbolizer(logformat::LogWriter& log, DebugSearch search, bool is_enabled, ReportProblem report);
 
   // Without a `module`, the address is the kernel's.
   void request(logformat::FrameId frame, const ModuleFile* module, uint64_t address);
@@ -40,6 +43,7 @@ class Symbolizer {
   logformat::LogWriter& log_;
   DebugSearch search_;
   bool is_enabled_;
+  ReportProblem report_;
 
   std::mutex modules_mutex_;  // libdw is not thread-safe
   std::map<logformat::ModuleId, ModuleSymbols> modules_;
