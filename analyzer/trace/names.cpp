@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "analyzer/trace/rust_names.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {
@@ -30,9 +31,7 @@ bool is_rust_library(std::string_view function, std::string_view file) {
   }
   // A C++ program may have a namespace `core` of its own, but its names carry parameters.
   if (!file.empty() || function.ends_with(')') || function.ends_with(" const")) return false;
-  if (function.starts_with("<T as ")) function.remove_prefix(6);
-  if (function.starts_with('<')) function.remove_prefix(1);
-  return starts_with_any(function, {"alloc::", "core::", "std::", "hashbrown::"});
+  return is_rust_library_path(function);
 }
 
 // In a static program, only the name tells the C library's functions from the program's.
@@ -49,7 +48,8 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 std::string short_function_name(std::string_view demangled) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   constexpr std::string_view kOperator = "operator";
-  if (demangled.starts_with('<') || demangled.starts_with('[')) return std::string(demangled);
+  if (demangled.starts_with('[')) return std::string(demangled);
+  if (demangled.starts_with('<')) return short_rust_path(demangled);
 
   std::string name;
   int depth = 0;
@@ -64,6 +64,8 @@ std::string short_function_name(std::string_view demangled) {
       const std::string_view symbol = rest.substr(0, parameters);
       name += trim(symbol.substr(0, symbol.find('<', kOperator.size() + 2)));
       at += symbol.size() - 1;
+    } else if (depth > 0 && rest.starts_with("->")) {
+      ++at;
     } else if (letter == '<' || letter == '(' || letter == '[') {
       ++depth;
     } else if (letter == '>' || letter == ')' || letter == ']') {
@@ -76,10 +78,12 @@ std::string short_function_name(std::string_view demangled) {
       } else {
         name.clear();
       }
-    } else if (depth == 0) {
+    } else if (depth == 0 && !(letter == ':' && name.ends_with("::"))) {
       name += letter;
     }
   }
+  // In Rust, "::" also comes before generic arguments.
+  if (name.ends_with("::")) name.resize(name.size() - 2);
   return name.empty() ? std::string(demangled) : name;
 }
 

@@ -7,6 +7,7 @@
 #include "analyzer/commands/parse_figure.h"
 #include "analyzer/commands/text_file.h"
 #include "analyzer/render/json_writer.h"
+#include "analyzer/trace/names.h"
 #include "logformat/support/file.h"
 #include "logformat/support/text.h"
 
@@ -195,7 +196,8 @@ class BaselineReader {
     SiteName name;
     double amount = 0;
     for_each_member(object, {"function", "file", "value"}, [&](const std::string& key, const Json& value) {
-      if (key == "function") name.function = text_of(value);
+      // Earlier releases shortened Rust's names less.
+      if (key == "function") name.function = lasting_function_name(text_of(value));
       if (key == "file") name.file = text_of(value);
       if (key == "value") amount = number_of(value);
     });

@@ -5,6 +5,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "analyzer/trace/rust_names.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {
@@ -115,7 +116,9 @@ class PprofStream {
   uint64_t function_id(const Location& location) {
     const uint64_t name = string_id(location.function), file = string_id(location.file);
     const auto [entry, added] = functions_.try_emplace({name, file}, functions_.size() + 1);
-    if (added) add(kFunction, message_of({{1, entry->second}, {2, name}, {3, name}, {4, file}}));
+    // pprof shortens a name that equals the system name by C++'s rules, which leave "::fill" of "<shop::Cart>::fill".
+    const uint64_t system_name = has_rust_brackets(location.function) ? 0 : name;
+    if (added) add(kFunction, message_of({{1, entry->second}, {2, name}, {3, system_name}, {4, file}}));
     return entry->second;
   }
 
