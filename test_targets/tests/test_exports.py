@@ -5,11 +5,12 @@ import gzip
 import io
 import json
 import xml.etree.ElementTree as ElementTree
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 from browser import chromium
 from harness import MIB, SOURCE, folded, manalyze, program, record, run
+from protobuf_reader import protobuf, varints
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
@@ -74,29 +75,6 @@ def export(trace, name, *options, **run_options):
 
 def table(trace, *options):
     return list(csv.DictReader(io.StringIO(export(trace, "csv", *options)), strict=True))
-
-
-def read_varint(stream):
-    value = shift = 0
-    while (byte := stream.read(1)[0]) & 0x80:
-        value, shift = value | (byte & 0x7F) << shift, shift + 7
-    return value | byte << shift
-
-
-def varints(data):
-    stream = io.BytesIO(data)
-    while stream.tell() < len(data):
-        yield read_varint(stream)
-
-
-def protobuf(data):
-    fields, stream = defaultdict(list), io.BytesIO(data)
-    while stream.tell() < len(data):
-        number, kind = divmod(read_varint(stream), 8)
-        assert kind in (0, 2)
-        value = read_varint(stream)
-        fields[number].append(stream.read(value) if kind == 2 else value)
-    return fields
 
 
 def pprof(trace, *options):
