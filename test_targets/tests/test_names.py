@@ -260,11 +260,22 @@ def test_a_rust_site_can_be_selected_by_its_plain_name(rust_trace, site):
     manalyze("check", rust_trace, "--max", f"unfreed@{site}=100K", status=1)
 
 
-def test_pprof_is_not_left_to_shorten_rust_names(rust_trace):
-    # pprof drops everything in angle brackets from a name that equals the function's system name.
-    manalyze("export", rust_trace, "--format", "pprof", "-o", rust_trace / "heap.pb.gz")
-    profile = protobuf(gzip.decompress((rust_trace / "heap.pb.gz").read_bytes()))
+def pprof_system_names(trace):
+    """By the functions' names. pprof drops everything in brackets from a name that equals its system name."""
+    manalyze("export", trace, "--format", "pprof", "-o", trace / "heap.pb.gz")
+    profile = protobuf(gzip.decompress((trace / "heap.pb.gz").read_bytes()))
     strings = [text.decode() for text in profile[6]]
-    system_names = {strings[function[2][0]]: strings[function.get(3, [0])[0]] for function in map(protobuf, profile[5])}
+    return {strings[function[2][0]]: strings[function.get(3, [0])[0]] for function in map(protobuf, profile[5])}
+
+
+def test_pprof_is_not_left_to_shorten_rust_names(rust_trace):
+    system_names = pprof_system_names(rust_trace)
     assert system_names["<rust_sites::Cache>::fill"] == system_names["rust_sites::grow::<usize>"] == ""
     assert system_names["main"] == "main"
+
+
+def test_pprof_keeps_functions_of_one_name_apart(trace, tmp_path):
+    build(tmp_path, name="first")
+    build(tmp_path, name="second")
+    record(trace, "sh", "-c", "./first; ./second", cwd=tmp_path)
+    assert pprof_system_names(trace).items() >= {"inner (first)": "inner", "inner (second)": "inner"}.items()

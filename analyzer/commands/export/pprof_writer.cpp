@@ -5,6 +5,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "analyzer/render/flame_frames.h"
 #include "analyzer/trace/rust_names.h"
 #include "logformat/support/text.h"
 
@@ -44,6 +45,7 @@ class PprofStream {
  public:
   PprofStream(const Stacks& stacks, const std::string& path)
       : stacks_(&stacks),
+        names_(distinct_function_names(stacks)),
         path_(path),
         file_(path == "-" ? gzdopen(dup(STDOUT_FILENO), "wb") : gzopen(path.c_str(), "wbe"), gzclose),
         module_written_(stacks.modules().size()) {
@@ -113,11 +115,12 @@ class PprofStream {
     require(gzfwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
   }
 
-  uint64_t function_id(const Location& location) {
-    const uint64_t name = string_id(location.function), file = string_id(location.file);
+  uint64_t function_id(LocationId id) {
+    const Location& location = stacks_->location(id);
+    const uint64_t name = string_id(names_[index_of(id)]), file = string_id(location.file);
     const auto [entry, added] = functions_.try_emplace({name, file}, functions_.size() + 1);
     // pprof shortens a name that equals the system name by C++'s rules, which leave "::fill" of "<shop::Cart>::fill".
-    const uint64_t system_name = has_rust_brackets(location.function) ? 0 : name;
+    const uint64_t system_name = has_rust_brackets(location.function) ? 0 : string_id(location.function);
     if (added) add(kFunction, message_of({{1, entry->second}, {2, name}, {3, system_name}, {4, file}}));
     return entry->second;
   }
@@ -130,14 +133,14 @@ class PprofStream {
                                       {2, in_module ? mapping_id(index_of(frame->module)) : 0},
                                       {3, in_module ? frame->address : 0}});
     for (const LocationId id : lines) {
-      const Location& location = stacks_->location(id);
-      pbf_writer(message).add_message(4, message_of({{1, function_id(location)}, {2, location.line}}));
+      pbf_writer(message).add_message(4, message_of({{1, function_id(id)}, {2, stacks_->location(id).line}}));
     }
     add(kLocation, message);
     return entry->second;
   }
 
   const Stacks* stacks_;
+  std::vector<std::string> names_;  // by location
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
   std::vector<bool> module_written_;
