@@ -34,6 +34,8 @@ set_target_properties(preload PROPERTIES OUTPUT_NAME mprofiler_preload LINKER_LA
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPROFILER_PRIVATE_DIR})
 # Lazy binding would run the loader, with its large frames, inside hooks.
 target_link_options(preload PRIVATE -nodefaultlibs -Wl,-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
+# The shim's constructor restores the environment, which the constructors of other libraries may read.
+target_link_options(preload PRIVATE -Wl,-z,initfirst)
 target_link_libraries(preload PRIVATE c)
 
 install(TARGETS preload DESTINATION ${MPROFILER_PRIVATE_DIR})

@@ -27,8 +27,33 @@ class GlibcBlockHeader {
     return (word_ & kInThreadArena) != 0 ? Placement::thread_arena : Placement::main_arena;
   }
 
+  // Nearly every block passes this test, which is all that the shim's usual path can afford.
+  constexpr bool is_usual_for(uint64_t size) const {
+    return (word_ & (kIsMapped | kMisaligned)) == 0 && usable() - size < kUsualSlack;
+  }
+
+  // Whether malloc can have written this header for a request of `size` bytes. It hands out a block from a thread's
+  // cache without reading the header, so an overrun of the block before can leave anything here.
+  constexpr bool is_possible_for(uint64_t block, uint64_t size) const {
+    constexpr uint64_t kLargestPage = 1 << 30;
+    if ((word_ & kMisaligned) != 0 || usable() < size) return false;
+    // A mapping ends with a page. A cache for large blocks may hand out one that is larger than needed.
+    if (is_mapped()) return (block + usable()) % kPageSize == 0 && usable() - size < kLargestPage;
+    return usable() - size < kUsualSlack + size;
+  }
+
+  // The header that malloc writes for `size` bytes in an arena.
+  static constexpr GlibcBlockHeader for_request(uint64_t size, bool is_in_main_arena) {
+    const uint64_t chunk = (size + kBytes + kAlignment - 1) / kAlignment * kAlignment;
+    return GlibcBlockHeader((chunk < kSmallestChunk ? kSmallestChunk : chunk) |
+                            (is_in_main_arena ? 0 : kInThreadArena));
+  }
+
  private:
-  static constexpr uint64_t kIsMapped = 2, kInThreadArena = 4, kFlags = 7;
+  static constexpr uint64_t kIsMapped = 2, kInThreadArena = 4, kFlags = 7, kMisaligned = 8;
+  static constexpr uint64_t kAlignment = 16, kSmallestChunk = 32;
+  // Rounding up, and a remainder that is too small to be split off.
+  static constexpr uint64_t kUsualSlack = 2 * kSmallestChunk;
 
   uint64_t word_;
 };

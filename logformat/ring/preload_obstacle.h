@@ -17,6 +17,7 @@ enum class Obstacle : uint32_t {
   gains_privileges,
   shim_unreadable,
   cannot_share_memory,  // the program itself says so, after its greeting
+  failed_call,          // a system call that the shim needs is forbidden or missing
 };
 
 // `read(offset, bytes, size)` fills `bytes` from the program's file or returns false.

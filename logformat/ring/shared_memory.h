@@ -9,21 +9,34 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "logformat/ring/shim_calls.h"
 #include "logformat/support/page_size.h"
 
 namespace mprofiler::ring {
 
-constexpr uint32_t kProtocolVersion = 1;
+constexpr uint32_t kProtocolVersion = 2;
 
 // The value is a Rendezvous, then kHiddenSuffix if the program did not ask for this variable to be passed on.
 constexpr char kSessionVariable[] = "MPROFILER_SESSION";
 constexpr char kHiddenSuffix = '!';
+
+// What a new program's shim must know of the one before. The value is a PreloadChange, then the CallSet that seccomp
+// filters forbid, in hex. The shim takes this variable out of the environment.
+constexpr char kHandoverVariable[] = "MPROFILER_HANDOVER";
+
+// How LD_PRELOAD differs from what the program that called exec asked for.
+enum class PreloadChange : char { none = '=', variable_added = '+', shim_added = ':' };
+
+// A large block has a mapping of its own, which may end where one of the shim's begins. Each of those starts with
+// this many unused bytes, so that a small overrun does no more harm than in an untraced program.
+constexpr size_t kOverrunRoom = kPageSize;
 
 // Random hex digits. Any user can find the socket, so each side proves itself with a secret from the environment.
 struct Rendezvous {
   char socket_name[16];  // abstract, SOCK_SEQPACKET
   char shim_secret[32];
   char tracer_secret[32];
+  char is_tracer_filtered;  // '1' if the tracer runs under a seccomp filter, which every program then inherits
 };
 
 enum class Greeting : uint32_t {
@@ -39,6 +52,7 @@ struct Hello {
   uint32_t version;
   Greeting greeting;
   uint32_t obstacle;
+  FailedCall failed_call;  // for Obstacle::failed_call
   uint32_t parent;         // ProcessHeader::id of the image that forked
   uint64_t fork_position;  // how many ordered records that one had written
   uint64_t program_break;
@@ -49,14 +63,17 @@ struct Hello {
   char path[512];  // of the allocator's module
 };
 
-struct SessionPage {
+struct alignas(kPageSize) SessionPage {
+  char unused[kOverrunRoom / 2];  // all that one page can spare
   // A robust futex: the kernel sets FUTEX_OWNER_DIED in it however the tracer ends.
   std::atomic<uint32_t> tracer_lifeline;
   std::atomic<uint32_t> stopped;
   std::atomic<uint32_t> lost_children;  // forked, but could not reach the tracer
+  std::atomic<FailedCall> lost_child_cause;
   // Set to 1, with a futex wake, by whoever cannot wait for the tracer's next round.
   alignas(64) std::atomic<uint32_t> doorbell;
 };
+static_assert(sizeof(SessionPage) == kPageSize);
 
 constexpr size_t kSampleFilterSlots = 1 << 16;
 constexpr uint8_t kSampleFilterSaturated = 255;
@@ -64,9 +81,10 @@ constexpr uint8_t kSampleFilterSaturated = 255;
 constexpr size_t sample_filter_slot(uint64_t address) { return (address >> 4 ^ address >> 12) % kSampleFilterSlots; }
 
 struct ProcessHeader {
+  char unused[kOverrunRoom];
   // Changes when threads must take their slow path: time has passed, a module was unloaded, or recording has ended.
   std::atomic<uint32_t> epoch;
-  std::atomic<uint32_t> abandoned;  // the tracer reads these rings no more
+  std::atomic<uint32_t> abandoned;  // no more is to be written into these rings
   uint32_t id;
   uint32_t ring_limit;  // how many fit the file
   uint32_t stack_limit;
@@ -74,6 +92,9 @@ struct ProcessHeader {
 
   alignas(64) std::atomic<uint32_t> ring_count;
   std::atomic<uint64_t> lost_events;
+  std::atomic<FailedCall> stopped_by;      // the shim has given up, for want of this call
+  std::atomic<uint32_t> has_short_stacks;  // the shim was not allowed to ask which memory is readable
+  std::atomic<uint64_t> damaged_headers;   // of blocks that malloc returned
 
   // When sampling: how many recorded blocks are live per slot. The shim counts up and the tracer counts down. The
   // release of a block whose slot is 0 needs no record.
@@ -82,6 +103,7 @@ struct ProcessHeader {
 
 // One writer and one reader. Positions count words and wrap at 2^32. The words start on the next page.
 struct alignas(kPageSize) RingHeader {
+  char unused[kOverrunRoom];
   // High half: the order of the last ordered record. Low half: the position behind the last record.
   std::atomic<uint64_t> head;
   alignas(128) std::atomic<uint32_t> tail;

@@ -14,7 +14,9 @@ ring::AttachResult join_new_recording(const char* rendezvous) {
     ++earlier->epoch;
   }
   set_rendezvous(rendezvous);
-  return connect_to_tracer(ring::Greeting::attach) ? ring::AttachResult::attached : ring::AttachResult::no_connection;
+  if (connect_to_tracer(ring::Greeting::attach)) return ring::AttachResult::attached;
+  report_failed_connection();
+  return ring::AttachResult::no_connection;
 }
 
 }  // namespace

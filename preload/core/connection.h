@@ -39,7 +39,8 @@ struct InheritedState {
   bool has_rendezvous;
   ring::Rendezvous rendezvous;
   ring::SessionPage* session;
-  uintptr_t main_thread;  // its thread pointer
+  uintptr_t main_thread;           // its thread pointer
+  AddressRange shell_environment;  // for system and popen; empty until it is needed
 };
 
 extern ProcessState process;
@@ -63,7 +64,16 @@ ring::ProcessHeader* connected_header();
 // Joins a new recording, leaving any earlier one.
 bool connect_to_tracer(ring::Greeting greeting);
 
-// Writes no state, so a vfork child may call it.
+// For a new process, thread or program, before the calls that it takes to record it.
+void update_forbidden_calls();
+
+// Whether the caller is a vfork child, which shares the memory of a parent that lives on.
+bool is_vfork_child();
+
+// After connect_to_tracer has failed for a new program or an attach.
+void report_failed_connection();
+
+// A vfork child may call this. Obstacle::failed_call refers to last_failed_call.
 void report_unreachable(const char* path, ring::Obstacle obstacle);
 
 }  // namespace mprofiler::preload

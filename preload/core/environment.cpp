@@ -1,5 +1,7 @@
 #include "preload/core/environment.h"
 
+#include <utility>
+
 #include "preload/core/connection.h"
 #include "preload/system/strings.h"
 
@@ -8,8 +10,12 @@ extern "C" void* __libc_stack_end;
 namespace mprofiler::preload {
 namespace {
 
+using ring::PreloadChange;
+
 constexpr char kPreloadVariable[] = "LD_PRELOAD";
 constexpr size_t kUnlimited = ~size_t{0};
+constexpr size_t kAddedEntries = 4;  // three variables and the null
+constexpr size_t kCallSetDigits = 2 * sizeof(ring::CallSet);
 
 char* value_if_named(char* entry, const char* name) {
   char* rest = after_prefix(entry, name);
@@ -42,6 +48,21 @@ size_t count_entries(char* const* environment) {
   return count;
 }
 
+// Returns the place of the value.
+char* start_entry(char* text, const char* name) {
+  return copy_text(copy_text(text, kUnlimited, name), kUnlimited, "=");
+}
+
+// Returns the place behind the entry's terminator.
+char* write_hidden_session(char* text) {
+  text = start_entry(text, ring::kSessionVariable);
+  __builtin_memcpy(text, &inherited.rendezvous, sizeof inherited.rendezvous);
+  text += sizeof inherited.rendezvous;
+  *text++ = ring::kHiddenSuffix;
+  *text++ = 0;
+  return text;
+}
+
 }  // namespace
 
 char** initial_environment() {
@@ -57,14 +78,31 @@ char* find_variable(char* const* environment, const char* name) {
   return nullptr;
 }
 
+ring::CallSet inherited_forbidden_calls(char* const* environment) {
+  const char* handover = find_variable(environment, ring::kHandoverVariable);
+  ring::CallSet calls = 0;
+  if (handover == nullptr || *handover == 0) return calls;
+  while (*++handover != 0) calls = calls * 16 + hex_digit_value(*handover);
+  return calls;
+}
+
 void hide_added_variables() {
-  const char* session = find_variable(environ, ring::kSessionVariable);
-  if (program.was_attached || session == nullptr || length_of(session) <= sizeof(ring::Rendezvous)) return;
-  char** kept = environ;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    char* preload = value_if_named(*entry, kPreloadVariable);
-    if (preload != nullptr && copy_without_library(preload, preload, LoadedModule::shim().path()) == preload) continue;
-    if (value_if_named(*entry, ring::kSessionVariable) == nullptr) *kept++ = *entry;
+  if (program.was_attached) return;
+  char** const environment = initial_environment();
+  const char* session = find_variable(environment, ring::kSessionVariable);
+  const char* handover = find_variable(environment, ring::kHandoverVariable);
+  const bool hides_session = session != nullptr && length_of(session) > sizeof(ring::Rendezvous);
+  if (handover == nullptr) return;
+  const PreloadChange change{*handover};
+
+  char** kept = environment;
+  for (char** entry = environment; *entry != nullptr; ++entry) {
+    if (char* preload = value_if_named(*entry, kPreloadVariable); preload != nullptr && change != PreloadChange::none) {
+      copy_without_library(preload, preload, LoadedModule::shim().path());
+      if (*preload == 0 && change == PreloadChange::variable_added) continue;
+    }
+    if (hides_session && value_if_named(*entry, ring::kSessionVariable) != nullptr) continue;
+    if (value_if_named(*entry, ring::kHandoverVariable) == nullptr) *kept++ = *entry;
   }
   while (*kept != nullptr) *kept++ = nullptr;
 }
@@ -74,41 +112,58 @@ ChildEnvironment::ChildEnvironment(char* const* original, bool is_traced)
       is_traced_(is_traced),
       preload_(find_variable(original, kPreloadVariable)),
       session_(find_variable(original, ring::kSessionVariable)),
-      shim_path_(LoadedModule::shim().path()) {}
+      shim_path_(LoadedModule::shim().path()),
+      has_shim_(find_library(preload_, shim_path_) != nullptr) {}
 
 size_t ChildEnvironment::bytes_needed() const {
-  const bool has_shim = find_library(preload_, shim_path_) != nullptr;
-  if (is_traced_ ? has_shim && session_ != nullptr : !has_shim) return 0;
-  return (count_entries(original_) + 3) * sizeof(char*) + sizeof kPreloadVariable + length_of(shim_path_) +
-         (preload_ != nullptr ? length_of(preload_) : 0) + sizeof ring::kSessionVariable + sizeof(ring::Rendezvous) + 8;
+  const bool knows_filters = (forbidden_calls() & ~inherited_forbidden_calls(original_)) == 0;
+  if (is_traced_ ? has_shim_ && session_ != nullptr && knows_filters : !has_shim_) return 0;
+  constexpr size_t kPunctuation = 16;
+  return (count_entries(original_) + kAddedEntries) * sizeof(char*) + sizeof kPreloadVariable + length_of(shim_path_) +
+         (preload_ != nullptr ? length_of(preload_) : 0) + sizeof ring::kSessionVariable + sizeof(ring::Rendezvous) +
+         sizeof ring::kHandoverVariable + kCallSetDigits + kPunctuation;
+}
+
+// Returns the place behind the entry's terminator.
+char* ChildEnvironment::write_preload(char* text) const {
+  text = start_entry(text, kPreloadVariable);
+  if (!is_traced_) return copy_without_library(text, preload_, shim_path_) + 1;
+  if (!has_shim_) text = copy_text(text, kUnlimited, shim_path_);
+  if (!has_shim_ && preload_ != nullptr) *text++ = ':';
+  return copy_text(text, kUnlimited, preload_ != nullptr ? preload_ : "") + 1;
+}
+
+void ChildEnvironment::write_handover(char* text) const {
+  text = start_entry(text, ring::kHandoverVariable);
+  *text++ = static_cast<char>(has_shim_             ? PreloadChange::none
+                              : preload_ != nullptr ? PreloadChange::shim_added
+                                                    : PreloadChange::variable_added);
+  const ring::CallSet calls = forbidden_calls();
+  for (size_t digit = kCallSetDigits; digit-- > 0;) *text++ = "0123456789abcdef"[calls >> digit * 4 & 15];
+  *text = 0;
 }
 
 char** ChildEnvironment::build(void* memory) const {
   const size_t count = count_entries(original_);
   char** entry = static_cast<char**>(memory);
-  char* text = reinterpret_cast<char*>(entry + count + 3);
-  const auto append = [&text](const char* part) { text = copy_text(text, kUnlimited, part); };
+  char* const preload = reinterpret_cast<char*>(entry + count + kAddedEntries);
+  char* text = write_preload(preload);
+  // LD_PRELOAD keeps its place, unless the shim was all that it held.
+  bool lacks_preload = *value_if_named(preload, kPreloadVariable) != 0;
   for (size_t index = 0; index < count; ++index) {
-    if (value_if_named(original_[index], kPreloadVariable) == nullptr) *entry++ = original_[index];
+    if (value_if_named(original_[index], kPreloadVariable) != nullptr) {
+      if (std::exchange(lacks_preload, false)) *entry++ = preload;
+    } else if (value_if_named(original_[index], ring::kHandoverVariable) == nullptr) {
+      *entry++ = original_[index];
+    }
   }
-
-  *entry = text;
-  append("LD_PRELOAD=");
-  const char* const libraries = text;
-  if (is_traced_) append(shim_path_);
-  if (is_traced_ && preload_ != nullptr) append(":");
-  if (preload_ != nullptr) text = copy_without_library(text, preload_, shim_path_);
-  if (text != libraries) ++entry;
+  if (lacks_preload) *entry++ = preload;
 
   if (is_traced_ && session_ == nullptr) {
-    *entry++ = ++text;
-    append(ring::kSessionVariable);
-    append("=");
-    __builtin_memcpy(text, &inherited.rendezvous, sizeof inherited.rendezvous);
-    text += sizeof inherited.rendezvous;
-    *text++ = ring::kHiddenSuffix;
-    *text = 0;
+    *entry++ = text;
+    text = write_hidden_session(text);
   }
+  if (is_traced_) write_handover(*entry++ = text);
   *entry = nullptr;
   return static_cast<char**>(memory);
 }

@@ -1,7 +1,10 @@
-// The two variables that carry the recording across an exec: LD_PRELOAD and ring::kSessionVariable.
+// The variables that carry the recording across an exec: LD_PRELOAD, ring::kSessionVariable and
+// ring::kHandoverVariable.
 #pragma once
 
 #include <cstddef>
+
+#include "logformat/ring/shim_calls.h"
 
 namespace mprofiler::preload {
 
@@ -11,7 +14,10 @@ char** initial_environment();
 // The value, or null. `environment` may be null.
 char* find_variable(char* const* environment, const char* name);
 
-// If the shim of the previous image added the variables to an environment that lacked them, takes them out again.
+// The calls that seccomp filters from before the exec forbid, according to `environment`.
+ring::CallSet inherited_forbidden_calls(char* const* environment);
+
+// Takes out what the shim of the previous image added, which leaves the environment that its program asked for.
 void hide_added_variables();
 
 // An environment for a new program. It is built in memory that the caller supplies, so a vfork child can do it.
@@ -25,11 +31,15 @@ class ChildEnvironment {
   char** build(void* memory) const;
 
  private:
+  char* write_preload(char* text) const;
+  void write_handover(char* text) const;
+
   char* const* original_;
   bool is_traced_;
   const char* preload_;
   const char* session_;
   const char* shim_path_;
+  bool has_shim_;
 };
 
 }  // namespace mprofiler::preload

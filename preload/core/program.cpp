@@ -33,6 +33,7 @@ void learn_program(bool was_attached) {
   MPROFILER_HEAP_FUNCTIONS(MPROFILER_BIND)
   MPROFILER_MAPPING_FUNCTIONS(MPROFILER_BIND)
   MPROFILER_PROCESS_FUNCTIONS(MPROFILER_BIND)
+  MPROFILER_CONFINING_FUNCTIONS(MPROFILER_BIND)
 #undef MPROFILER_BIND
 
   const LoadedModule first = LoadedModule::first();
@@ -65,7 +66,8 @@ void learn_program(bool was_attached) {
 uint64_t monotonic_time() {
   timespec now{};
   if (program.real.clock_gettime != nullptr) {
-    program.real.clock_gettime(CLOCK_MONOTONIC, &now);
+    // On some machines the precise clock makes the system call, and in strict seccomp mode it faults.
+    program.real.clock_gettime(is_forbidden(kClockCall) ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC, &now);
   } else {
     system_call(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
   }

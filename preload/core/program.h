@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -22,6 +23,7 @@ namespace mprofiler::preload {
 #define MPROFILER_MAPPING_FUNCTIONS(X) X(mmap) X(munmap) X(mremap) X(sbrk) X(brk)
 #define MPROFILER_PROCESS_FUNCTIONS(X) \
   X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
+#define MPROFILER_CONFINING_FUNCTIONS(X) X(prctl) X(syscall) X(mlockall)
 // clang-format on
 
 // The definitions that the program would have used.
@@ -30,6 +32,7 @@ struct RealFunctions {
   MPROFILER_HEAP_FUNCTIONS(MPROFILER_DECLARE)
   MPROFILER_MAPPING_FUNCTIONS(MPROFILER_DECLARE)
   MPROFILER_PROCESS_FUNCTIONS(MPROFILER_DECLARE)
+  MPROFILER_CONFINING_FUNCTIONS(MPROFILER_DECLARE)
 #undef MPROFILER_DECLARE
   size_t (*usable_size)(void*);                // null if the allocator has none of its own
   int (*clock_gettime)(clockid_t, timespec*);  // the kernel's, which no library can fake
@@ -59,7 +62,7 @@ extern Program program;
 // The definitions that an attach has pointed at hooks. Other threads read the list while it grows.
 class ReplacedDefinitions {
  public:
-  static constexpr size_t kCapacity = 48;
+  static constexpr size_t kCapacity = 64;
 
   void add(const Redirection& redirection) {
     items_[count_] = redirection;

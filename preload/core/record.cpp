@@ -1,7 +1,5 @@
 #include "preload/core/record.h"
 
-#include <sys/prctl.h>
-
 namespace mprofiler::preload {
 
 void record_event(Thread& thread, const RareEvent& event) {
@@ -30,6 +28,13 @@ void record_new_break(Thread& thread, const CallerFrame& caller) {
   for (uintptr_t recorded = 0; recorded != current && current != 0; current = process.known_break) {
     record_event(thread, {.kind = EventKind::brk, .address = recorded = current, .stack_slot = slot});
   }
+}
+
+allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* block, size_t size) {
+  const allocators::GlibcBlockHeader header = glibc_header_of(block);
+  if (header.is_possible_for(address_of(block), size)) return header;
+  ++thread.header->damaged_headers;
+  return allocators::GlibcBlockHeader::for_request(size, address_of(block) < address_of(__curbrk));
 }
 
 void count_sampled_block(Thread& thread, uintptr_t address) {

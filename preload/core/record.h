@@ -62,18 +62,25 @@ inline allocators::GlibcBlockHeader glibc_header_of(const void* block) {
       at_address<uint64_t>(allocators::GlibcBlockHeader::address_for(address_of(block))));
 }
 
+// The header of a new block, or what it would be had the program not overwritten it.
+allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* block, size_t size);
+
 // After the real call.
 [[gnu::always_inline]] inline void record_allocation(Thread& thread, const CallerStack& stack, Call call, void* block,
                                                      size_t size, size_t alignment) {
   size_t usable = size;
   Placement placement = Placement::unknown;
   if (program.uses_glibc_malloc) [[likely]] {
-    usable = glibc_header_of(block).usable();
-    placement = glibc_header_of(block).placement();
+    allocators::GlibcBlockHeader header = glibc_header_of(block);
+    if (!header.is_usual_for(size)) [[unlikely]] {
+      header = checked_glibc_header(thread, block, size);
+    }
+    usable = header.usable();
+    placement = header.placement();
   } else if (program.real.usable_size != nullptr) {
     usable = program.real.usable_size(block);
+    if (usable < size) usable = size;
   }
-  if (usable < size) usable = size;
 
   check_break(thread, stack.caller());
   const uintptr_t address = thread.last_allocated = address_of(block);

@@ -1,5 +1,7 @@
 #include "preload/core/ring_writer.h"
 
+#include <cerrno>
+
 #include "preload/system/strings.h"
 
 namespace mprofiler::preload {
@@ -16,11 +18,17 @@ bool RingWriter::open(ring::ProcessHeader& process, ring::SessionPage& session) 
   const size_t offset = ring::ring_offset(index);
   const size_t bytes = sizeof(ring::RingHeader) + ring::ring_bytes(index);
   // With an old size of 0, mremap maps the same file once more, at any length. That saves keeping a descriptor.
-  const long start = system_call(SYS_mremap, &process, 0, offset + bytes, MREMAP_MAYMOVE);
+  const long start = needed_call(SYS_mremap, &process, 0, offset + bytes, MREMAP_MAYMOVE);
   if (start < 0) return false;
-  system_call(SYS_munmap, start, offset);
+  if (at_address<ring::ProcessHeader>(start).ring_limit != process.ring_limit) {
+    // An emulator has given fresh memory in place of the file.
+    note_failure(SYS_mremap, {0, 0, 0, MREMAP_MAYMOVE}, ENOSYS);
+    unmap({static_cast<uintptr_t>(start), offset + bytes});
+    return false;
+  }
+  unmap({static_cast<uintptr_t>(start), offset});
 
-  if (header_ != nullptr) unmap_memory(header_, sizeof(ring::RingHeader) + (mask_ + 1) * sizeof(uint64_t));
+  unmap(mapping());
   header_ = &at_address<ring::RingHeader>(start + offset);
   words_ = reinterpret_cast<uint64_t*>(header_ + 1);
   mask_ = ring::ring_bytes(index) / sizeof(uint64_t) - 1;

@@ -13,6 +13,10 @@ class RingWriter {
  public:
   // Takes a ring of `process`, and gives up any earlier one.
   bool open(ring::ProcessHeader& process, ring::SessionPage& session);
+  AddressRange mapping() const {
+    if (header_ == nullptr) return {};
+    return {address_of(header_), sizeof(ring::RingHeader) + (mask_ + 1) * sizeof(uint64_t)};
+  }
 
   // Waits while the ring is full. False, and the record must be dropped, once the tracer is gone or done.
   bool reserve(uint32_t words) { return static_cast<int32_t>(limit_ - position_ - words) >= 0 || make_room(words); }

@@ -3,7 +3,7 @@
 namespace mprofiler::preload {
 
 void StackTable::clear() {
-  if (hashes_ != nullptr && hashes_ != first_hashes_) unmap_memory(hashes_, (mask_ + 1) * sizeof(uint64_t));
+  unmap(mapping());
   hashes_ = first_hashes_;
   mask_ = kFirstSlots - 1;
   used_ = 0;
@@ -28,6 +28,7 @@ uint32_t StackTable::add(uint64_t hash, uint32_t index, StackWalker& walker, Rin
   }
   hashes_[index] = hash;
   ++used_;
+  if (was_probe_refused()) process.header.load()->has_short_stacks = 1;
 
   uint32_t sent = walker.take_unchanged_depth();
   do {

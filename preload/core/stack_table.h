@@ -11,6 +11,10 @@ namespace mprofiler::preload {
 class StackTable {
  public:
   void clear();
+  // Empty while the table is small.
+  AddressRange mapping() const {
+    return hashes_ != first_hashes_ ? mapping_of(hashes_, (mask_ + 1) * sizeof(uint64_t)) : AddressRange{};
+  }
 
   void prefetch(uint64_t hash) const { __builtin_prefetch(&hashes_[hash >> 32 & mask_]); }
 

@@ -25,6 +25,9 @@ struct ThreadDirectory {
 namespace {
 
 bool is_gone(const ThreadDirectory::Slot& slot) {
+  // glibc gives a descriptor to a new thread only when the old one is gone.
+  if (slot.thread->descriptor == thread_pointer())
+    return slot.thread->tid != thread_descriptor_field(program.tid_offset);
   return system_call(SYS_tgkill, process.pid, slot.kernel_tid, 0) == -ESRCH;
 }
 
@@ -65,8 +68,19 @@ void begin_thread(Thread& thread) {
   record_event(thread, {.kind = EventKind::thread_start});
 }
 
+// Memory may be back at the next call, but a call that is forbidden or missing stays so.
+void stop_unless_out_of_memory(ring::ProcessHeader& header) {
+  const ring::FailedCall failure = last_failed_call;
+  if (!failure || failure.error == ENOMEM) return;
+  header.stopped_by = failure;
+  header.abandoned = 1;
+  ++header.epoch;
+}
+
 Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
+  update_forbidden_calls();
   const LockHeld lock(process.thread_lock);
+  if (lock.is_nested()) return nullptr;
   if (process.threads == nullptr) process.threads = static_cast<ThreadDirectory*>(map_memory(sizeof(ThreadDirectory)));
   if (process.threads == nullptr) return nullptr;
   ThreadDirectory::Slot* slot = find_slot(key);
@@ -75,8 +89,8 @@ Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
 
   Thread& thread = *slot->thread;
   // A vfork child acts for the thread that waits for it. After a raw fork, the descriptor holds the parent's id.
-  const bool is_vfork_child = system_call(SYS_getpid) != process.pid;
-  slot->kernel_tid = static_cast<int32_t>(is_vfork_child ? key : system_call(SYS_gettid));
+  const long kernel_tid = is_vfork_child() ? 0 : system_call(SYS_gettid);
+  slot->kernel_tid = static_cast<int32_t>(kernel_tid > 0 ? kernel_tid : key);
   slot->has_ended = false;
   slot->key = key;
   thread.descriptor = 0;
@@ -114,7 +128,11 @@ Thread* find_thread(ring::ProcessHeader& header, unsigned depth) {
   thread = slot != nullptr ? slot->thread : nullptr;
   // A hook that began during an earlier recording still uses that recording's ring.
   const bool is_own = thread != nullptr && thread->descriptor == thread_pointer();
-  if (!is_own || (thread->header != &header && !thread->is_in_hook)) thread = register_thread(header, key);
+  if (!is_own || (thread->header != &header && !thread->is_in_hook)) {
+    last_failed_call = ring::FailedCall{};
+    thread = register_thread(header, key);
+    if (thread == nullptr) stop_unless_out_of_memory(header);
+  }
   if (thread != nullptr && depth == 0) {
     process.thread_by_tid[tid % kCachedThreads].store(thread, std::memory_order_relaxed);
   }
@@ -122,5 +140,11 @@ Thread* find_thread(ring::ProcessHeader& header, unsigned depth) {
 }
 
 void offer_for_reuse(const Thread& thread) { process.threads->slots[thread.slot].has_ended = true; }
+
+const Thread* thread_in_slot(uint32_t slot) {
+  return process.threads != nullptr && slot < process.threads->count ? process.threads->slots[slot].thread : nullptr;
+}
+
+AddressRange thread_directory_mapping() { return mapping_of(process.threads, sizeof(ThreadDirectory)); }
 
 }  // namespace mprofiler::preload

@@ -35,11 +35,15 @@ struct Thread {
   return thread != nullptr && thread->tid == tid && thread->descriptor == thread_pointer() ? thread : nullptr;
 }
 
-// Finds or makes the calling thread's state for the recording `header`; null if memory has run out. A hook that
+// Finds or makes the calling thread's state for the recording `header`; null if that fails. A hook that
 // interrupts another on the same thread, from a signal handler say, gets a state of its own at the next `depth`.
 Thread* find_thread(ring::ProcessHeader& header, unsigned depth);
 
 // Lets a new thread have this state as soon as the kernel has forgotten its thread.
 void offer_for_reuse(const Thread& thread);
+
+// The states that have been made so far. Null from the first unused slot on.
+const Thread* thread_in_slot(uint32_t slot);
+AddressRange thread_directory_mapping();
 
 }  // namespace mprofiler::preload

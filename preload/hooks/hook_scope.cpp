@@ -17,7 +17,7 @@ Thread* find_idle_thread(ring::ProcessHeader& header, uintptr_t return_address) 
     // The allocator serves one entry point through another; the outer hook records the call.
     if (program.allocator_code.contains(return_address) || program.shim.contains(return_address)) return nullptr;
   }
-  ++header.lost_events;
+  if (header.abandoned == 0) ++header.lost_events;
   return nullptr;
 }
 

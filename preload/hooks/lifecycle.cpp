@@ -7,6 +7,8 @@
 #include "preload/hooks/allocator_extensions.h"
 #include "preload/hooks/heap_hooks.h"
 #include "preload/hooks/hook_scope.h"
+#include "preload/hooks/process_hooks.h"
+#include "preload/hooks/seccomp_hooks.h"
 
 extern "C" int __cxa_atexit(void (*function)(void*), void* argument, void* module);
 
@@ -27,12 +29,10 @@ void end_thread(void* rounds_so_far) {
   }
 }
 
-// A child connects at once, since later it may have locked itself into a sandbox.
-[[gnu::noinline]] void join_recording() { const HookScope scope(MPROFILER_CALLER()); }
-
 // With a priority, so that it runs before the constructor in attach/.
 [[gnu::constructor(101)]] void construct_shim() {
   join_recording();
+  // A child connects at once, since later it may have locked itself into a sandbox.
   pthread_atfork(nullptr, nullptr, join_recording);
   hide_added_variables();
 }
@@ -46,7 +46,10 @@ void end_thread(void* rounds_so_far) {
 
 void start_shim_once() {
   // Preloaded, the shim comes before the C library in the loader's list.
-  learn_program(!find_definition("gnu_get_libc_version", LoadedModule::shim()).module);
+  const bool was_attached = !find_definition("gnu_get_libc_version", LoadedModule::shim()).module;
+  if (!was_attached) start_with_forbidden_calls(inherited_forbidden_calls(initial_environment()));
+  test_memory_probe();
+  learn_program(was_attached);
   if (pthread_key_create(&program.thread_end_key, end_thread) != 0) program.thread_end_key = kNoThreadEndKey;
   if (program.was_attached) {
     // Other threads may fork at any time from now on, and a child must not inherit a lock that is held.
@@ -58,11 +61,14 @@ void start_shim_once() {
   if (!inherited.has_rendezvous) return;
   if (program.uses_glibc_malloc) redirect_allocator_definitions();
   hook_allocator_extensions();
+  redirect_confining_definitions();
+  hook_pidfd_spawn();
 }
 
+[[gnu::noinline]] void join_recording() { const HookScope scope(MPROFILER_CALLER()); }
+
 [[gnu::noinline]] void announce_exit() {
-  // A vfork child shares the memory of a parent that lives on.
-  if (system_call(SYS_getpid) != process.pid) return;
+  if (process.header == nullptr || is_vfork_child()) return;
   const HookScope scope(MPROFILER_CALLER());
   if (Thread* thread = scope.thread()) thread->ring.request(ring::Type::exit);
 }

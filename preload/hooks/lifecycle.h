@@ -12,6 +12,9 @@ inline void start_shim() {
   if (!program.is_known) start_shim_once();
 }
 
+// Connects the process and gives the calling thread its ring, if that is still to be done.
+void join_recording();
+
 // Has the tracer take its last look at the process's memory.
 void announce_exit();
 

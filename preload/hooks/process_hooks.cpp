@@ -1,5 +1,7 @@
 // Follows the program into the programs that it runs, whatever it does to their environment.
-// These hooks run in vfork children, so they write nothing but their own stack.
+// These hooks run in vfork children, so they build the environment on their own stack.
+#include "preload/hooks/process_hooks.h"
+
 #include <alloca.h>
 #include <fcntl.h>
 
@@ -14,23 +16,39 @@
 namespace mprofiler::preload {
 namespace {
 
-bool follows_exec() {
+bool follows_exec() { return inherited.has_connected && is_tracer_listening(*inherited.session); }
+
+// Under a filter, the next program's shim must be told of it or be left out, even when the recording is over.
+bool adapts_environment() {
   start_shim();
-  return !program.was_attached && inherited.has_connected && is_tracer_listening(*inherited.session);
+  update_forbidden_calls();
+  return !program.was_attached && (follows_exec() || forbidden_calls() != 0);
 }
 
-bool runs_in_secure_mode(int file) {
-  const long user = system_call(SYS_getuid);
-  return user != system_call(SYS_geteuid) || system_call(SYS_getgid) != system_call(SYS_getegid) ||
-         (user != 0 && system_call(SYS_fgetxattr, file, "security.capability", 0, 0) > 0);
+struct Identity {
+  uint32_t real = 0, effective = 0, saved = 0;
+};
+
+// Root's, if a filter forbids the question.
+Identity ask_identity(long call) {
+  Identity identity;
+  system_call(call, &identity.real, &identity.effective, &identity.saved);
+  return identity;
 }
 
 ring::Obstacle obstacle_in(int file, const struct stat& status) {
-  if (runs_in_secure_mode(file)) return ring::Obstacle::gains_privileges;
-  return ring::find_obstacle(status, system_call(SYS_getuid), system_call(SYS_getgid),
-                             [file](uint64_t offset, void* bytes, size_t size) {
-                               return system_call(SYS_pread64, file, bytes, size, offset) == static_cast<long>(size);
-                             });
+  const Identity user = ask_identity(SYS_getresuid), group = ask_identity(SYS_getresgid);
+  const bool runs_in_secure_mode = user.real != user.effective || group.real != group.effective ||
+                                   (user.real != 0 && system_call(SYS_fgetxattr, file, "security.capability") > 0);
+  if (runs_in_secure_mode) return ring::Obstacle::gains_privileges;
+  return ring::find_obstacle(status, user.real, group.real, [file](uint64_t offset, void* bytes, size_t size) {
+    return system_call(SYS_pread64, file, bytes, size, offset) == static_cast<long>(size);
+  });
+}
+
+bool is_access_denied(int folder, const char* path, int mode) {
+  const long result = system_call(SYS_faccessat, folder, path, mode);
+  return result != 0 && result != kForbiddenResult;
 }
 
 // For a script, its interpreter decides.
@@ -44,7 +62,8 @@ ring::Obstacle obstacle_of_program(int file, const struct stat& status) {
   while (*end != 0 && *end != ' ' && *end != '\t' && *end != '\n') ++end;
   *end = 0;
   struct stat own {};
-  if (system_call(SYS_newfstatat, AT_FDCWD, name, &own, 0) != 0 || !S_ISREG(own.st_mode)) return ring::Obstacle::none;
+  if (system_call(SYS_newfstatat, AT_FDCWD, name, &own, AT_EMPTY_PATH) != 0 || !S_ISREG(own.st_mode))
+    return ring::Obstacle::none;
   return obstacle_in(OpenFile(system_call(SYS_openat, AT_FDCWD, name, O_RDONLY | O_CLOEXEC)).get(), own);
 }
 
@@ -52,10 +71,10 @@ ring::Obstacle obstacle_of_program(int file, const struct stat& status) {
 bool inspect_program(int folder, const char* path, ring::Obstacle& obstacle) {
   struct stat status {};
   if (system_call(SYS_newfstatat, folder, path, &status, AT_EMPTY_PATH) != 0 || !S_ISREG(status.st_mode)) return false;
-  if (*path != 0 && system_call(SYS_faccessat, folder, path, X_OK) != 0) return false;
+  if (*path != 0 && is_access_denied(folder, path, X_OK)) return false;
   const OpenFile opened(system_call(SYS_openat, folder, path, O_RDONLY | O_CLOEXEC));
   obstacle = obstacle_of_program(*path == 0 ? folder : opened.get(), status);
-  if (obstacle == ring::Obstacle::none && system_call(SYS_access, LoadedModule::shim().path(), R_OK) != 0) {
+  if (obstacle == ring::Obstacle::none && is_access_denied(AT_FDCWD, LoadedModule::shim().path(), R_OK)) {
     obstacle = ring::Obstacle::shim_unreadable;
   }
   return true;
@@ -85,6 +104,11 @@ struct Executable {
 
 // Reports a program that the shim cannot reach. True if the shim belongs in its environment.
 bool plan_child(const Executable& executable) {
+  if (!follows_exec()) return false;
+  if (!may_make_calls(ring::Need::to_follow_exec)) {
+    report_unreachable(executable.path, ring::Obstacle::failed_call);
+    return false;
+  }
   bool has_slash = false;
   for (const char* letter = executable.path; *letter != 0; ++letter) has_slash |= *letter == '/';
   ring::Obstacle obstacle = ring::Obstacle::none;
@@ -100,7 +124,7 @@ bool plan_child(const Executable& executable) {
 
 template <class Run>
 int with_child_environment(const Executable& executable, char* const* environment, const Run& run) {
-  if (!follows_exec() || executable.path == nullptr) return run(environment);
+  if (!adapts_environment() || executable.path == nullptr) return run(environment);
   const ChildEnvironment child(environment, plan_child(executable));
   const size_t bytes = child.bytes_needed();
   return run(bytes == 0 ? environment : child.build(alloca(bytes)));
@@ -109,22 +133,23 @@ int with_child_environment(const Executable& executable, char* const* environmen
 // system and popen take `environ` and give no way to pass another.
 template <class Run>
 auto with_shell_environment(const Run& run) {
-  if (!follows_exec()) return run();
+  if (!adapts_environment()) return run();
   char** const original = environ;
   const ChildEnvironment child(original, plan_child({"/bin/sh"}));
   const size_t bytes = child.bytes_needed();
   if (bytes == 0) return run();
   // Never unmapped, since other threads may be reading it. The calls of one program reuse it.
   static std::atomic<uint32_t> is_in_use;
-  static char* memory;
+  AddressRange& memory = inherited.shell_environment;
   constexpr size_t kCapacity = 1 << 20;
   if (bytes > kCapacity || is_in_use.exchange(1) != 0) return run();
-  if (memory == nullptr) {
+  if (memory.size == 0) {
     const long start = system_call(SYS_mmap, 0, kCapacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start < 0) return run();
-    memory = reinterpret_cast<char*>(start);
+    exempt_from_locking(start, kCapacity);
+    memory = {static_cast<uintptr_t>(start), kCapacity};
   }
-  char** replacement = environ = child.build(memory);
+  char** replacement = environ = child.build(reinterpret_cast<void*>(memory.start));
   const auto result = run();
   // If another thread has set a variable meanwhile, its new list still points into this memory.
   if (__atomic_compare_exchange_n(&environ, &replacement, original, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
@@ -147,7 +172,43 @@ int with_listed_arguments(const char* first, va_list rest, const Run& run) {
   return run(const_cast<char* const*>(arguments), rest);
 }
 
+// They differ from posix_spawn and posix_spawnp only in what they store: a descriptor in place of the pid.
+decltype(&posix_spawn) real_pidfd_spawn[2];
+
+template <bool IsSearched>
+int pidfd_spawn_hook(int* file, const char* path, const posix_spawn_file_actions_t* actions,
+                     const posix_spawnattr_t* attributes, char* const arguments[], char* const environment[]) {
+  return with_child_environment({path, IsSearched}, environment, [=](char* const* child) {
+    return real_pidfd_spawn[IsSearched](file, path, actions, attributes, arguments, child);
+  });
+}
+
 }  // namespace
+
+void hook_pidfd_spawn() {
+  const LoadedModule library = find_real("pidfd_spawn").module;
+  if (!library) return;
+  const Redirection redirections[] = {
+      {"pidfd_spawn", library.find_address("pidfd_spawn"), address_of(pidfd_spawn_hook<false>)},
+      {"pidfd_spawnp", library.find_address("pidfd_spawnp"), address_of(pidfd_spawn_hook<true>)}};
+  if (redirections[1].from == 0) return;
+  real_pidfd_spawn[0] = reinterpret_cast<decltype(&posix_spawn)>(redirections[0].from);
+  real_pidfd_spawn[1] = reinterpret_cast<decltype(&posix_spawn)>(redirections[1].from);
+  redirect_definitions(library, redirections);
+  redirect_references(redirections);
+}
+
+long exec_by_system_call(long number, const ring::CallArguments& arguments) {
+  // execveat has a folder before the path, the arguments and the environment.
+  const size_t first = number == SYS_execveat ? 1 : 0;
+  const Executable executable{.path = reinterpret_cast<const char*>(arguments[first]),
+                              .folder = first == 1 ? static_cast<int>(arguments[0]) : AT_FDCWD};
+  ring::CallArguments changed = arguments;
+  return with_child_environment(executable, reinterpret_cast<char**>(arguments[first + 2]), [&](char* const* child) {
+    changed[first + 2] = static_cast<long>(address_of(child));
+    return static_cast<int>(program.real.syscall(number, changed[0], changed[1], changed[2], changed[3], changed[4]));
+  });
+}
 
 extern "C" {
 

@@ -25,6 +25,9 @@ inline size_t length_of(const char* text, size_t limit = ~size_t{0}) {
   return length;
 }
 
+// For a digit or a lower-case letter.
+inline unsigned hex_digit_value(char digit) { return digit <= '9' ? digit - '0' : digit - 'a' + 10; }
+
 // Cuts `text` to fit `capacity` with its terminator, and returns the terminator's place.
 inline char* copy_text(char* target, size_t capacity, const char* text) {
   for (; capacity > 1 && *text != 0; --capacity) *target++ = *text++;

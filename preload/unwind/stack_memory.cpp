@@ -12,8 +12,11 @@ bool StackMemory::extend_to(uintptr_t stack_pointer) {
   // Anything farther away is taken for another stack, which is slower to unwind but no less right.
   constexpr uintptr_t kLongestStep = 16 << 20;
   if (stack_pointer < floor_ || low_ - stack_pointer > kLongestStep) return false;
+  // Linux maps nothing else this close below the first thread's stack, so that one needs no probe.
+  constexpr uintptr_t kRoomOfFirstStack = 64 << 20;
+  const bool is_trusted = !can_probe_memory() && top_ != thread_pointer() && top_ - stack_pointer < kRoomOfFirstStack;
   // Upwards, because a probe below the main stack would make it grow.
-  for (uintptr_t page = page_start(stack_pointer) + kPageSize; page < low_; page += kPageSize) {
+  for (uintptr_t page = page_start(stack_pointer) + kPageSize; !is_trusted && page < low_; page += kPageSize) {
     if (!is_readable(page)) {
       floor_ = page;
       return false;

@@ -76,7 +76,7 @@ const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hell
   entry.defines_malloc = hello.defines_malloc != 0;
   try {
     entry.exit_file = open_process(pid);
-    if (!entry.exit_file) throw_errno("cannot watch it");
+    if (!entry.exit_file) throw_errno("cannot watch it with pidfd_open");
     entry.exit_watch.emplace(loop_, entry.exit_file, [this, pid] { end(pid); });
     entry.rings.emplace(*entry.image, estimates_live_bytes_);
   } catch (const Error&) {

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "logformat/ring/preload_obstacle.h"
+#include "tracer/sources/rings/failed_call.h"
+#include "tracer/targets/inherited_filters.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -16,6 +18,7 @@ ring::Rendezvous make_rendezvous() {
   auto* const bytes = reinterpret_cast<unsigned char*>(&rendezvous);
   if (getrandom(bytes, sizeof rendezvous, 0) != sizeof rendezvous) throw_errno("cannot get random bytes");
   for (size_t index = 0; index < sizeof rendezvous; ++index) bytes[index] = "0123456789abcdef"[bytes[index] % 16];
+  rendezvous.is_tracer_filtered = is_under_seccomp() ? '1' : '0';
   return rendezvous;
 }
 
@@ -70,19 +73,11 @@ void ShimListener::greet(const Descriptor& connection, std::string_view message)
       throw Error("it has already loaded the recording library of another mprofiler release");
     }
     if (hello.greeting == ring::Greeting::unreachable) {
-      // Every exec greets, to find out whether it still can.
-      const auto obstacle = static_cast<ring::Obstacle>(hello.obstacle);
-      if (obstacle == ring::Obstacle::none) return;
-      std::string program(hello.path, strnlen(hello.path, sizeof hello.path));
-      if (obstacle == ring::Obstacle::cannot_share_memory) {
-        // Otherwise we turned it away ourselves, and have said why.
-        if (!processes_.has_recorded(pid)) return;
-        program = describe_process(pid);
-      }
-      recording_.add_gap(fmt::format("{} is not recorded: it {}{}", program.empty() ? "a program" : program,
-                                     ring::describe(obstacle),
-                                     obstacle == ring::Obstacle::static_program ? kLaunchItDirectly : ""));
+      report_unreachable(pid, hello);
     } else if (!is_closed_) {
+      if (!page_.shows_tracer_death()) {
+        throw Error("recording needs set_robust_list, which fails here; without it, a program could wait for ever");
+      }
       const Descriptor& memory = processes_.add_preloaded(pid, hello);
       send_with_files(connection, {rendezvous_.tracer_secret, sizeof rendezvous_.tracer_secret},
                       {memory.get(), page_.memory().get()});
@@ -92,10 +87,26 @@ void ShimListener::greet(const Descriptor& connection, std::string_view message)
   }
 }
 
+void ShimListener::report_unreachable(pid_t pid, const ring::Hello& hello) {
+  const auto obstacle = static_cast<ring::Obstacle>(hello.obstacle);
+  // Every exec greets, to find out whether it still can.
+  if (obstacle == ring::Obstacle::none) return;
+  // We have turned it away ourselves, and have said why.
+  if (obstacle == ring::Obstacle::cannot_share_memory && !processes_.has_recorded(pid)) return;
+  const std::string path(hello.path, strnlen(hello.path, sizeof hello.path));
+  const std::string reason = obstacle == ring::Obstacle::failed_call
+                                 ? describe(hello.failed_call)
+                                 : fmt::format("it {}{}", ring::describe(obstacle),
+                                               obstacle == ring::Obstacle::static_program ? kLaunchItDirectly : "");
+  recording_.add_gap(fmt::format("{} is not recorded: {}", path.empty() ? describe_process(pid) : path, reason));
+}
+
 void ShimListener::close() {
   if (std::exchange(is_closed_, true)) return;
   if (const uint32_t lost = page_.lost_children()) {
-    recording_.add_gap(fmt::format("{} child processes could not connect to mprofiler, and are not recorded", lost));
+    const ring::FailedCall cause = page_.lost_child_cause();
+    recording_.add_gap(fmt::format("{} child processes could not connect to mprofiler, and are not recorded{}", lost,
+                                   cause ? ": " + describe(cause) : ""));
   }
   page_.stop_targets();
   for (MessageSocket& socket : sockets_) socket.poll();

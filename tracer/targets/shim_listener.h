@@ -26,6 +26,7 @@ class ShimListener {
 
  private:
   void greet(const Descriptor& connection, std::string_view message);
+  void report_unreachable(pid_t pid, const ring::Hello& hello);
 
   EventLoop& loop_;
   Recording& recording_;

@@ -16,6 +16,9 @@ inline long raw_system_call(long number, long a = 0, long b = 0, long c = 0, lon
   return number;
 }
 
+// For a loop that waits without the kernel's help.
+inline void pause_processor() { __builtin_ia32_pause(); }
+
 // The address of glibc's thread descriptor, which lies above the stack of every thread but the first.
 inline uintptr_t thread_pointer() {
   uintptr_t pointer;

@@ -1,7 +1,6 @@
 // A stopped thread's integer registers, as the system call and calling conventions see them.
 #pragma once
 
-#include <linux/audit.h>
 #include <sys/user.h>
 
 #include <array>
@@ -13,7 +12,6 @@ namespace mprofiler::tracer {
 // Bytes below the stack pointer that a function may use without moving it.
 constexpr uint64_t kRedZone = 128;
 constexpr uint64_t kUserSpaceEnd = 1ULL << 47;
-constexpr uint32_t kSeccompArchitecture = AUDIT_ARCH_X86_64;
 
 struct Registers {
   user_regs_struct raw{};

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "tracer/sources/rings/failed_call.h"
+
 namespace mprofiler::tracer {
 namespace {
 
@@ -131,7 +133,10 @@ bool RingCollector::merge_guarded(std::optional<uint32_t> horizon, bool is_final
 
 void RingCollector::drain() {
   const uint64_t events_before = context_.events;
+  // Read first, so that this round takes in all that the shim wrote before it stopped.
+  const ring::FailedCall stopped_by = context_.header.stopped_by;
   merge_guarded(find_horizon(), false);
+  if (stopped_by && !has_given_up_) give_up(describe(stopped_by));
   // Makes each thread read the clock at its next call, in case that comes after a pause.
   if (context_.events != events_before) ++context_.header.epoch;
 }
@@ -147,10 +152,23 @@ bool RingCollector::has_unread_events() { return find_horizon().has_value(); }
 
 void RingCollector::finish() {
   merge_guarded(find_horizon(), true);
+  Recording& recording = context_.image.sink().recording();
+  const pid_t pid = context_.image.pid();
+  if (const ring::FailedCall call = context_.header.stopped_by; call && !has_given_up_) give_up(describe(call));
+  if (context_.header.has_short_stacks != 0) {
+    recording.add_gap(fmt::format(
+        "some stacks of process {} are cut short: a seccomp filter forbids futex, which the unwinder needs", pid));
+  }
+  if (const uint64_t count = context_.header.damaged_headers) {
+    recording.add_notice(
+        {fmt::format("process {} has overwritten the header of {} heap block{}, probably by writing "
+                     "past the end of another; the requested size is used instead",
+                     pid, count, count == 1 ? "" : "s")});
+  }
   if (const uint64_t lost = std::min<uint64_t>(context_.header.lost_events, 1ULL << 48)) {
-    context_.image.sink().recording().add_notice(
+    recording.add_notice(
         {fmt::format("process {} could not record {} calls: the recording library ran out of memory or of thread slots",
-                     context_.image.pid(), lost),
+                     pid, lost),
          lost});
   }
 }

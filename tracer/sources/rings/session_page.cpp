@@ -32,7 +32,7 @@ void SessionPage::answer_doorbell() {
   robust_list entry{&head.list};
   head.list.next = &entry;
   head.futex_offset = reinterpret_cast<long>(&page_.tracer_lifeline) - reinterpret_cast<long>(&entry);
-  syscall(SYS_set_robust_list, &head, sizeof head);
+  shows_tracer_death_ = syscall(SYS_set_robust_list, &head, sizeof head) == 0;
   page_.tracer_lifeline = gettid();
   wake_waiters(page_.tracer_lifeline);
 

@@ -20,6 +20,9 @@ class SessionPage {
 
   void stop_targets() { page_.stopped = 1; }
   uint32_t lost_children() const { return page_.lost_children; }
+  ring::FailedCall lost_child_cause() const { return page_.lost_child_cause; }
+  // False if the kernel has no robust futexes.
+  bool shows_tracer_death() const { return shows_tracer_death_; }
 
  private:
   void answer_doorbell();
@@ -29,6 +32,7 @@ class SessionPage {
   ring::SessionPage& page_;
   Descriptor doorbell_;
   std::atomic<bool> is_closing_ = false;
+  bool shows_tracer_death_ = false;
   std::thread thread_;
 };
 

@@ -8,6 +8,8 @@
 
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
+#include "tracer/sources/rings/failed_call.h"
+#include "tracer/targets/inherited_filters.h"
 #include "tracer/targets/launch/find_program.h"
 
 namespace mprofiler::tracer {
@@ -28,6 +30,11 @@ std::vector<std::string> LaunchedTarget::child_environment(const std::string& sh
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
   if (shim.empty()) return variables;
+  const ring::CallSet forbidden = find_calls_forbidden_here();
+  if (const auto call = ring::first_needed_call(forbidden, ring::Need::to_record_program)) {
+    host_->recording().add_gap(fmt::format("{} is not recorded: {}", command_.front(), describe(call)));
+    return variables;
+  }
 
   const std::string session_prefix = std::string(ring::kSessionVariable) + '=';
   std::erase_if(variables, [&](const std::string& entry) {
@@ -38,6 +45,7 @@ std::vector<std::string> LaunchedTarget::child_environment(const std::string& sh
   variables.push_back("LD_PRELOAD=" + shim +
                       (preloaded != nullptr && *preloaded != 0 ? std::string(":") + preloaded : ""));
   variables.push_back(session_prefix + host_->shim_listener().rendezvous());
+  if (forbidden != 0) variables.push_back(handover_variable(ring::PreloadChange::none, forbidden));
   return variables;
 }
 

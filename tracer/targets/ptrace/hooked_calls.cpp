@@ -51,7 +51,10 @@ void record_allocation(TracedImage& image, const HookedCall& call, uint64_t bloc
     event.usable = found->usable;
     event.placement = found->placement;
   }
-  if (event.usable < event.size || event.usable >= kValueLimit) event.usable = event.size;
+  // An overrun can leave anything in a header. No allocator rounds a request up by more than the largest page.
+  constexpr uint64_t kLargestPage = 1 << 30;
+  if (event.usable - event.size > std::max(event.size, kLargestPage) || event.usable >= kValueLimit)
+    event.usable = event.size;
   image.events().add(event);
 }
 

@@ -7,10 +7,11 @@
 
 #include <climits>
 
+#include "tracer/sources/rings/failed_call.h"
+#include "tracer/targets/inherited_filters.h"
 #include "tracer/targets/program_file.h"
 #include "tracer/targets/ptrace/hooked_calls.h"
 #include "tracer/targets/ptrace/mapping_calls.h"
-#include "tracer/targets/ptrace/seccomp_check.h"
 #include "tracer/targets/ptrace/shim_environment.h"
 
 namespace mprofiler::tracer {
@@ -41,6 +42,7 @@ bool PtraceRecorder::follow_exec(pid_t pid) {
   if (!Tracee(pid).seize(Tracee::Follows::new_tasks)) return false;
   threads_.add(pid, {.process = pid, .awaits_exec = true});
   launched_ = pid;
+  confinements_[pid].forbidden_to_shim = find_calls_forbidden_here();
   return true;
 }
 
@@ -118,6 +120,11 @@ void PtraceRecorder::make_way_for(Tracee tracee, TracedThread& thread, const Reg
     if (wanted == nullptr || threads_.image_of(*wanted) == nullptr) return;
     give_up(wanted->image, kWantsPtrace);
     threads_.wait_for_release(tracee.tid());
+  } else if (const auto request =
+                 ring::find_seccomp_request(registers.system_call(), arguments[0], arguments[1], arguments[2])) {
+    Confinement& confinement = confinements_[thread.process];
+    confinement.add(memory, request);
+    if (confinement.forbids_reports) reason = "a seccomp filter forbids getpid, which recording with ptrace needs";
   }
   if (reason == nullptr) return;
   if (thread.process == thread.image) return give_up(thread.image, reason);
@@ -134,6 +141,7 @@ void PtraceRecorder::on_new_task(Tracee tracee, TracedThread& thread) {
   const uint64_t flags = image != nullptr ? clone_flags(image->memory(), *registers)
                                           : clone_flags(ProcessMemory(tracee.tid()), *registers);
   TracedThread child{.process = (flags & CLONE_THREAD) != 0 ? thread.process : tid};
+  confinements_[child.process] = confinements_[thread.process];
   if ((flags & CLONE_VM) != 0) {
     child.image = thread.image;
   } else if (image != nullptr) {
@@ -147,6 +155,15 @@ void PtraceRecorder::on_new_task(Tracee tracee, TracedThread& thread) {
   threads_.add(tid, child);
 }
 
+void PtraceRecorder::hand_over_to_shim(Tracee tracee) {
+  const ring::CallSet forbidden = confinements_[tracee.tid()].forbidden_to_shim;
+  if (const auto call = ring::first_needed_call(forbidden, ring::Need::to_record_program)) throw Error(describe(call));
+  if (access((proc_path(tracee.tid(), "root") + shim_path_).c_str(), R_OK) != 0 ||
+      !add_shim_to_environment(tracee, shim_path_, host_.shim_listener().rendezvous(), forbidden)) {
+    throw Error(fmt::format("it {}", ring::describe(ring::Obstacle::shim_unreadable)));
+  }
+}
+
 void PtraceRecorder::begin_program(Tracee tracee, TracedThread& thread) {
   const pid_t pid = tracee.tid();
   const bool is_launch = pid == launched_;
@@ -156,11 +173,13 @@ void PtraceRecorder::begin_program(Tracee tracee, TracedThread& thread) {
   try {
     const ring::Obstacle obstacle = preload_obstacle(file);
     if (needs_ptrace(open_for_reading(file), obstacle)) {
+      if (const char* call = confinements_[pid].fatal_stub_call) {
+        throw Error(fmt::format("a seccomp filter forbids {}, which recording with ptrace needs", call));
+      }
       add_image(pid, tracee, logformat::Process::Origin::exec);
       thread.image = pid;
-    } else if (access((proc_path(pid, "root") + shim_path_).c_str(), R_OK) != 0 ||
-               !add_shim_to_environment(tracee, shim_path_, host_.shim_listener().rendezvous())) {
-      throw Error(fmt::format("it {}", ring::describe(ring::Obstacle::shim_unreadable)));
+    } else {
+      hand_over_to_shim(tracee);
     }
   } catch (const Error& error) {
     if (is_launch) {

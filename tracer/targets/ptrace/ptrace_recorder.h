@@ -2,6 +2,7 @@
 // forks, and stops each at every system call. If the tracer dies, they run on. For the session's thread.
 #pragma once
 
+#include "tracer/targets/ptrace/seccomp_check.h"
 #include "tracer/targets/ptrace/traced_threads.h"
 #include "tracer/targets/target.h"
 
@@ -31,12 +32,14 @@ class PtraceRecorder {
   void make_way_for(Tracee tracee, TracedThread& thread, const Registers& registers);
   void on_new_task(Tracee tracee, TracedThread& thread);
   void begin_program(Tracee tracee, TracedThread& thread);
+  void hand_over_to_shim(Tracee tracee);
   void add_image(pid_t pid, Tracee tracee, logformat::Process::Origin origin);
   void give_up(pid_t image, const std::string& reason);
 
   TargetHost& host_;
   std::string shim_path_;
   TracedThreads threads_;
+  std::map<pid_t, Confinement> confinements_;  // by process
   pid_t launched_ = 0;
   std::optional<std::string> launch_failure_;
 };

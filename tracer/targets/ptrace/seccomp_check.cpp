@@ -1,18 +1,9 @@
 #include "tracer/targets/ptrace/seccomp_check.h"
 
 #include <fmt/core.h>
-#include <linux/filter.h>
-#include <linux/futex.h>
-#include <linux/seccomp.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -23,95 +14,19 @@
 namespace mprofiler::tracer {
 namespace {
 
-struct NeededCall {
-  const char* name;
-  int number;
-  std::array<uint64_t, 4> arguments{};  // typical ones, where filters look at them
-};
+using ring::kAny;
+using ring::Need;
 
-#define MPROFILER_CALL(name, ...)      \
-  NeededCall {                         \
-#name, SYS_##name, { __VA_ARGS__ } \
-  }
-constexpr NeededCall kStubCalls[] = {
-    MPROFILER_CALL(mmap, 0, kPageSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS),
-    MPROFILER_CALL(mmap, 0, kPageSize, PROT_READ | PROT_EXEC, MAP_PRIVATE), MPROFILER_CALL(munmap),
-    MPROFILER_CALL(getpid), MPROFILER_CALL(rt_sigprocmask)};
-// clang-format off
-constexpr NeededCall kShimCalls[] = {
-    MPROFILER_CALL(openat), MPROFILER_CALL(read), MPROFILER_CALL(newfstatat), MPROFILER_CALL(close),
-    MPROFILER_CALL(mprotect, 0, kPageSize, PROT_READ | PROT_WRITE), MPROFILER_CALL(memfd_create), MPROFILER_CALL(brk),
-    MPROFILER_CALL(mmap, 0, kPageSize, PROT_READ | PROT_WRITE, MAP_SHARED), MPROFILER_CALL(mremap),
-    MPROFILER_CALL(madvise, 0, kPageSize, MADV_WIPEONFORK), MPROFILER_CALL(madvise, 0, kPageSize, MADV_DONTFORK),
-    MPROFILER_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC),
-    MPROFILER_CALL(connect), MPROFILER_CALL(sendto), MPROFILER_CALL(recvmsg), MPROFILER_CALL(futex, 0, FUTEX_WAIT),
-    MPROFILER_CALL(futex, 0, FUTEX_WAKE), MPROFILER_CALL(gettid), MPROFILER_CALL(tgkill),
-    MPROFILER_CALL(prctl, PR_GET_NAME)};
-// clang-format on
-#undef MPROFILER_CALL
-
-uint32_t calculate(uint16_t operation, uint32_t left, uint32_t right) {
-  switch (operation) {
-    case BPF_ADD:
-      return left + right;
-    case BPF_SUB:
-      return left - right;
-    case BPF_MUL:
-      return left * right;
-    case BPF_DIV:
-      return right != 0 ? left / right : 0;
-    case BPF_OR:
-      return left | right;
-    case BPF_AND:
-      return left & right;
-    case BPF_XOR:
-      return left ^ right;
-    case BPF_LSH:
-      return left << right % 32;
-    case BPF_RSH:
-      return left >> right % 32;
-    default:
-      return -left;
-  }
-}
-
-bool holds(uint16_t condition, uint32_t left, uint32_t right) {
-  if (condition == BPF_JEQ) return left == right;
-  if (condition == BPF_JGT) return left > right;
-  return condition == BPF_JGE ? left >= right : (left & right) != 0;
-}
-
-// What a classic BPF program answers. One that the kernel would not have accepted kills.
-uint32_t run_seccomp_filter(std::span<const sock_filter> program, const seccomp_data& call) {
-  uint32_t accumulator = 0, index = 0;
-  std::array<uint32_t, BPF_MEMWORDS> scratch{};
-  for (size_t next = 0; next < program.size(); ++next) {
-    const auto [code, if_true, if_false, constant] = program[next];
-    const uint32_t operand = BPF_SRC(code) == BPF_X ? index : constant;
-    const int kind = BPF_CLASS(code);
-    if (kind == BPF_RET) return BPF_RVAL(code) == BPF_A ? accumulator : constant;
-    if (kind == BPF_LD || kind == BPF_LDX) {
-      uint32_t value = BPF_MODE(code) == BPF_LEN ? sizeof call : constant;
-      if (BPF_MODE(code) == BPF_MEM) value = scratch[constant % BPF_MEMWORDS];
-      if (BPF_MODE(code) == BPF_ABS) {
-        if (constant > sizeof call - sizeof value) break;
-        std::memcpy(&value, reinterpret_cast<const char*>(&call) + constant, sizeof value);
-      }
-      (kind == BPF_LD ? accumulator : index) = value;
-    } else if (kind == BPF_ST || kind == BPF_STX) {
-      scratch[constant % BPF_MEMWORDS] = kind == BPF_ST ? accumulator : index;
-    } else if (kind == BPF_ALU) {
-      accumulator = calculate(BPF_OP(code), accumulator, operand);
-    } else if (kind == BPF_JMP) {
-      next += BPF_OP(code) == BPF_JA ? constant : holds(BPF_OP(code), accumulator, operand) ? if_true : if_false;
-    } else if (BPF_MISCOP(code) == BPF_TAX) {
-      index = accumulator;
-    } else {
-      accumulator = index;
-    }
-  }
-  return SECCOMP_RET_KILL_PROCESS;
-}
+// What a borrowed thread calls. The first is also how a trampoline reports.
+constexpr ring::ShimCall kStubCalls[] = {
+    {"getpid", Need::to_record_program, SYS_getpid, {}},
+    {"mmap", Need::to_record_program, SYS_mmap, {0, kPageSize, ring::kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS}},
+    {"mmap", Need::to_record_program, SYS_mmap, {0, kPageSize, PROT_READ | PROT_EXEC, MAP_PRIVATE}},
+    {"munmap", Need::to_record_program, SYS_munmap, {kAny, kAny}},
+    {"rt_sigprocmask", Need::to_record_program, SYS_rt_sigprocmask, {}}};
+// What loading the shim takes, besides the shim's own calls.
+constexpr ring::ShimCall kLoaderCalls[] = {{"read", Need::to_record_program, SYS_read, {kAny, kAny, kAny}},
+                                           {"memfd_create", Need::to_record_program, SYS_memfd_create, {kAny}}};
 
 // Empty if they may not be read, which takes CAP_SYS_ADMIN.
 std::vector<std::vector<sock_filter>> read_filters(pid_t tid) {
@@ -124,19 +39,38 @@ std::vector<std::vector<sock_filter>> read_filters(pid_t tid) {
   return filters;
 }
 
-void check_calls(std::span<const sock_filter> filter, std::span<const NeededCall> calls) {
-  for (const NeededCall& needed : calls) {
-    seccomp_data call{.nr = needed.number, .arch = kSeccompArchitecture};
-    std::ranges::copy(needed.arguments, call.args);
-    const uint32_t action = run_seccomp_filter(filter, call) & SECCOMP_RET_ACTION_FULL;
-    if (action == SECCOMP_RET_KILL_PROCESS || action == SECCOMP_RET_KILL_THREAD || action == SECCOMP_RET_TRAP) {
-      throw Error(fmt::format("its seccomp filter would kill it for calling {}; allow that call, or use --no-trace",
-                              needed.name));
-    }
+// The name of the first call that `filter` would kill for, or null.
+const char* find_fatal_call(std::span<const sock_filter> filter, std::span<const ring::ShimCall> calls) {
+  for (const ring::ShimCall& call : calls) {
+    if (call.need != Need::rare && ring::FilterRun(filter, call).kills()) return call.name;
+  }
+  return nullptr;
+}
+
+void check_calls(std::span<const sock_filter> filter, std::span<const ring::ShimCall> calls) {
+  if (const char* name = find_fatal_call(filter, calls)) {
+    throw Error(
+        fmt::format("its seccomp filter would kill it for calling {}; allow that call, or use --no-trace", name));
   }
 }
 
 }  // namespace
+
+void Confinement::add(const ProcessMemory& memory, const ring::SeccompRequest& request) {
+  std::vector<sock_filter> filter{BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)};
+  if (!request.is_strict) {
+    const auto header = memory.read<sock_fprog>(request.filter).value_or(sock_fprog{});
+    const size_t size = header.len * sizeof(sock_filter);
+    const std::string bytes = memory.read_bytes(reinterpret_cast<uint64_t>(header.filter), size);
+    // The kernel will refuse it.
+    if (size == 0 || bytes.size() != size) return;
+    filter.resize(header.len);
+    bytes.copy(reinterpret_cast<char*>(filter.data()), size);
+  }
+  forbidden_to_shim |= ring::calls_forbidden_by(filter);
+  forbids_reports |= ring::FilterRun(filter, kStubCalls[0]).kills();
+  if (const char* name = find_fatal_call(filter, kStubCalls)) fatal_stub_call = name;
+}
 
 void check_seccomp(const Tracee& tracee, SystemCallsOf user) {
   const uint64_t mode = status_number(tracee.tid(), "Seccomp").value_or(SECCOMP_MODE_DISABLED);
@@ -148,12 +82,13 @@ void check_seccomp(const Tracee& tracee, SystemCallsOf user) {
                              status_number(getpid(), "Seccomp_filters").value_or(0)) {
     throw Error(
         "it has a seccomp filter that might kill it for mprofiler's system calls; run as root, so that the filter can "
-        "be "
-        "checked, or take the risk with --ignore-seccomp");
+        "be checked, or take the risk with --ignore-seccomp");
   }
   for (const auto& filter : filters) {
     check_calls(filter, kStubCalls);
-    if (user == SystemCallsOf::shim) check_calls(filter, kShimCalls);
+    if (user == SystemCallsOf::trampolines) continue;
+    check_calls(filter, kLoaderCalls);
+    check_calls(filter, ring::kShimCalls);
   }
 }
 

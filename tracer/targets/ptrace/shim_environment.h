@@ -3,12 +3,14 @@
 
 #include <string>
 
+#include "logformat/ring/shim_calls.h"
 #include "tracer/targets/ptrace/tracee.h"
 
 namespace mprofiler::tracer {
 
-// Adds the shim's two variables to the environment of a thread that has yet to run its first instruction. The shim
+// Adds the shim's variables to the environment of a thread that has yet to run its first instruction. The shim
 // takes them out again. False if the stack cannot be read or written.
-bool add_shim_to_environment(Tracee tracee, const std::string& shim_path, const std::string& rendezvous);
+bool add_shim_to_environment(Tracee tracee, const std::string& shim_path, const std::string& rendezvous,
+                             ring::CallSet forbidden);
 
 }  // namespace mprofiler::tracer
