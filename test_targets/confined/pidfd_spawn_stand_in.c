@@ -1,0 +1,20 @@
+// pidfd_spawn and pidfd_spawnp, for a glibc before 2.39. Like glibc's, they reach the kernel through no function that
+// a preloaded library can replace.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SPAWN_FUNCTION(name, by_pid)                                                                  \
+  int name(int* file, const char* path, const posix_spawn_file_actions_t* actions,                    \
+           const posix_spawnattr_t* attributes, char* const arguments[], char* const environment[]) { \
+    __typeof__(&posix_spawn) spawn = dlsym(dlopen("libc.so.6", RTLD_NOW), by_pid);                    \
+    pid_t child;                                                                                      \
+    const int error = spawn(&child, path, actions, attributes, arguments, environment);               \
+    return error != 0 ? error : (*file = (int)syscall(SYS_pidfd_open, child, 0)) < 0 ? errno : 0;     \
+  }
+
+SPAWN_FUNCTION(pidfd_spawn, "posix_spawn")
+SPAWN_FUNCTION(pidfd_spawnp, "posix_spawnp")
