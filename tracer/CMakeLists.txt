@@ -17,7 +17,7 @@ mprofiler_add_component(recording DEPENDS tracer/symbols)
 
 mprofiler_add_component(inspect/interface DEPENDS logformat/allocators logformat/log tracer/os)
 mprofiler_add_component(inspect/glibc DEPENDS tracer/inspect/interface)
-mprofiler_add_component(inspect DEPENDS tracer/inspect/glibc)
+mprofiler_add_component(inspect DEPENDS tracer/arch tracer/inspect/glibc)
 
 mprofiler_add_component(sources/residency DEPENDS logformat/log tracer/os)
 mprofiler_add_component(sources DEPENDS tracer/recording tracer/sources/residency)
@@ -28,8 +28,8 @@ mprofiler_add_component(sources/waits/bpf)
 mprofiler_add_component(sources/waits DEPENDS tracer/inspect tracer/sources/perf tracer/sources/waits/bpf)
 include(sources/waits/bpf/Build.cmake)
 
-mprofiler_add_component(targets DEPENDS tracer/sources/rings)
-mprofiler_add_component(targets/ptrace DEPENDS tracer/inspect tracer/targets tracer/unwind)
+mprofiler_add_component(targets DEPENDS tracer/inspect tracer/sources/rings)
+mprofiler_add_component(targets/ptrace DEPENDS tracer/targets tracer/unwind)
 mprofiler_add_component(targets/launch DEPENDS tracer/targets/ptrace)
 mprofiler_add_component(targets/attach DEPENDS tracer/targets/ptrace)
 

@@ -14,10 +14,15 @@ enum class Shape : uint8_t {
   allocates,
   allocates_or_throws,  // or runs the program's new-handler
   stores_result,        // like posix_memalign
-  copies_text,          // like strdup
+  copies_text,          // like strdup; with a Result argument, it stores the copy there
+  copies_wide_text,     // the width of a character depends on the version, so its size is its usable size
   reallocates,
-  resizes_in_place,  // returns the usable size
+  reallocates_or_frees,   // like reallocf, which frees the block if it fails
+  reallocates_or_throws,  // realloc, and then the new-handler for as long as that fails
+  reallocates_stored,     // like reallocarr: the block is at its Result argument, before and after
+  resizes_in_place,       // returns the usable size
   releases,
+  destroys_heap,  // frees every block of mimalloc's heap, which is its Block argument
   trims,
   sets_option,
 };
@@ -28,6 +33,7 @@ struct Request {
   uint64_t size = 0;  // times the count, or UINT64_MAX if that overflows
   uint64_t alignment = 0;
   uint64_t result_address = 0;
+  uint64_t destination = 0;  // a buffer of the caller's. If there is one, nothing is allocated
 };
 
 constexpr size_t kSymbolNameBytes = 48;
@@ -36,7 +42,7 @@ struct EntryPoint {
   char name[kSymbolNameBytes];
   Shape shape;
   Call call;
-  // A letter for each of the first arguments: Block, Size, Count, Alignment, Result, or - for any other.
+  // A letter for each of the first arguments: Block, Size, Count, Alignment, Result, Destination, or - for others.
   char arguments[6];
 
   // `argument(index)` gives the value of an argument of the call.
@@ -50,10 +56,17 @@ struct EntryPoint {
       if (arguments[index] == 'C') count = argument(index);
       if (arguments[index] == 'A') request.alignment = argument(index);
       if (arguments[index] == 'R') request.result_address = argument(index);
+      if (arguments[index] == 'D') request.destination = argument(index);
     }
     if (__builtin_mul_overflow(request.size, count, &request.size)) request.size = UINT64_MAX;
     return request;
   }
 };
+
+// Another function of the allocator, without its prefix, that the shim needs to record a call of this shape. Or null.
+constexpr const char* helper_for(Shape shape) {
+  if (shape == Shape::reallocates_or_throws) return "realloc";
+  return shape == Shape::destroys_heap ? "heap_visit_blocks" : nullptr;
+}
 
 }  // namespace mprofiler::allocators

@@ -1,5 +1,5 @@
 // The allocators that mprofiler knows by name: how to recognise each, and the entry points that it adds.
-// Another allocator, or another prefix for the names of a known one, is one more entry in kReplacementAllocators.
+// Another allocator is one more entry in kReplacementAllocators.
 #pragma once
 
 #include <algorithm>
@@ -24,50 +24,112 @@ inline constexpr EntryPoint kTcmallocFunctions[] = {
     {"new", Shape::allocates_or_throws, Call::new_object, "S"},
     {"new_nothrow", Shape::allocates_or_throws, Call::new_object, "S"},
     {"new_aligned", Shape::allocates_or_throws, Call::new_object, "SA"},
+    {"new_aligned_nothrow", Shape::allocates_or_throws, Call::new_object, "SA"},
     {"newarray", Shape::allocates_or_throws, Call::new_array, "S"},
     {"newarray_nothrow", Shape::allocates_or_throws, Call::new_array, "S"},
     {"newarray_aligned", Shape::allocates_or_throws, Call::new_array, "SA"},
+    {"newarray_aligned_nothrow", Shape::allocates_or_throws, Call::new_array, "SA"},
     {"delete", Shape::releases, Call::free, "B"},
     {"delete_sized", Shape::releases, Call::free, "B"},
     {"delete_nothrow", Shape::releases, Call::free, "B"},
     {"delete_aligned", Shape::releases, Call::free, "B"},
+    {"delete_sized_aligned", Shape::releases, Call::free, "B"},
+    {"delete_aligned_nothrow", Shape::releases, Call::free, "B"},
     {"deletearray", Shape::releases, Call::free, "B"},
     {"deletearray_sized", Shape::releases, Call::free, "B"},
     {"deletearray_nothrow", Shape::releases, Call::free, "B"},
     {"deletearray_aligned", Shape::releases, Call::free, "B"},
+    {"deletearray_sized_aligned", Shape::releases, Call::free, "B"},
+    {"deletearray_aligned_nothrow", Shape::releases, Call::free, "B"},
 };
 
+// With an offset ("_at"), it is not the block's start that is aligned.
 inline constexpr EntryPoint kMimallocFunctions[] = {
     {"malloc_small", Shape::allocates, Call::malloc, "S"},
     {"mallocn", Shape::allocates, Call::malloc, "CS"},
+    {"malloc_aligned_at", Shape::allocates, Call::malloc, "S"},
     {"zalloc", Shape::allocates, Call::calloc, "S"},
     {"zalloc_small", Shape::allocates, Call::calloc, "S"},
+    {"zalloc_aligned_at", Shape::allocates, Call::calloc, "S"},
+    {"calloc_aligned_at", Shape::allocates, Call::calloc, "CS"},
     {"malloc_aligned", Shape::allocates, Call::memalign, "SA"},
-    {"malloc_aligned_at", Shape::allocates, Call::malloc, "S"},
     {"zalloc_aligned", Shape::allocates, Call::memalign, "SA"},
     {"calloc_aligned", Shape::allocates, Call::memalign, "CSA"},
-    {"reallocf", Shape::reallocates, Call::realloc, "BS"},
     {"reallocn", Shape::reallocates, Call::realloc, "BCS"},
-    {"rezalloc", Shape::reallocates, Call::realloc, "BS"},
-    {"recalloc", Shape::reallocates, Call::realloc, "BCS"},
     {"realloc_aligned", Shape::reallocates, Call::realloc, "BS"},
+    {"realloc_aligned_at", Shape::reallocates, Call::realloc, "BS"},
+    {"rezalloc", Shape::reallocates, Call::realloc, "BS"},
+    {"rezalloc_aligned", Shape::reallocates, Call::realloc, "BS"},
+    {"rezalloc_aligned_at", Shape::reallocates, Call::realloc, "BS"},
+    {"recalloc", Shape::reallocates, Call::realloc, "BCS"},
+    {"recalloc_aligned", Shape::reallocates, Call::realloc, "BCS"},
+    {"recalloc_aligned_at", Shape::reallocates, Call::realloc, "BCS"},
+    {"aligned_recalloc", Shape::reallocates, Call::realloc, "BCS"},
+    {"aligned_offset_recalloc", Shape::reallocates, Call::realloc, "BCS"},
+    {"expand", Shape::reallocates, Call::realloc, "BS"},
+    {"_expand", Shape::reallocates, Call::realloc, "BS"},
     {"new", Shape::allocates_or_throws, Call::new_object, "S"},
     {"new_n", Shape::allocates_or_throws, Call::new_object, "CS"},
     {"new_nothrow", Shape::allocates_or_throws, Call::new_object, "S"},
     {"new_aligned", Shape::allocates_or_throws, Call::new_object, "SA"},
     {"new_aligned_nothrow", Shape::allocates_or_throws, Call::new_object, "SA"},
-    {"heap_malloc", Shape::allocates, Call::malloc, "-S"},
-    {"heap_malloc_small", Shape::allocates, Call::malloc, "-S"},
-    {"heap_mallocn", Shape::allocates, Call::malloc, "-CS"},
-    {"heap_zalloc", Shape::allocates, Call::calloc, "-S"},
-    {"heap_calloc", Shape::allocates, Call::calloc, "-CS"},
-    {"heap_malloc_aligned", Shape::allocates, Call::memalign, "-SA"},
-    {"heap_zalloc_aligned", Shape::allocates, Call::memalign, "-SA"},
-    {"heap_realloc", Shape::reallocates, Call::realloc, "-BS"},
-    {"heap_strdup", Shape::copies_text, Call::malloc, ""},
+    {"new_realloc", Shape::reallocates_or_throws, Call::realloc, "BS"},
+    {"new_reallocn", Shape::reallocates_or_throws, Call::realloc, "BCS"},
+    {"mbsdup", Shape::copies_text, Call::malloc, ""},
+    {"realpath", Shape::copies_text, Call::malloc, "-D"},
+    {"dupenv_s", Shape::copies_text, Call::malloc, "R"},
+    {"wcsdup", Shape::copies_wide_text, Call::malloc, ""},
     {"free_size", Shape::releases, Call::free, "B"},
     {"free_aligned", Shape::releases, Call::free, "B"},
     {"free_size_aligned", Shape::releases, Call::free, "B"},
+
+    {"heap_malloc", Shape::allocates, Call::malloc, "-S"},
+    {"heap_malloc_small", Shape::allocates, Call::malloc, "-S"},
+    {"heap_mallocn", Shape::allocates, Call::malloc, "-CS"},
+    {"heap_malloc_aligned_at", Shape::allocates, Call::malloc, "-S"},
+    {"heap_zalloc", Shape::allocates, Call::calloc, "-S"},
+    {"heap_calloc", Shape::allocates, Call::calloc, "-CS"},
+    {"heap_zalloc_aligned_at", Shape::allocates, Call::calloc, "-S"},
+    {"heap_calloc_aligned_at", Shape::allocates, Call::calloc, "-CS"},
+    {"heap_malloc_aligned", Shape::allocates, Call::memalign, "-SA"},
+    {"heap_zalloc_aligned", Shape::allocates, Call::memalign, "-SA"},
+    {"heap_calloc_aligned", Shape::allocates, Call::memalign, "-CSA"},
+    {"heap_realloc", Shape::reallocates, Call::realloc, "-BS"},
+    {"heap_reallocn", Shape::reallocates, Call::realloc, "-BCS"},
+    {"heap_realloc_aligned", Shape::reallocates, Call::realloc, "-BS"},
+    {"heap_realloc_aligned_at", Shape::reallocates, Call::realloc, "-BS"},
+    {"heap_rezalloc", Shape::reallocates, Call::realloc, "-BS"},
+    {"heap_rezalloc_aligned", Shape::reallocates, Call::realloc, "-BS"},
+    {"heap_rezalloc_aligned_at", Shape::reallocates, Call::realloc, "-BS"},
+    {"heap_recalloc", Shape::reallocates, Call::realloc, "-BCS"},
+    {"heap_recalloc_aligned", Shape::reallocates, Call::realloc, "-BCS"},
+    {"heap_recalloc_aligned_at", Shape::reallocates, Call::realloc, "-BCS"},
+    {"heap_reallocf", Shape::reallocates_or_frees, Call::realloc, "-BS"},
+    {"heap_alloc_new", Shape::allocates_or_throws, Call::new_object, "-S"},
+    {"heap_alloc_new_n", Shape::allocates_or_throws, Call::new_object, "-CS"},
+    {"heap_strdup", Shape::copies_text, Call::malloc, ""},
+    {"heap_strndup", Shape::copies_text, Call::malloc, ""},
+    {"heap_realpath", Shape::copies_text, Call::malloc, "--D"},
+    {"heap_destroy", Shape::destroys_heap, Call::free, "B"},
+
+    // Those that version 3 adds.
+    {"umalloc", Shape::allocates, Call::malloc, "S"},
+    {"umalloc_small", Shape::allocates, Call::malloc, "S"},
+    {"theap_malloc", Shape::allocates, Call::malloc, "-S"},
+    {"theap_malloc_small", Shape::allocates, Call::malloc, "-S"},
+    {"ucalloc", Shape::allocates, Call::calloc, "CS"},
+    {"uzalloc_small", Shape::allocates, Call::calloc, "S"},
+    {"heap_zalloc_small", Shape::allocates, Call::calloc, "-S"},
+    {"theap_zalloc", Shape::allocates, Call::calloc, "-S"},
+    {"theap_zalloc_small", Shape::allocates, Call::calloc, "-S"},
+    {"theap_calloc", Shape::allocates, Call::calloc, "-CS"},
+    {"umalloc_aligned", Shape::allocates, Call::memalign, "SA"},
+    {"uzalloc_aligned", Shape::allocates, Call::memalign, "SA"},
+    {"theap_malloc_aligned", Shape::allocates, Call::memalign, "-SA"},
+    {"urealloc", Shape::reallocates, Call::realloc, "BS"},
+    {"theap_realloc", Shape::reallocates, Call::realloc, "-BS"},
+    {"ufree", Shape::releases, Call::free, "B"},
+    {"free_small", Shape::releases, Call::free, "B"},
 };
 
 struct Allocator {
@@ -75,12 +137,17 @@ struct Allocator {
   const char* marker;  // a symbol that only this allocator defines
   // The allocator has `functions` under this prefix, and may have the standard and derived functions under it too.
   const char* prefix = "";
+  // It can be built with any prefix, which then stands before `marker` too. These are the usual ones.
+  std::array<const char*, 2> other_prefixes{};
   std::span<const EntryPoint> functions;
   // Its malloc_usable_size allocates when it is first called.
   bool usable_size_allocates = false;
   // A module's operator new is this allocator's if it is an alias of the first, or the module has one of the second.
   const char* operator_new_alias = nullptr;
   std::array<const char*, 2> operator_new_helpers{};
+  // Messages by which the allocator, and its operator new, are known in a file without symbols.
+  const char* message = nullptr;
+  const char* operator_new_message = nullptr;
 };
 
 inline constexpr Allocator kGlibc{.name = "glibc", .marker = "_int_malloc"};
@@ -89,8 +156,11 @@ inline constexpr Allocator kUnknownAllocator{.name = "other"};
 inline constexpr Allocator kReplacementAllocators[] = {
     {.name = "jemalloc",
      .marker = "mallocx",
+     .other_prefixes = {"je_", "_rjem_"},
      .functions = kJemallocFunctions,
-     .operator_new_helpers = {"_ZL9handleOOMmb", "_Z13fallback_implILb0EEPvm"}},
+     .operator_new_helpers = {"_ZL9handleOOMmb", "_Z13fallback_implILb0EEPvm"},
+     .message = "<jemalloc>: Malformed conf string",
+     .operator_new_message = "opt.experimental_infallible_new is true. Aborting."},
     {.name = "tcmalloc",
      .marker = "tc_malloc",
      .prefix = "tc_",
@@ -101,7 +171,8 @@ inline constexpr Allocator kReplacementAllocators[] = {
      .marker = "mi_malloc",
      .prefix = "mi_",
      .functions = kMimallocFunctions,
-     .operator_new_alias = "mi_new"},
+     .operator_new_alias = "mi_new",
+     .message = "mimalloc: error: "},
 };
 
 // The allocator of a module that defines malloc. `address_of(name)` is the address of its symbol, or 0.
@@ -114,14 +185,6 @@ const Allocator& identify_allocator(const AddressOf& address_of) {
   // The marker is a local symbol, so a shared C library is known by its exports.
   const bool is_shared_glibc = address_of("gnu_get_libc_version") != 0 && address_of("__libc_malloc") != 0;
   return is_shared_glibc || address_of(kGlibc.marker) != 0 ? kGlibc : kUnknownAllocator;
-}
-
-// Whether the module's operators new and delete belong to `allocator`, and so may not call malloc and free.
-template <class AddressOf>
-bool has_own_operators(const Allocator& allocator, const AddressOf& address_of) {
-  if (allocator.operator_new_alias != nullptr) return address_of(allocator.operator_new_alias) == address_of("_Znwm");
-  return std::ranges::any_of(allocator.operator_new_helpers,
-                             [&](const char* helper) { return helper != nullptr && address_of(helper) != 0; });
 }
 
 template <class Visit>

@@ -18,12 +18,15 @@ inline constexpr EntryPoint kStandardFunctions[] = {
     {"pvalloc", Shape::allocates, Call::memalign, "S"},
 };
 
-// glibc's versions of these call the functions above, but another allocator's may not.
+// The C library's versions of these call the functions above, but another allocator's may not.
 inline constexpr EntryPoint kDerivedFunctions[] = {
     {"reallocarray", Shape::reallocates, Call::realloc, "BCS"},
+    {"reallocf", Shape::reallocates_or_frees, Call::realloc, "BS"},
+    {"reallocarr", Shape::reallocates_stored, Call::realloc, "RCS"},
     {"strdup", Shape::copies_text, Call::malloc, ""},
     {"strndup", Shape::copies_text, Call::malloc, ""},
     {"cfree", Shape::releases, Call::free, "B"},
+    {"vfree", Shape::releases, Call::free, "B"},
     {"free_sized", Shape::releases, Call::free, "B"},
     {"free_aligned_sized", Shape::releases, Call::free, "B"},
 };

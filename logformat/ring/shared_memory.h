@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "logformat/ring/linked_function.h"
 #include "logformat/ring/shim_calls.h"
 #include "logformat/support/page_size.h"
 
@@ -89,6 +90,7 @@ struct ProcessHeader {
   uint32_t ring_limit;  // how many fit the file
   uint32_t stack_limit;
   uint64_t sample_bytes;
+  DetourRequest detours;
 
   alignas(64) std::atomic<uint32_t> ring_count;
   std::atomic<uint64_t> lost_events;

@@ -40,6 +40,7 @@ struct ShimCall {
 
 constexpr long kReadWrite = PROT_READ | PROT_WRITE;
 constexpr long kSharedFile = MAP_SHARED | MAP_NORESERVE;
+constexpr long kPlacedMemory = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
 
 constexpr ShimCall kShimCalls[] = {
     {"socket", Need::to_record_fork, SYS_socket, {AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC}},
@@ -78,6 +79,7 @@ constexpr ShimCall kShimCalls[] = {
     {"mprotect", Need::rare, SYS_mprotect, {kAny, kAny, kReadWrite | PROT_EXEC}},
     {"mprotect", Need::rare, SYS_mprotect, {kAny, kAny, PROT_READ | PROT_EXEC}},
     {"mmap", Need::rare, SYS_mmap, {0, kAny, kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS, kAny}},
+    {"mmap(PROT_EXEC)", Need::rare, SYS_mmap, {kAny, kAny, PROT_READ | PROT_EXEC, kPlacedMemory, kAny}},
     {"faccessat", Need::rare, SYS_faccessat, {kAny, kAny, kAny}},
     {"fgetxattr", Need::rare, SYS_fgetxattr, {kAny, kAny}},
     {"getresuid", Need::rare, SYS_getresuid, {kAny, kAny, kAny}},

@@ -2,6 +2,7 @@
 #pragma once
 
 #if defined(__x86_64__)
+#include "preload/arch/x86_64/detour_entry.h"
 #include "preload/arch/x86_64/machine.h"
 #else
 #error "The shim has not been ported to this processor"

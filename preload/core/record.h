@@ -65,23 +65,9 @@ inline allocators::GlibcBlockHeader glibc_header_of(const void* block) {
 // The header of a new block, or what it would be had the program not overwritten it.
 allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* block, size_t size);
 
-// After the real call.
-[[gnu::always_inline]] inline void record_allocation(Thread& thread, const CallerStack& stack, Call call, void* block,
-                                                     size_t size, size_t alignment) {
-  size_t usable = size;
-  Placement placement = Placement::unknown;
-  if (program.uses_glibc_malloc) [[likely]] {
-    allocators::GlibcBlockHeader header = glibc_header_of(block);
-    if (!header.is_usual_for(size)) [[unlikely]] {
-      header = checked_glibc_header(thread, block, size);
-    }
-    usable = header.usable();
-    placement = header.placement();
-  } else if (program.real.usable_size != nullptr) {
-    usable = program.real.usable_size(block);
-    if (usable < size) usable = size;
-  }
-
+// Records a block whose usable size, which is at least `size`, and placement are known.
+[[gnu::always_inline]] inline void write_allocation(Thread& thread, const CallerStack& stack, Call call, void* block,
+                                                    size_t size, size_t usable, Placement placement, size_t alignment) {
   check_break(thread, stack.caller());
   const uintptr_t address = thread.last_allocated = address_of(block);
   if (process.sample_filter != nullptr) count_sampled_block(thread, address);
@@ -101,6 +87,26 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
                           .placement = placement,
                           .alignment_log2 = alignment_log2});
   }
+}
+
+// After the real call.
+[[gnu::always_inline]] inline void record_allocation(Thread& thread, const CallerStack& stack, Call call, void* block,
+                                                     size_t size, size_t alignment) {
+  size_t usable = size;
+  Placement placement = Placement::unknown;
+  if (program.uses_glibc_malloc) [[likely]] {
+    allocators::GlibcBlockHeader header = glibc_header_of(block);
+    if (!header.is_usual_for(size)) [[unlikely]] {
+      header = checked_glibc_header(thread, block, size);
+    }
+    usable = header.usable();
+    placement = header.placement();
+  } else if (program.real.usable_size != nullptr) {
+    usable = program.real.usable_size(block);
+    if (usable < size) usable = size;
+  }
+
+  write_allocation(thread, stack, call, block, size, usable, placement, alignment);
 }
 
 // Before the real call.

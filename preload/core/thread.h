@@ -14,6 +14,7 @@ struct Thread {
   uintptr_t descriptor;
   ring::ProcessHeader* header;
   bool is_in_hook;
+  bool hides_inner_calls;  // the hook has called an allocator whose code cannot be told from the program's
   bool keeps_stacks;
   uint32_t calls_until_clock;
   allocators::AllocationSampler sampler;
@@ -22,6 +23,7 @@ struct Thread {
 
   uint32_t clock_stride;
   uint32_t slot;
+  uintptr_t block_being_deleted;  // by an operator delete of the program's own
   uint64_t last_clock;
   uint64_t last_stamp;
   StackTable stacks;

@@ -15,7 +15,10 @@ Thread* find_idle_thread(ring::ProcessHeader& header, uintptr_t return_address) 
     if (thread == nullptr) break;
     if (!thread->is_in_hook) return thread;
     // The allocator serves one entry point through another; the outer hook records the call.
-    if (program.allocator_code.contains(return_address) || program.shim.contains(return_address)) return nullptr;
+    if (thread->hides_inner_calls || program.allocator_code.contains(return_address) ||
+        program.shim.contains(return_address)) {
+      return nullptr;
+    }
   }
   if (header.abandoned == 0) ++header.lost_events;
   return nullptr;

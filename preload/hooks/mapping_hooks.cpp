@@ -3,6 +3,7 @@
 
 #include "preload/hooks/intercept.h"
 #include "preload/hooks/lifecycle.h"
+#include "preload/hooks/own_memory.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -23,6 +24,7 @@ class MappingScope {
 
   void mapped(Call call, const void* start, size_t size, bool is_file = false) const {
     if (thread_ == nullptr) return;
+    add_own_memory({address_of(start), size});
     record_event(*thread_, {.kind = EventKind::map,
                             .call = call,
                             .address = address_of(start),
@@ -33,11 +35,14 @@ class MappingScope {
 
   void unmapping(Call call, const void* start, size_t size) const {
     if (thread_ == nullptr) return;
+    remove_own_memory({address_of(start), size});
     record_event(*thread_, {.kind = EventKind::unmap, .call = call, .address = address_of(start), .size = size});
   }
 
-  void failed() const {
-    if (thread_ != nullptr) thread_->ring.write(ring::Type::call_failed, {});
+  void failed_to_unmap(const void* start, size_t size) const {
+    if (thread_ == nullptr) return;
+    add_own_memory({address_of(start), size});
+    thread_->ring.write(ring::Type::call_failed, {});
   }
 
   void moved_break(uintptr_t before) const {
@@ -89,7 +94,7 @@ MPROFILER_EXPORT void* mremap(void* old_start, size_t old_size, size_t size, int
   if (gives_up_old) scope.unmapping(Call::mremap, old_start, page_end(old_size));
   void* start = program.real.mremap(old_start, old_size, size, flags, wanted);
   if (start != MAP_FAILED) scope.mapped(Call::mremap, start, size);
-  if (start == MAP_FAILED && gives_up_old) scope.failed();
+  if (start == MAP_FAILED && gives_up_old) scope.failed_to_unmap(old_start, old_size);
   return start;
 }
 

@@ -1,5 +1,6 @@
 #include "preload/hooks/module_tracking.h"
 
+#include "preload/hooks/linked_hooks.h"
 #include "preload/hooks/program_api.h"
 
 namespace mprofiler::preload {
@@ -16,7 +17,10 @@ void update_modules(Thread& thread) {
     connect_program_api(module);
   }
 
-  if (count > announced) thread.ring.request(ring::Type::sync);
+  if (count > announced) {
+    thread.ring.request(ring::Type::sync);
+    serve_detour_requests(thread);
+  }
   if (count < announced) {
     ++process.module_generation;
     ++thread.header->epoch;

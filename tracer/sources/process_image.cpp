@@ -33,7 +33,8 @@ ProcessImage::ProcessImage(EventSink& sink, logformat::Process record, uint64_t 
       modules_(pid(), recording_.modules(), recording_.stacks()),
       // A sampled trace has no layout to lay the pages over.
       sampler_(pid(), recording_.settings().sample_bytes == 0 ? ResidencySampler::Method::best
-                                                              : ResidencySampler::Method::totals) {
+                                                              : ResidencySampler::Method::totals),
+      memory_guard_(pid(), record_.origin == logformat::Process::Origin::attach) {
   constexpr unsigned kStartBrkField = 47;
   record_.start_time = recording_.now();
   const pid_t living = living_id_of(pid());
@@ -64,6 +65,7 @@ ThreadId ProcessImage::add_thread(uint32_t tid, uint64_t stack_address) {
   const auto thread =
       is_first ? first_thread_ : static_cast<ThreadId>(recording_.log().add(logformat::Thread{id_, tid}));
   live_threads_[thread] = {tid, stack_address};
+  memory_guard_.note_thread_count(live_threads_.size());
   ++sink_.totals().threads;
   return thread;
 }

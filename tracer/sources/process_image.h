@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/recording/event_sink.h"
+#include "tracer/sources/memory_guard.h"
 #include "tracer/sources/residency/residency_sampler.h"
 #include "tracer/symbols/address_space.h"
 
@@ -16,6 +17,7 @@ class ProcessImage {
   pid_t pid() const { return static_cast<pid_t>(record_.pid); }
   const logformat::Process& record() const { return record_; }
   AddressSpace& modules() { return modules_; }
+  MemoryGuard& memory_guard() { return memory_guard_; }
   EventSink& sink() { return sink_; }
 
   // A thread that has just been seen. The first with the process's own id is the one that the start event names.
@@ -57,6 +59,7 @@ class ProcessImage {
   uint64_t program_break_ = 0;
   AddressSpace modules_;
   ResidencySampler sampler_;
+  MemoryGuard memory_guard_;
 };
 
 }  // namespace mprofiler::tracer

@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstring>
 
+#include "logformat/allocators/known_allocators.h"
 #include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
@@ -47,8 +48,24 @@ ProcessTable::Entry& ProcessTable::add_entry(logformat::Process record, uint64_t
   Entry& entry = entries_[pid];
   entry.image.emplace(sink_, std::move(record), shim_address);
   entry.next_sample = recording_.now() + std::min(kFirstSampleDelay, recording_.settings().interval);
-  heap_starts_.push_back(entry.image->record().heap_start);
+  const logformat::Process& process = entry.image->record();
+  heap_starts_.push_back(process.heap_start);
+  MemoryGuard& guard = entry.image->memory_guard();
+  if (process.origin == logformat::Process::Origin::fork) guard.join(families_[index_of(process.parent)]);
+  families_.push_back(guard.family());
   return entry;
+}
+
+// The shim only knows who provides malloc.
+void ProcessTable::name_linked_allocator(logformat::Process& record) {
+  const std::string link = proc_path(static_cast<pid_t>(record.pid), "exe");
+  Descriptor file = open_for_reading(link);
+  if (!file || record.allocator != allocators::kGlibc.name) return;
+  const ModuleFile& program = recording_.modules().add(read_link(link), std::move(file));
+  const ModuleAllocator* linked = main_allocator(catalogue_.linked_into(program));
+  if (linked == nullptr) return;
+  record.allocator = linked->name;
+  record.allocator_path = program.record.path;
 }
 
 const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hello) {
@@ -72,6 +89,7 @@ const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hell
     }
   }
 
+  if (record.origin != Origin::attach && hello.defines_malloc == 0) name_linked_allocator(record);
   Entry& entry = add_entry(std::move(record), hello.shim_address);
   entry.defines_malloc = hello.defines_malloc != 0;
   try {
@@ -79,6 +97,7 @@ const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hell
     if (!entry.exit_file) throw_errno("cannot watch it with pidfd_open");
     entry.exit_watch.emplace(loop_, entry.exit_file, [this, pid] { end(pid); });
     entry.rings.emplace(*entry.image, estimates_live_bytes_);
+    entry.linked_allocators.emplace(catalogue_, *entry.image, entry.defines_malloc);
   } catch (const Error&) {
     end(pid);
     throw;
@@ -105,7 +124,12 @@ void ProcessTable::end(pid_t pid) {
           entry.image->record().executable +
           " has a malloc of its own, which a preloaded library cannot replace; its heap is not recorded" +
           kLaunchItDirectly);
+    } else {
+      entry.linked_allocators->conclude();
     }
+  }
+  if (const auto gap = entry.image->memory_guard().conclude()) {
+    recording_.add_gap(fmt::format("{} (process {}) {}", entry.image->record().executable, pid, *gap));
   }
   entry.image->add_end();
   entries_.erase(found);
@@ -133,8 +157,10 @@ void ProcessTable::serve(Entry& entry, const RingRequest& request) {
     for (const AnnouncedModule& module : request.modules) {
       const std::string& name = module.name.empty() ? image.record().executable : module.name;
       image.modules().add_loaded(maps, name, module.bias, module.inside);
+      if (const auto* loaded = image.modules().find(module.inside)) entry.linked_allocators->add(*loaded);
     }
   }
+  if (request.type == ring::Type::sync) entry.linked_allocators->serve(entry.rings->detour_request());
   if (request.type == ring::Type::mark) set_mark(image.pid(), request.text);
   if (request.type == ring::Type::exit) sample(image.pid(), Reason::exit);
 }
@@ -151,6 +177,7 @@ void ProcessTable::sample(Entry& entry, Reason reason) {
   entry.image->add_sample(*sample);
   entry.events_at_sample = entry.rings ? entry.rings->events() : UINT64_MAX;
   entry.rss_at_sample = rss_anon;
+  entry.image->memory_guard().examine(*sample, [&] { return entry.image->take_sample(Reason::mark); });
 }
 
 void ProcessTable::sample(pid_t pid, Reason reason) {

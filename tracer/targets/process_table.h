@@ -8,6 +8,7 @@
 #include "tracer/os/event_loop.h"
 #include "tracer/sources/rings/ring_collector.h"
 #include "tracer/sources/source.h"
+#include "tracer/targets/linked_allocators.h"
 
 namespace mprofiler::tracer {
 
@@ -51,6 +52,7 @@ class ProcessTable {
   struct Entry {
     std::optional<ProcessImage> image;
     std::optional<RingCollector> rings;
+    std::optional<LinkedAllocators> linked_allocators;  // with rings
     Descriptor exit_file;
     std::optional<EventLoop::Watch> exit_watch;
     bool defines_malloc = false;
@@ -59,6 +61,7 @@ class ProcessTable {
   };
 
   Entry& add_entry(logformat::Process record, uint64_t shim_address);
+  void name_linked_allocator(logformat::Process& record);
   void serve(Entry& entry, const RingRequest& request);
   void sample(Entry& entry, logformat::Residency::Reason reason);
 
@@ -68,7 +71,9 @@ class ProcessTable {
   const std::vector<std::unique_ptr<Source>>& sources_;
   std::map<pid_t, Entry> entries_;
   std::set<pid_t> recorded_pids_;
-  std::vector<uint64_t> heap_starts_;  // by ProcessId, for children that may not be asked
+  std::vector<uint64_t> heap_starts_;                           // by ProcessId, for children that may not be asked
+  std::vector<std::shared_ptr<MemoryGuard::Family>> families_;  // likewise, for forked children
+  AllocatorCatalogue catalogue_;
   uint64_t sampling_resumes_ = 0, next_flush_at_mark_ = 0;
   bool estimates_live_bytes_ = false;
 };

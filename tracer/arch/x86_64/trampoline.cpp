@@ -11,6 +11,7 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kBackupMark = "mprofiler\0\0"sv;
 constexpr std::string_view kJump = "\xe9", kCall = "\xe8";
+constexpr std::string_view kJumpThroughSlot = "\xff\x25", kCallThroughSlot = "\xff\x15";
 static_assert(kBackupMark.size() + kEntryJumpBytes == kBackupBytes);
 
 class Assembler {
@@ -70,7 +71,9 @@ bool add_moved_start(Assembler& out, const TrampolinePlan& plan, Trampoline& tra
   size_t at = 0;
   while (at < kEntryJumpBytes) {
     const auto instruction = decode_instruction(std::string_view(plan.code).substr(at));
-    if (!instruction || instruction->kind == Kind::immovable) return false;
+    // Code that is built with -fno-plt calls an imported function through its slot.
+    const bool calls_through_slot = plan.code.compare(at, kCallThroughSlot.size(), kCallThroughSlot) == 0;
+    if (!instruction || (instruction->kind == Kind::immovable && !calls_through_slot)) return false;
     if (at >= plan.size && instruction->kind != Kind::padding) return false;
     const std::string_view bytes = std::string_view(plan.code).substr(at, instruction->length);
     if (at != 0) trampoline.moved.emplace_back(plan.function + at, out.here());
@@ -81,6 +84,12 @@ bool add_moved_start(Assembler& out, const TrampolinePlan& plan, Trampoline& tra
       // The callee returns into the function itself, which has unwind tables: push the address behind the jump.
       out.add("\xff\x35\x05\0\0\0"sv);
       out.add_relative(kJump, target);
+      out.add({reinterpret_cast<const char*>(&next), sizeof next});
+    } else if (calls_through_slot) {
+      int32_t distance = 0;
+      std::memcpy(&distance, &bytes[kCallThroughSlot.size()], sizeof distance);
+      out.add("\xff\x35\x06\0\0\0"sv);
+      out.add_relative(kJumpThroughSlot, next + distance);
       out.add({reinterpret_cast<const char*>(&next), sizeof next});
     } else if (instruction->kind == Kind::jump) {
       out.add_relative(kJump, target);
@@ -104,13 +113,20 @@ bool add_moved_start(Assembler& out, const TrampolinePlan& plan, Trampoline& tra
 }
 
 void add_wrapper(Assembler& out, const TrampolinePlan& plan, Trampoline& trampoline) {
-  out.add("\x57\x56\x52");  // push rdi, rsi, rdx
+  constexpr std::string_view kPopArguments = "\x41\x58\x59\x5a\x5e\x5f";
+  out.add("\x57\x56\x52\x51\x41\x50");  // push rdi, rsi, rdx, rcx, r8
   if (plan.reports_before) trampoline.before = out.add_report();
+  if (plan.only_announces) {
+    out.add(kPopArguments);
+    out.add_relative(kJump, trampoline.original);
+    return;
+  }
   if (plan.swaps_arguments) out.add("\x48\x87\xf7");  // xchg rdi, rsi
   out.add_relative(kCall, plan.substitute != 0 ? plan.substitute : trampoline.original);
   trampoline.inside = out.here();
   if (plan.substitute != 0) {
-    out.add("\x48\x85\xc0\x75\x08\x5a\x5e\x5f");  // if rax is 0: pop rdx, rsi, rdi, and
+    out.add("\x48\x85\xc0\x75\x0b");  // skip these two unless rax is 0
+    out.add(kPopArguments);
     out.add_relative(kJump, trampoline.original);
   }
   if (plan.usable_size != 0) {
@@ -119,7 +135,13 @@ void add_wrapper(Assembler& out, const TrampolinePlan& plan, Trampoline& trampol
     out.add("\x48\x89\xc2\x58\x58");  // move the result to rdx, and pop rax
   }
   if (plan.reports_after) trampoline.after = out.add_report();
-  out.add("\x48\x83\xc4\x18\xc3");  // add rsp, 24; ret
+  out.add("\x48\x83\xc4\x28\xc3");  // add rsp, 40; ret
+}
+
+void add_detour(Assembler& out, const TrampolinePlan& plan) {
+  out.add_relative("\x55\x48\x8d\x2d", plan.data);  // push rbp; lea rbp, data
+  out.add("\xff\x25\0\0\0\0"sv);                    // jump to the address that follows
+  out.add({reinterpret_cast<const char*>(&plan.shim_entry), sizeof plan.shim_entry});
 }
 
 }  // namespace
@@ -136,7 +158,7 @@ std::optional<Trampoline> build_trampoline(const TrampolinePlan& plan, uint64_t 
   out.add(kBackupMark);
   out.add(std::string_view(plan.code).substr(0, kEntryJumpBytes));
   trampoline.entry = out.here();
-  add_wrapper(out, plan, trampoline);
+  plan.shim_entry != 0 ? add_detour(out, plan) : add_wrapper(out, plan, trampoline);
   trampoline.code = out.code();
 
   Assembler jump(plan.function);

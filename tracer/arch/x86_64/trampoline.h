@@ -4,6 +4,7 @@
 // trampoline only becomes a little slower than the function was. It keeps every register that the function keeps.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,11 @@ struct TrampolinePlan {
   // that gives null does the trampoline jump to the real one.
   uint64_t substitute = 0;
   bool swaps_arguments = false;  // for the substitute
+  // It reports before the call and then jumps to the function, so it does not see the result.
+  bool only_announces = false;
+  // If not 0, it is a detour, which reports nothing. It jumps to this entry of the shim, and hands it the address
+  // `data`.
+  uint64_t shim_entry = 0, data = 0;
 };
 
 struct Trampoline {
@@ -52,12 +58,12 @@ std::optional<std::string_view> read_backup(std::string_view backup);
 // The top of the stack at a report.
 struct ReportFrame {
   uint64_t saved[2], result;
-  uint64_t third, second, first;  // arguments
+  uint64_t fifth, fourth, third, second, first;  // arguments
 
-  uint64_t argument(size_t index) const { return index == 0 ? first : index == 1 ? second : third; }
+  uint64_t argument(size_t index) const { return std::array{first, second, third, fourth, fifth}[index]; }
 };
 // The same at Trampoline::inside.
-constexpr uint64_t kInsideFrameBytes = 24;
+constexpr uint64_t kInsideFrameBytes = 40;
 inline uint64_t reported_usable_size(const Registers& registers) { return registers.raw.rdx; }
 
 }  // namespace mprofiler::tracer

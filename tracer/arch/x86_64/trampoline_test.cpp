@@ -56,6 +56,13 @@ TEST_F(TrampolineTest, MovesACall) {
   expect_same_results("\x53\xe8\x02\0\0\0\x5b\xc3"s, "\x48\x8b\x04\x24\xc3"s);
 }
 
+TEST_F(TrampolineTest, MovesACallThroughASlot) {
+  // push rbx; call [rip+2]; pop rbx; ret; the slot; and a function that gives its return address
+  const char* const callee = page_ + 17;
+  expect_same_results("\x53\xff\x15\x02\0\0\0\x5b\xc3"s,
+                      std::string(reinterpret_cast<const char*>(&callee), sizeof callee) + "\x48\x8b\x04\x24\xc3"s);
+}
+
 TEST_F(TrampolineTest, UsesThePaddingBehindAShortFunction) {
   expect_same_results("\x89\xf8\xc3"s, "\x0f\x1f\x44\0\0"s);
   EXPECT_FALSE(wrap("\x89\xf8\xc3"s, "\x31\xc0\xc3"s));

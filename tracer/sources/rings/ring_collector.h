@@ -19,6 +19,7 @@ class RingCollector {
   ~RingCollector();
 
   const Descriptor& memory() const { return file_.descriptor(); }
+  ring::DetourRequest& detour_request() { return context_.header.detours; }
   uint64_t events() const { return context_.events; }
   uint64_t allocations() const { return context_.allocations; }
   uint64_t live_bytes() const { return context_.live ? context_.live->bytes() : 0; }

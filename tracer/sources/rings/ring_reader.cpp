@@ -222,6 +222,7 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
     if (has_failed) event.size = 0;
   }
   position_ += ring::kEventWords;
+  context_.image.memory_guard().note(event);
 
   if (event.kind == EventKind::brk) {
     context_.image.add_break(event);
@@ -235,6 +236,7 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
 RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_success) {
   constexpr uint32_t kWordsBetweenReleases = 16384;
   EventSink& sink = context_.image.sink();
+  MemoryGuard& guard = context_.image.memory_guard();
   while (available() != 0) {
     const uint64_t first = word(0);
     const Type type = ring::type_of(first);
@@ -256,6 +258,7 @@ RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_succe
       event.usable = event.size + ring::rest_of(details);
       event.stack = stack_in(static_cast<uint32_t>(size_and_slot));
       event.placement = ring::placement_of(details);
+      guard.note_block(event.address, event.usable);
       position_ += ring::kAllocateWords;
       ++context_.allocations;
     } else if (type == Type::release) {

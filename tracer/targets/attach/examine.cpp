@@ -7,6 +7,7 @@
 
 #include "logformat/ring/preload_obstacle.h"
 #include "logformat/ring/shared_memory.h"
+#include "tracer/inspect/module_allocator.h"
 #include "tracer/os/mapped_modules.h"
 #include "tracer/os/process_tree.h"
 #include "tracer/targets/program_file.h"
@@ -42,6 +43,10 @@ Reach examine(pid_t pid) {
       {}, 0, 0, [&](uint64_t offset, void* bytes, size_t size) { return read_at(file, offset, bytes, size); });
   if (needs_ptrace(file, obstacle)) return Reach::ptrace;
   if (is_being_recorded(id, memory)) throw Error(kAlreadyRecorded);
+  // The shim's detours can only be written before a module's code runs. Under ptrace all threads are stopped.
+  if (const auto elf = ElfFile::open(file)) {
+    if (std::ranges::any_of(find_allocators(*elf), &ModuleAllocator::is_replacement)) return Reach::ptrace;
+  }
   return Reach::shim;
 }
 

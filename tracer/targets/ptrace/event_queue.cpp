@@ -21,6 +21,7 @@ void EventQueue::add(const Event& event) {
   constexpr size_t kMostWaiting = 1 << 16;
   if (sample_bytes_ != 0 && event.kind == EventKind::allocate) sampled_blocks_.insert(event.address);
   if (event.kind == EventKind::release) sampled_blocks_.erase(event.address);
+  image_.memory_guard().note(event);
   waiting_.push_back({event, false});
   waiting_.size() < kMostWaiting ? write_decided() : flush();
 }

@@ -49,15 +49,24 @@ TrampolinePlan plan_wrapper(const ProcessMemory& memory, const allocators::Entry
     const std::string backup = memory.read_bytes(*address, kBackupBytes);
     if (const auto original = read_backup(backup)) plan.code.replace(0, original->size(), *original);
   }
-  plan.reports_before =
-      function.shape == releases || function.shape == reallocates || function.shape == resizes_in_place;
+  plan.reports_before = function.shape == releases || function.shape == reallocates ||
+                        function.shape == reallocates_or_frees || function.shape == resizes_in_place;
   plan.reports_after = function.shape != releases;
   return plan;
 }
 
 bool returns_block(allocators::Shape shape) {
   using enum allocators::Shape;
-  return shape == allocates || shape == allocates_or_throws || shape == reallocates;
+  return shape == allocates || shape == allocates_or_throws || shape == reallocates || shape == reallocates_or_frees;
+}
+
+// Whether a trampoline can tell all that a call did. It replaces a function that may throw by malloc or memalign.
+bool can_wrap(const ModuleAllocator& allocator, const allocators::EntryPoint& function, const TrampolinePlan& plan) {
+  using enum allocators::Shape;
+  if (allocator.kind == ModuleAllocator::Kind::own_operators) return false;
+  if (function.shape == allocates_or_throws) return plan.substitute != 0;
+  return function.shape != copies_text && function.shape != copies_wide_text && function.shape != reallocates_stored &&
+         function.shape != reallocates_or_throws && function.shape != destroys_heap;
 }
 
 // The address of the module's mprofiler_api_pointer, or 0.
@@ -117,17 +126,20 @@ std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& me
   std::vector<Patch> patches;
   std::vector<std::string> left_out;
   std::map<std::string_view, uint64_t> originals;
-  for (const auto& [function, span] : allocator.functions) {
+  for (const auto& [function, span, helper, may_pass_on] : allocator.functions) {
     const std::string_view name = function->name;
     TrampolinePlan plan = plan_wrapper(memory, *function, span);
     if (returns_block(function->shape)) plan.usable_size = allocator.usable_size;
-    const bool can_throw = function->shape == allocators::Shape::allocates_or_throws;
-    if (can_throw) {
-      plan.swaps_arguments = std::string_view(function->arguments) == "SA";
+    const std::string_view arguments = function->arguments;
+    if (function->shape == allocators::Shape::allocates_or_throws && (arguments == "S" || arguments == "SA")) {
+      plan.swaps_arguments = arguments == "SA";
       plan.substitute = originals[plan.swaps_arguments ? "memalign" : "malloc"];
     }
-    const auto trampoline =
-        can_throw && plan.substitute == 0 ? std::nullopt : build_trampoline(plan, start + code.size());
+    if (!can_wrap(allocator, *function, plan)) {
+      if (may_pass_on || function->shape == allocators::Shape::releases) continue;
+      plan.only_announces = plan.reports_before = true;
+    }
+    const auto trampoline = build_trampoline(plan, start + code.size());
     if (!trampoline) {
       if (name == "malloc" || name == "free") throw Error(fmt::format("the start of its {} cannot be patched", name));
       // One that is too short for a jump does nothing, or jumps to a neighbour.
@@ -137,7 +149,8 @@ std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& me
     add_points(*trampoline, {.function = function,
                              .allocator = allocator.name,
                              .inspector = allocator.inspector,
-                             .reports_usable_size = plan.usable_size != 0});
+                             .reports_usable_size = plan.usable_size != 0,
+                             .is_unrecorded = plan.only_announces});
     originals[name] = trampoline->original;
     code += trampoline->code;
     patches.push_back({span.start, plan.code.substr(0, kEntryJumpBytes), trampoline->entry_jump});

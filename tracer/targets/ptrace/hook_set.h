@@ -25,6 +25,7 @@ class HookSet {
     std::string_view allocator;
     const AllocatorInspector* inspector = nullptr;
     bool reports_usable_size = false;
+    bool is_unrecorded = false;  // the trampoline only shows that a call is being missed
   };
 
   // Wraps the functions of `allocator`, and in the program also connects mprofiler.h. `tracee` is borrowed, and no

@@ -1,5 +1,7 @@
 #include "tracer/targets/ptrace/hooked_calls.h"
 
+#include <fmt/core.h>
+
 #include <bit>
 
 namespace mprofiler::tracer {
@@ -25,7 +27,8 @@ void record_release(TracedImage& image, const HookedCall& call) {
   event.address = call.request.block;
   if (event.address == 0 || event.address >= kValueLimit || !image.events().may_know(event.address)) return;
   const Shape shape = call.point.function->shape;
-  const bool is_realloc_to_zero = shape == Shape::reallocates && call.request.size == 0;
+  const bool is_realloc_to_zero =
+      shape != Shape::releases && shape != Shape::resizes_in_place && call.request.size == 0;
   const bool is_final = shape == Shape::releases || is_realloc_to_zero;
   const bool needs_stack = is_final && call.point.inspector->release_retunes(image.memory(), event.address);
   const CallStack stack = image.unwind(call.tracee, call.registers, needs_stack);
@@ -81,9 +84,17 @@ void record_result(TracedImage& image, const HookedCall& call) {
       block = status == 0 ? image.memory().read<uint64_t>(request.result_address).value_or(0) : 0;
     }
     if (shape == Shape::resizes_in_place) block = block >= request.size ? request.block : 0;
-    if (request.block != 0) image.events().decide(event.thread, block != 0);
+    if (request.block != 0) image.events().decide(event.thread, block != 0 || shape == Shape::reallocates_or_frees);
     if (block != 0 && (block | request.size) < kValueLimit) record_allocation(image, call, block, stack);
   }
+}
+
+void report_unrecorded(TracedImage& image, const HookedCall& call) {
+  if (image.unwind(call.tracee, call.registers, false).is_in_allocator) return;
+  const std::string_view name = call.point.function->name;
+  image.recorded().sink().recording().add_gap(
+      fmt::format("calls of {} in {} are not recorded: the ptrace back end cannot follow them",
+                  name.starts_with("_Zn") ? "the operator new" : name, image.recorded().record().executable));
 }
 
 void record_api_call(TracedImage& image, const HookedCall& call, ApiCall kind) {
@@ -117,6 +128,10 @@ bool record_hooked_call(TracedImage& image, Tracee tracee, const Registers& regi
   HookedCall call{tracee, registers, *found, *frame, image.new_event(tracee, registers)};
   if (found->api_call) {
     record_api_call(image, call, *found->api_call);
+    return true;
+  }
+  if (found->is_unrecorded) {
+    report_unrecorded(image, call);
     return true;
   }
   call.request = found->function->decode([&](size_t index) { return frame->argument(index); });

@@ -16,19 +16,20 @@ TracedImage::TracedImage(ProcessTable& processes, pid_t pid, Tracee tracee, logf
       unwinder_(tracee.tid(), memory_, modules_) {
   const MappedModule* program = modules_.program();
   if (program == nullptr) throw Error("its memory cannot be read");
-  const ModuleAllocator allocator = find_allocator(tracee.tid(), memory_, *program);
-  if (allocator.functions.empty()) throw Error("its malloc cannot be found");
+  const std::vector<ModuleAllocator> found = find_allocators(tracee.tid(), memory_, *program);
+  const ModuleAllocator* allocator = main_allocator(found);
+  if (allocator == nullptr) throw Error("its malloc cannot be found");
   {
     BorrowedThread thread(tracee, memory_, modules_, 0, idle_for(10'000'000'000));
     program_break_ = thread.system_call(SYS_brk, {0});
   }
   try {
-    hook_module(tracee, *program, allocator);
+    hook_module(tracee, *program, found);
     hook_new_modules(tracee);
     // These take memory in their constructors, which is no mapping of the program's.
-    is_allocator_starting_ = allocator.is_replacement;
+    is_allocator_starting_ = allocator->is_replacement;
     start({.origin = origin,
-           .allocator = std::string(allocator.name),
+           .allocator = std::string(allocator->name),
            .allocator_path = read_link(proc_path(tracee.tid(), "exe")),
            .initial_break = program_break_});
   } catch (const Error&) {
@@ -87,16 +88,18 @@ void TracedImage::refresh_modules(Tracee tracee) {
   }
 }
 
-void TracedImage::hook_module(Tracee tracee, const MappedModule& module, const ModuleAllocator& allocator) {
+void TracedImage::hook_module(Tracee tracee, const MappedModule& module,
+                              const std::vector<ModuleAllocator>& allocators) {
   examined_modules_.push_back(module.extent);
-  if (allocator.functions.empty()) return;
-  for (std::string& name : hooks_.install(tracee, memory_, modules_, module, allocator)) {
-    left_out_.push_back(std::move(name));
+  for (const ModuleAllocator& allocator : allocators) {
+    for (std::string& name : hooks_.install(tracee, memory_, modules_, module, allocator)) {
+      left_out_.push_back(std::move(name));
+    }
+    mapping_functions_.insert(mapping_functions_.end(), allocator.mapping_functions.begin(),
+                              allocator.mapping_functions.end());
+    if (module.is_program && allocator.thread_cleanup) thread_cleanup_ = allocator.thread_cleanup;
+    if (!module.is_program && allocator.name == allocators::kGlibc.name) shared_libc_ = module.extent;
   }
-  mapping_functions_.insert(mapping_functions_.end(), allocator.mapping_functions.begin(),
-                            allocator.mapping_functions.end());
-  if (module.is_program) thread_cleanup_ = allocator.thread_cleanup;
-  if (!module.is_program && allocator.name == allocators::kGlibc.name) shared_libc_ = module.extent;
 }
 
 // A program may define only some of the family, or wrap a library's, so libraries' allocators are wrapped too.
@@ -104,7 +107,7 @@ void TracedImage::hook_new_modules(Tracee tracee) {
   has_unhooked_modules_ = false;
   for (const MappedModule& module : modules_.all()) {
     if (std::ranges::find(examined_modules_, module.extent.start, &AddressSpan::start) == examined_modules_.end()) {
-      hook_module(tracee, module, find_allocator(tracee.tid(), memory_, module));
+      hook_module(tracee, module, find_allocators(tracee.tid(), memory_, module));
     }
   }
 }

@@ -55,7 +55,7 @@ class TracedImage {
   void start(logformat::Process record);
   void refresh_modules(Tracee tracee);
   void hook_new_modules(Tracee tracee);
-  void hook_module(Tracee tracee, const MappedModule& module, const ModuleAllocator& allocator);
+  void hook_module(Tracee tracee, const MappedModule& module, const std::vector<ModuleAllocator>& allocators);
 
   ProcessTable& processes_;
   pid_t pid_;

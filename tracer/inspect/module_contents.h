@@ -1,0 +1,34 @@
+// What the file of a module says about the allocators in it. Addresses are the file's.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include "tracer/os/elf_file.h"
+#include "tracer/os/mapped_modules.h"
+
+namespace mprofiler::tracer {
+
+class ModuleContents {
+ public:
+  // `elf` must outlive it.
+  explicit ModuleContents(const ElfFile& elf);
+
+  const ElfFile& elf() const { return elf_; }
+
+  // Empty if there is no such function. Names that are too long for an allocator's are not known.
+  AddressSpan function(std::string_view name) const;
+  // What stands before `ending` in the names of functions.
+  std::vector<std::string> prefixes_of(std::string_view ending) const;
+
+  // Whether the module's read-only data holds `text`.
+  bool has_text(std::string_view text) const;
+
+  // Whether the debug information, if there is any, shows that the compiler has inlined calls of the function.
+  bool is_inlined_somewhere(AddressSpan function) const;
+
+ private:
+  const ElfFile& elf_;
+  absl::flat_hash_map<std::string_view, ElfFile::Symbol> functions_;
+};
+
+}  // namespace mprofiler::tracer
