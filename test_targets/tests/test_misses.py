@@ -113,7 +113,7 @@ def test_a_stripped_prefixed_allocator_is_reported(trace):
 @pytest.mark.parametrize("name", ["own_new", "own_new_over_malloc"])
 def test_a_programs_own_operators_count_once(trace, name):
     check_exact(trace, program(f"misses/{name}"))
-    assert "does not know" not in manalyze("summary", trace).stdout
+    assert manalyze_json("summary", trace)["unknown_releases"] == 0
 
 
 def test_a_stripped_programs_own_operators_count_once(trace):

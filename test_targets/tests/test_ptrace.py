@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from attaching import ROUNDS, attached, check_round, needs_ptrace, needs_root, probe_totals, serving, totals
-from harness import MPROFILER, PATIENCE, folded, manalyze, manalyze_json, program, record, wait_until
+from harness import MPROFILER, PATIENCE, folded, manalyze_json, program, record, wait_until
 from known_answers import check_counts, check_program, check_stacks, expected_status
 
 pytestmark = needs_ptrace
@@ -39,7 +39,7 @@ def test_a_static_build_is_exact(trace, name):
 
 def test_threads_lose_no_event(trace):
     check_exact(trace, program("attach/static_threads"))
-    assert "does not know" not in manalyze("summary", trace).stdout
+    assert manalyze_json("summary", trace)["unknown_releases"] == 0
 
 
 @pytest.mark.parametrize("name", ["static_pie", "wraps_malloc", "jemalloc_pic_api_basic", "tcmalloc_minimal_api_basic"])
