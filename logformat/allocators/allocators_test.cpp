@@ -59,9 +59,9 @@ TEST(EntryPoint, DecodesItsArguments) {
   const auto decode = [](std::string_view name, std::vector<uint64_t> values) {
     return extension_named(name).decode([&](size_t index) { return values.at(index); });
   };
-  EXPECT_THAT(decode("mi_heap_calloc", {99, 3, 5}), testing::FieldsAre(0, 15, 0, 0));
-  EXPECT_THAT(decode("tc_posix_memalign", {99, 64, 5}), testing::FieldsAre(0, 5, 64, 99));
-  EXPECT_THAT(decode("reallocarray", {99, 1ULL << 63, 2}), testing::FieldsAre(99, UINT64_MAX, 0, 0));
+  EXPECT_THAT(decode("mi_heap_calloc", {99, 3, 5}), testing::FieldsAre(0, 15, 0, 0, 0));
+  EXPECT_THAT(decode("tc_posix_memalign", {99, 64, 5}), testing::FieldsAre(0, 5, 64, 99, 0));
+  EXPECT_THAT(decode("reallocarray", {99, 1ULL << 63, 2}), testing::FieldsAre(99, UINT64_MAX, 0, 0, 0));
 }
 
 TEST(AllocationSampler, ChoosesBlocksWithTheProbabilityThatTheAnalyzerAssumes) {
