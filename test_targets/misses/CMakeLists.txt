@@ -50,6 +50,8 @@ add_miss(own_new own_new.cpp)
 add_miss(own_new_stripped own_new.cpp LINK -s)
 add_miss(own_new_static own_new.cpp LINK -static)
 add_miss(own_new_inlined own_new.cpp DEFINE INLINED)
+# A replacement operator may not be declared inline, and GCC then doubts always_inline.
+target_compile_options(misses_own_new_inlined PRIVATE -Wno-attributes)
 add_miss(own_new_over_malloc own_new.cpp DEFINE OVER_MALLOC)
 
 add_miss(mimalloc_calls mimalloc_calls.c LINK mimalloc)
