@@ -24,6 +24,11 @@ bool live_data_grew(const Summary& summary, const Trace& trace) {
   const bool held_to_the_end = totals.unfreed_bytes >= totals.peak_live_bytes - totals.peak_live_bytes / 5;
   if (resident < kNotable || !held_to_the_end || resident < 2 * summary.worst_waste || summary.by_unfreed.empty())
     return false;
+  // Blocks that came after the snapshot, and are far more than RSS ever was, have not been written.
+  if (summary.snapshot && trace.processes().size() == 1 &&
+      resident > 2 * std::max(summary.peak_rss_anon, summary.snapshot->usage.ledger.rss_anon)) {
+    return false;
+  }
   // After a late attach, blocks that merely replace unknown ones look like growth.
   const uint64_t gained_blocks = minus_or_zero(totals.allocations, totals.releases);
   return !trace.quality().attached_late || totals.mismatches.unknown_releases <= gained_blocks / 2;

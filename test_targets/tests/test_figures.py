@@ -36,6 +36,11 @@ def test_a_barely_used_buffer_is_not_resident(trace, ending):
         manalyze("check", trace, *moment, "--max", "rss=21M")
 
 
+def test_rss_is_not_blamed_on_a_buffer_that_was_never_written(trace):
+    record_brief_buffer(trace, 0, "kill")
+    assert not any("growth" in sentence for sentence in manalyze_json("summary", trace)["diagnosis"])
+
+
 @pytest.mark.parametrize("ending", ["free", "kill"])
 def test_the_high_water_mark_shows_how_much_of_a_buffer_was_written(trace, ending):
     record_brief_buffer(trace, 200, ending)
