@@ -44,7 +44,7 @@ std::vector<std::string> distinct_function_names(const Stacks& stacks) {
     const Location& location = stacks.location(LocationId{id});
     const std::string module = modules[location.function].label(location.module);
     const std::string file = files[{location.function, location.module}].label(location.file);
-    const std::string home = module + (module.empty() || file.empty() ? "" : ", ") + file;
+    const std::string home = module.empty() ? file : file.empty() ? module : fmt::format("{}, {}", module, file);
     names.push_back(home.empty() ? location.function : fmt::format("{} ({})", location.function, home));
   }
   return names;

@@ -34,7 +34,7 @@ namespace {
 
 }  // namespace
 
-HelperProcess::HelperProcess(std::vector<std::string> command, std::vector<std::string> variables,
+HelperProcess::HelperProcess(const std::vector<std::string>& command, std::vector<std::string> variables,
                              const Descriptor& cancel)
     : cancel_(cancel) {
   int ends[2];

@@ -26,7 +26,7 @@ class HelperProcess {
   };
 
   // `variables` add to the environment. Once `cancel` is readable, nothing here waits any more. Throws Error.
-  HelperProcess(std::vector<std::string> command, std::vector<std::string> variables, const Descriptor& cancel);
+  HelperProcess(const std::vector<std::string>& command, std::vector<std::string> variables, const Descriptor& cancel);
   HelperProcess(const HelperProcess&) = delete;
   // Closes its input, and lets it end by itself unless it is cancelled.
   ~HelperProcess();
