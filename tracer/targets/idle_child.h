@@ -16,7 +16,8 @@ class IdleChild {
   // Returns once the child has run `prepare`.
   explicit IdleChild(const std::function<void()>& prepare = [] {}) {
     int ready[2];
-    if (pipe(ready) != 0 || (pid_ = fork()) < 0) throw std::runtime_error("cannot start a child");
+    pid_ = pipe(ready) == 0 ? fork() : -1;
+    if (pid_ < 0) throw std::runtime_error("cannot start a child");
     if (pid_ == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       prepare();

@@ -17,7 +17,9 @@ using testing::ThrowsMessage;
 
 class Finding : public testing::Test {
  protected:
-  const std::string name = "find-" + std::to_string(getpid());
+  // Each test has its own name, since a grandchild of the one before may still be dying.
+  static inline int tests_so_far = 0;
+  const std::string name = "find" + std::to_string(getpid()) + '-' + std::to_string(++tests_so_far);
   const std::function<void()> take_name = [this] { prctl(PR_SET_NAME, name.c_str()); };
 };
 
