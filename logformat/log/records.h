@@ -2,7 +2,7 @@
 // Times are nanoseconds since the recording began. Strings are raw bytes from the traced system.
 //
 // A feature with records of its own declares them the same way in its own header, with a kind from this table:
-//   0 events   1-31 this file   32-39 probes and CPU samples   40-55 waits   56 and up: free
+//   0 events   1-31 this file   32-39 probes and CPU samples   40-55 waits   56-63 readings   64 and up: free
 #pragma once
 
 #include <cstdint>
@@ -49,7 +49,7 @@ struct RecordingStart {
 // One program image: exec ends one and starts another with the same pid.
 struct Process {
   static constexpr uint16_t kKind = 2;
-  enum class Origin : uint8_t { exec = 0, fork = 1, attach = 2 };
+  enum class Origin : uint8_t { exec = 0, fork = 1, attach = 2, inspection = 3 };
   uint32_t pid = 0;
   Origin origin = Origin::exec;
   // After a fork, the heap starts as `parent`'s was after `fork_position` of those of its events that come from the
@@ -96,10 +96,12 @@ struct Module {
 struct Frame {
   static constexpr uint16_t kKind = 6;
   enum class Type : uint8_t {
-    code = 0,     // `address` is a virtual address of the file `module`, within the calling instruction
-    unknown = 1,  // `address` is outside every module: generated code, say
-    cut = 2,      // the root of a stack whose outer frames were not kept
-    kernel = 3,   // `address` is in the kernel
+    code = 0,        // `address` is a virtual address of the file `module`, within the calling instruction
+    unknown = 1,     // `address` is outside every module: generated code, say
+    cut = 2,         // the root of a stack whose outer frames were not kept
+    kernel = 3,      // `address` is in the kernel
+    size_class = 4,  // stands for the unknown caller of blocks that a reading found; `address` is from size_class_of
+    arena = 5,       // the root of such a stack; `address` is the arena's number
   };
   Type type = Type::code;
   ModuleId module{};

@@ -21,7 +21,7 @@ uint64_t auxiliary_value(const std::string& vector, uint64_t type) {
   return 0;
 }
 
-std::optional<MappedModule> read_module(const ProcessMemory& memory, uint64_t start, const MapsLine& code) {
+std::optional<MappedModule> read_module(const Memory& memory, uint64_t start, const MapsLine& code) {
   const auto header = memory.read<Elf64_Ehdr>(start);
   if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64) {
     return std::nullopt;
@@ -37,6 +37,7 @@ std::optional<MappedModule> read_module(const ProcessMemory& memory, uint64_t st
     const AddressSpan span{module.bias + segment.p_vaddr, module.bias + segment.p_vaddr + segment.p_memsz};
     if (segment.p_type == PT_LOAD) loaded.push_back(span);
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) module.code_end = span.end;
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0) module.writable.push_back(span);
     if (segment.p_type == PT_DYNAMIC) module.dynamic_section = span.start;
     if (segment.p_type == PT_GNU_EH_FRAME) module.unwind_index = span;
     if (segment.p_type == PT_NOTE && segment.p_align == 4) module.notes.push_back(span);
@@ -48,7 +49,7 @@ std::optional<MappedModule> read_module(const ProcessMemory& memory, uint64_t st
   return module.extent.contains(code.start) ? std::optional(module) : std::nullopt;
 }
 
-std::map<int64_t, uint64_t> read_table_addresses(const ProcessMemory& memory, const MappedModule& module) {
+std::map<int64_t, uint64_t> read_table_addresses(const Memory& memory, const MappedModule& module) {
   std::map<int64_t, uint64_t> tables;
   for (uint32_t index = 0; module.dynamic_section != 0 && index < kMostTableEntries; ++index) {
     const auto entry = memory.read<Elf64_Dyn>(module.dynamic_section + index * sizeof(Elf64_Dyn));
@@ -60,8 +61,7 @@ std::map<int64_t, uint64_t> read_table_addresses(const ProcessMemory& memory, co
 }
 
 // The symbols that may be called `name`.
-std::vector<uint32_t> hash_chain(const ProcessMemory& memory, std::map<int64_t, uint64_t>& tables,
-                                 std::string_view name) {
+std::vector<uint32_t> hash_chain(const Memory& memory, std::map<int64_t, uint64_t>& tables, std::string_view name) {
   const bool is_gnu = tables.contains(DT_GNU_HASH);
   const uint64_t table = tables[is_gnu ? DT_GNU_HASH : DT_HASH];
   const auto word = [&](uint64_t index) { return memory.read<uint32_t>(table + 4 * index).value_or(0); };
@@ -92,7 +92,7 @@ const MappedModule* first_module(const std::vector<MappedModule>& modules, const
 
 }  // namespace
 
-AddressSpan MappedModule::find_export(const ProcessMemory& memory, std::string_view name) const {
+AddressSpan MappedModule::find_export(const Memory& memory, std::string_view name) const {
   std::map<int64_t, uint64_t> tables = read_table_addresses(memory, *this);
   for (const uint32_t index : hash_chain(memory, tables, name)) {
     const auto symbol = memory.read<Elf64_Sym>(tables[DT_SYMTAB] + index * sizeof(Elf64_Sym));
@@ -104,9 +104,10 @@ AddressSpan MappedModule::find_export(const ProcessMemory& memory, std::string_v
   return {};
 }
 
-MappedModules::MappedModules(pid_t id, const ProcessMemory& memory) {
-  const std::vector<MapsLine> maps = read_maps(id);
-  const std::string auxiliary = read_proc(id, "auxv");
+MappedModules::MappedModules(pid_t id, const Memory& memory)
+    : MappedModules(read_maps(id), read_proc(id, "auxv"), memory) {}
+
+MappedModules::MappedModules(const std::vector<MapsLine>& maps, const std::string& auxiliary, const Memory& memory) {
   // Only files with code are looked into: reading a device's mapping can have effects.
   const MapsLine* head = nullptr;
   for (const MapsLine& line : maps) {
@@ -134,12 +135,12 @@ const MappedModule* MappedModules::program() const { return first_module(modules
 
 const MappedModule* MappedModules::loader() const { return first_module(modules_, &MappedModule::is_loader); }
 
-const MappedModule* MappedModules::exporting(const ProcessMemory& memory, std::string_view name) const {
+const MappedModule* MappedModules::exporting(const Memory& memory, std::string_view name) const {
   return first_module(modules_,
                       [&](const MappedModule& module) { return static_cast<bool>(module.find_export(memory, name)); });
 }
 
-const MappedModule* MappedModules::glibc(const ProcessMemory& memory) const {
+const MappedModule* MappedModules::glibc(const Memory& memory) const {
   // dlmopen loads further copies, and those lie lower.
   for (size_t index = modules_.size(); index-- > 0;) {
     if (modules_[index].find_export(memory, "gnu_get_libc_version")) return &modules_[index];

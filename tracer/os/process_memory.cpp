@@ -25,17 +25,6 @@ size_t ProcessMemory::read_some(uint64_t address, void* bytes, size_t size) cons
   return std::max<ssize_t>(count, 0);
 }
 
-std::string ProcessMemory::read_bytes(uint64_t address, size_t size) const {
-  std::string bytes(size, '\0');
-  bytes.resize(read_some(address, bytes.data(), size));
-  return bytes;
-}
-
-std::string ProcessMemory::read_text(uint64_t address, size_t most) const {
-  const std::string bytes = read_bytes(address, most);
-  return bytes.substr(0, bytes.find('\0'));
-}
-
 bool ProcessMemory::write(uint64_t address, std::string_view bytes) const {
   return pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) ==
          static_cast<ssize_t>(bytes.size());

@@ -6,7 +6,7 @@
 
 #include "logformat/allocators/call.h"
 #include "logformat/log/wait_records.h"
-#include "tracer/os/mapped_modules.h"
+#include "tracer/inspect/interface/heap_reader.h"
 
 namespace mprofiler::tracer {
 
@@ -21,6 +21,10 @@ class AllocatorInspector {
   };
 
   virtual ~AllocatorInspector() = default;
+
+  // Looks for the allocator's structures. The process may be running meanwhile. Returns null if the allocator is not in
+  // it, or has not been used yet. Throws Error, naming the version, if it is there but is not understood.
+  virtual std::unique_ptr<HeapReader> find_heap(const InspectedProcess&) const { return nullptr; }
 
   // Of a block that is in use.
   virtual std::optional<Block> read_block(const ProcessMemory&, uint64_t /*address*/) const { return std::nullopt; }

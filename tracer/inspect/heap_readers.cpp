@@ -1,0 +1,47 @@
+#include "tracer/inspect/heap_readers.h"
+
+#include <fmt/core.h>
+
+#include "tracer/inspect/inspectors.h"
+
+namespace mprofiler::tracer {
+
+HeapReaders::HeapReaders(const InspectedProcess& process) {
+  for (const auto& [name, inspector] : all_inspectors()) {
+    try {
+      if (auto reader = inspector->find_heap(process)) readers_.push_back(std::move(reader));
+    } catch (const Error& error) {
+      refusals_.emplace_back(error.what());
+    }
+  }
+}
+
+HeapReaders::Unfinished HeapReaders::read(const InspectedProcess& process, uint64_t written_bytes,
+                                          bool wants_blocks_in_use) const {
+  Unfinished result{.builder = ReadingBuilder(written_bytes, wants_blocks_in_use), .threads = process.threads()};
+  uint64_t largest_bytes = 0;
+  for (const auto& reader : readers_) {
+    const uint64_t before = result.builder.region_bytes();
+    try {
+      reader->read(process, result.builder);
+    } catch (const ReadingBuilder::Overflow&) {
+      result.builder.add_problem(fmt::format(
+          "The structures of {} are damaged: they describe more than fits in memory.", reader->identity.allocator));
+    }
+    const uint64_t bytes = result.builder.region_bytes() - before;
+    if (result.largest == nullptr || bytes > largest_bytes) result.largest = reader.get();
+    largest_bytes = std::max(largest_bytes, bytes);
+  }
+  return result;
+}
+
+HeapReading HeapReaders::Unfinished::finish() && {
+  HeapReading reading = std::move(builder).finish(threads);
+  if (largest != nullptr) {
+    reading.record.allocator = largest->identity.allocator;
+    reading.record.version = largest->identity.version;
+  }
+  return reading;
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tracer/inspect/interface/heap_reader.h"
+
+namespace mprofiler::tracer {
+
+// The readers for all allocators that one program image uses. A program that links another allocator in under a prefix
+// keeps glibc's heap beside it.
+class HeapReaders {
+ public:
+  explicit HeapReaders(const InspectedProcess& process);
+
+  const std::vector<std::unique_ptr<HeapReader>>& all() const { return readers_; }
+  // For each allocator that is there but is not understood, a sentence that says so.
+  const std::vector<std::string>& refusals() const { return refusals_; }
+
+  // The part of a reading for which the process must stand still.
+  struct Unfinished {
+    ReadingBuilder builder;
+    const HeapReader* largest = nullptr;  // null if there is no reader
+    std::vector<InspectedThread> threads;
+
+    HeapReading finish() &&;
+  };
+  Unfinished read(const InspectedProcess& process, uint64_t written_bytes, bool wants_blocks_in_use) const;
+
+ private:
+  std::vector<std::unique_ptr<HeapReader>> readers_;
+  std::vector<std::string> refusals_;
+};
+
+}  // namespace mprofiler::tracer
