@@ -21,6 +21,8 @@ struct Settings {
   uint32_t stack_limit = ring::kMaxFrames;
   uint64_t sample_bytes = 0;
   uint64_t interval = 100'000'000;
+  bool reads_heap = true;
+  std::optional<uint64_t> read_interval;  // without one, readings grow further apart as the recording ages
   std::optional<uint64_t> duration;
   std::optional<uint64_t> max_size;
 
