@@ -1,6 +1,7 @@
 #include "tracer/inspect/glibc/glibc_inspector.h"
 
 #include "logformat/allocators/glibc_block_header.h"
+#include "tracer/inspect/glibc/glibc_reader.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -29,6 +30,11 @@ bool is_main_arena(const ProcessMemory& memory, uint64_t address) {
 }
 
 class GlibcInspector final : public AllocatorInspector {
+  std::unique_ptr<HeapReader> find_heap(const InspectedProcess& process) const override {
+    auto found = glibc::find_malloc(process);
+    return found ? std::make_unique<glibc::GlibcReader>(std::move(*found)) : nullptr;
+  }
+
   std::optional<Block> read_block(const ProcessMemory& memory, uint64_t address) const override {
     const GlibcBlockHeader header = read_header(memory, address);
     return Block{.usable = header.usable(), .placement = header.placement()};

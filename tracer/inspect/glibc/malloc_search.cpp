@@ -1,0 +1,238 @@
+#include "tracer/inspect/glibc/malloc_search.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include "logformat/support/error.h"
+#include "tracer/inspect/interface/memory_cache.h"
+
+namespace mprofiler::tracer::glibc {
+namespace {
+
+// No program has more thread-local storage than a thread has stack.
+constexpr uint64_t kMostThreadLocalBytes = 8 << 20;
+
+// The function's code only returns the address of a constant. Empty if it is missing, as it can be from a core.
+std::string read_version(const InspectedProcess& process, const MappedModule& libc) {
+  constexpr std::string_view kLoadAddress = "\x48\x8d\x05";  // lea rax, [rip + a distance of four bytes]
+  const AddressSpan function = libc.find_export(process, "gnu_get_libc_version");
+  const size_t at = process.read_bytes(function.start, std::min<uint64_t>(function.size(), 32)).find(kLoadAddress);
+  if (at == std::string::npos) return "";
+  const uint64_t operand = function.start + at + kLoadAddress.size();
+  const std::string text = process.read_text(operand + 4 + process.read<int32_t>(operand).value_or(0), 16);
+  return text.starts_with("2.") && text.find_first_not_of("0123456789.") == std::string::npos ? text : "";
+}
+
+std::vector<Layout> layouts_for(const std::string& version) {
+  std::vector<Layout> layouts;
+  for (const Layout& layout : kLayouts) {
+    // Only the links tell the oldest layouts apart.
+    if (version.empty() && !layouts.empty() && layouts.back().mapped_bytes_at == layout.mapped_bytes_at) {
+      layouts.back().has_mangled_links.reset();
+      continue;
+    }
+    bool fits = version.empty();
+    for (int minor = layout.first_minor; minor <= layout.last_minor; ++minor) {
+      fits |= version == fmt::format("2.{}", minor);
+    }
+    if (fits) layouts.push_back(layout);
+  }
+  return layouts;
+}
+
+// Where a module's initialized variables are, if it has changed them.
+std::vector<AddressSpan> written_data(const InspectedProcess& process, const MappedModule& module) {
+  std::vector<AddressSpan> parts;
+  for (const AddressSpan segment : module.writable) {
+    for (const MapsLine& line : process.maps()) {
+      const AddressSpan common{std::max(line.start, segment.start / kPageSize * kPageSize),
+                               std::min(line.end, round_up(segment.end, kPageSize))};
+      if (line.inode == 0 || common.start >= common.end) continue;
+      for (const AddressSpan part : process.written_parts(common)) parts.push_back(part);
+    }
+  }
+  return parts;
+}
+
+// The shared library's code reaches its thread-local variables through negative offsets in its own table of addresses.
+// In a static program they are somewhere among the program's.
+std::vector<uint64_t> thread_local_offsets(const Memory& memory, const MappedModule& module,
+                                           const std::vector<AddressSpan>& data) {
+  std::vector<uint64_t> offsets;
+  const Elf64_Ehdr header = memory.read<Elf64_Ehdr>(module.extent.start).value_or(Elf64_Ehdr{});
+  for (uint64_t index = 0; module.is_program && offsets.empty() && index < header.e_phnum; ++index) {
+    const auto segment = memory.read<Elf64_Phdr>(module.extent.start + header.e_phoff + index * sizeof(Elf64_Phdr));
+    if (!segment || segment->p_type != PT_TLS) continue;
+    const uint64_t bytes = std::min(segment->p_memsz + segment->p_align, kMostThreadLocalBytes);
+    for (uint64_t offset = 8; offset <= bytes; offset += 8) offsets.push_back(offset);
+  }
+  if (module.is_program) return offsets;
+
+  for (const AddressSpan part : data) {
+    for (uint64_t at = part.start; at < part.end; at += 8) {
+      const uint64_t offset = -memory.read<uint64_t>(at).value_or(0);
+      if (offset != 0 && offset % 8 == 0 && offset <= kMostThreadLocalBytes) offsets.push_back(offset);
+    }
+  }
+  std::ranges::sort(offsets);
+  offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
+  return offsets;
+}
+
+class ModuleSearch {
+ public:
+  ModuleSearch(const InspectedProcess& process, const MappedModule& module)
+      : process_(process),
+        module_(module),
+        memory_(MemoryCache::for_walking(process)),
+        data_(written_data(process, module)),
+        version_(module.is_program ? "" : read_version(process, module)) {}
+
+  std::optional<FoundMalloc> find() const {
+    const std::vector<uint64_t> last_bins = find_last_bins();
+    for (const Layout& layout : layouts_for(version_)) {
+      for (const uint64_t last_bin : last_bins) {
+        const uint64_t address =
+            last_bin + sizeof(Arena::Bin) - offsetof(Arena::Fields, bin_map) - Arena::fields_offset(layout);
+        const auto arena = Arena::read(memory_, address, layout);
+        if (!arena || !is_main_arena(*arena, layout)) continue;
+        const uint64_t parameters = find_parameters(*arena, layout);
+        if (parameters == 0) continue;
+        if (!was_used(*arena, Parameters::read(memory_, parameters, layout).value_or(Parameters()))) return {};
+        return FoundMalloc{.identity = {.allocator = "glibc",
+                                        .version = version_,
+                                        .path = module_.code_mapping.name,
+                                        .code = malloc_code()},
+                           .malloc = {.layout = layout,
+                                      .main_arena = address,
+                                      .parameters = parameters,
+                                      .thread_local_offsets = thread_local_offsets(memory_, module_, data_)}};
+      }
+    }
+    // The first call of malloc fills the bins in.
+    if (last_bins.empty() && unreadable_data() == 0) return {};
+    throw Error(refusal());
+  }
+
+ private:
+  // An empty bin points to just before itself, and an arena's last bin is never used. No bin is ever null.
+  std::vector<uint64_t> find_last_bins() const {
+    const auto is_empty_bin = [&](uint64_t at) {
+      return memory_.get<uint64_t>(at) == at - kBlockOffset && memory_.get<uint64_t>(at + 8) == at - kBlockOffset;
+    };
+    const auto has_bins_before = [&](uint64_t at) {
+      for (size_t bin = 1; bin < Arena::kBins; ++bin) {
+        if (memory_.get<uint64_t>(at - bin * sizeof(Arena::Bin)).value_or(1) == 0) return false;
+      }
+      return true;
+    };
+    std::vector<uint64_t> found;
+    for (const AddressSpan part : data_) {
+      for (uint64_t at = part.start; at < part.end; at += 8) {
+        if (is_empty_bin(at) && !is_empty_bin(at + sizeof(Arena::Bin)) && has_bins_before(at)) found.push_back(at);
+      }
+    }
+    return found;
+  }
+
+  // The ring of arenas says where this one starts. A part of it that is lost is reported by the reading.
+  bool is_main_arena(const Arena& arena, const Layout& layout) const {
+    constexpr int kMostArenas = 1 << 16;
+    uint64_t next = arena.fields.next;
+    for (int count = 0; count < kMostArenas && is_thread_arena(process_, next, layout); ++count) {
+      const auto other = Arena::read(process_, next, layout);
+      if (!other) break;
+      next = other->fields.next;
+    }
+    return next == arena.address || (!version_.empty() && next != 0 && !module_.extent.contains(next));
+  }
+
+  // 0 unless exactly one place fits.
+  uint64_t find_parameters(const Arena& arena, const Layout& layout) const {
+    std::vector<uint64_t> found;
+    for (const AddressSpan part : data_) {
+      for (uint64_t at = part.start; at < part.end; at += 8) {
+        const auto parameters = Parameters::read(memory_, at - layout.mapped_bytes_at, layout);
+        if (!parameters) continue;
+        const MapsLine* heap = find_mapping(process_.maps(), parameters->main_heap_start);
+        const bool fits = arena.fields.system_bytes == 0 ? parameters->main_heap_start == 0
+                                                         : heap != nullptr && heap->is_writable &&
+                                                               !module_.extent.contains(parameters->main_heap_start);
+        if (fits) found.push_back(at - layout.mapped_bytes_at);
+      }
+    }
+    return found.size() == 1 ? found[0] : 0;
+  }
+
+  static bool was_used(const Arena& arena, const Parameters& parameters) {
+    return arena.fields.system_bytes != 0 || arena.fields.next != arena.address || parameters.mapped_count != 0;
+  }
+
+  // Of a shared library only, since any static program might be in question. 0 if there is none.
+  uint64_t unreadable_data() const {
+    for (const AddressSpan segment : module_.is_program ? std::vector<AddressSpan>() : module_.writable) {
+      for (uint64_t page = segment.start / kPageSize * kPageSize; page < segment.end; page += kPageSize) {
+        const MapsLine* line = find_mapping(process_.maps(), page);
+        if (line == nullptr) break;
+        if (line->inode != 0 && line->is_writable && !memory_.get<char>(page)) return page;
+      }
+    }
+    return 0;
+  }
+
+  std::string refusal() const {
+    const std::string name = version_.empty() ? "The glibc in " + module_.code_mapping.name : "glibc " + version_;
+    if (layouts_for(version_).empty()) {
+      return fmt::format("{} is not understood: its heap can be read for the releases 2.{} to 2.{}.", name,
+                         kLayouts[0].first_minor, std::end(kLayouts)[-1].last_minor);
+    }
+    if (const uint64_t page = unreadable_data()) {
+      return fmt::format("{} has its variables at {:#x}, and the memory there {}.", name, page,
+                         process_.why_unreadable(page));
+    }
+    return name + " is not understood: malloc's variables are damaged, or have a layout that is not known.";
+  }
+
+  // malloc's inner functions lie before those that it exports.
+  AddressSpan malloc_code() const {
+    constexpr uint64_t kInnerFunctions = 24 << 10;
+    AddressSpan code{UINT64_MAX, 0};
+    for (const char* name : {"__libc_malloc", "__libc_free", "__libc_calloc", "malloc_trim", "malloc_info"}) {
+      const AddressSpan function = module_.find_export(process_, name);
+      if (!module_.extent.contains(function.start)) continue;
+      code = {std::min(code.start, function.start - kInnerFunctions), std::max(code.end, function.end)};
+    }
+    return code.end != 0 ? code : AddressSpan{module_.code_mapping.start, module_.code_end};
+  }
+
+  const InspectedProcess& process_;
+  const MappedModule& module_;
+  MemoryCache memory_;
+  std::vector<AddressSpan> data_;
+  std::string version_;
+};
+
+const MappedModule* shared_glibc(const InspectedProcess& process) {
+  if (const MappedModule* libc = process.modules().glibc(process)) return libc;
+  // A core holds no exports, and the file may have been replaced since.
+  const MappedModule* found = nullptr;
+  for (const MappedModule& module : process.modules().all()) {
+    const std::string& path = module.code_mapping.name;
+    if (path.find("/libc.so.6") != std::string::npos || path.find("/libc-2.") != std::string::npos) found = &module;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<FoundMalloc> find_malloc(const InspectedProcess& process) {
+  const MappedModule* program = process.modules().program();
+  const MappedModule* libc = shared_glibc(process);
+  // A static program can load the shared library too, to look names up.
+  if (program != nullptr && (libc == nullptr || process.modules().loader() == nullptr)) {
+    if (auto found = ModuleSearch(process, *program).find()) return found;
+  }
+  return libc != nullptr ? ModuleSearch(process, *libc).find() : std::nullopt;
+}
+
+}  // namespace mprofiler::tracer::glibc

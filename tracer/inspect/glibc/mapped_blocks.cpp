@@ -1,0 +1,164 @@
+#include "tracer/inspect/glibc/mapped_blocks.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace mprofiler::tracer::glibc {
+namespace {
+
+using Blocks = std::vector<MappedBlock>;
+
+struct ChunkHeader {
+  uint64_t offset = 0, head = 0;
+};
+
+class MappedSearch {
+ public:
+  MappedSearch(const MallocState& state, const UnclaimedMemory& unclaimed)
+      : state_(state), layout_(state.malloc.layout), unclaimed_(unclaimed), parts_(unclaimed.written_parts()) {}
+
+  // Each search reads more than the one before it.
+  Blocks find() const {
+    for (const Reach reach : {Reach::starts_of_parts, Reach::between_blocks}) {
+      if (Blocks blocks = search(reach); is_all(blocks.size(), bytes_of(blocks))) return blocks;
+    }
+    return without_lookalikes(search(Reach::every_page));
+  }
+
+ private:
+  enum class Reach { starts_of_parts, between_blocks, every_page };
+
+  static uint64_t bytes_of(const Blocks& blocks) {
+    uint64_t bytes = 0;
+    for (const MappedBlock& block : blocks) bytes += block.mapping.size();
+    return bytes;
+  }
+
+  bool is_all(uint64_t count, uint64_t bytes) const {
+    const Parameters& totals = state_.parameters;
+    return count == totals.mapped_count &&
+           (layout_.overcounts_mapped_bytes ? bytes <= totals.mapped_bytes : bytes == totals.mapped_bytes);
+  }
+
+  std::optional<MappedBlock> block_of(uint64_t start, uint64_t offset, ChunkHeader header) const {
+    // From 2.43 on, the lowest bit of the offset says that the pages are huge.
+    if ((header.offset & ~uint64_t{layout_.mapping_tail != 0}) != offset ||
+        header.head % kAlignment != Chunk::kIsMapped) {
+      return std::nullopt;
+    }
+    const uint64_t size = header.head - Chunk::kIsMapped, end = start + offset + size + layout_.mapping_tail;
+    if (size < kSmallestChunk || size > state_.parameters.mapped_bytes || end % kPageSize != 0 || end <= start ||
+        end > unclaimed_.end_from(start)) {
+      return std::nullopt;
+    }
+    return MappedBlock{.mapping = {start, end}, .chunk = start + offset, .chunk_size = size};
+  }
+
+  std::optional<MappedBlock> read_block(uint64_t start, uint64_t offset) const {
+    return block_of(start, offset, state_.process.read<ChunkHeader>(start + offset).value_or(ChunkHeader()));
+  }
+
+  // An aligned block has a second header, just before its aligned address. The first one stays as it was, even when
+  // realloc changes the size, and nothing between the two is written.
+  std::optional<MappedBlock> aligned_block(uint64_t start, uint64_t first_size) const {
+    std::array<ChunkHeader, kPageSize / sizeof(ChunkHeader)> page;
+    if (!state_.process.read(start, page.data(), kPageSize)) return std::nullopt;
+    for (uint64_t alignment = 2 * kAlignment; alignment <= kPageSize; alignment *= 2) {
+      const uint64_t offset = alignment - kBlockOffset;
+      if (auto block = block_of(start, offset, page[offset / sizeof(ChunkHeader)])) return block;
+    }
+    const auto differs = [&](ChunkHeader other) { return other.offset != page[1].head || other.head != page[1].head; };
+    if (std::any_of(page.begin() + 1, page.end(), differs)) return std::nullopt;
+
+    uint64_t tried = start + kPageSize;
+    for (uint64_t alignment = 2 * kPageSize; alignment < first_size; alignment *= 2) {
+      const uint64_t aligned = round_up(start + 1, alignment);
+      if (std::exchange(tried, aligned) == aligned) continue;
+      if (auto block = read_block(start, aligned - kBlockOffset - start)) return block;
+    }
+    // realloc may have moved the mapping to an address that is not aligned.
+    const auto part = std::ranges::upper_bound(parts_, start + kPageSize, {}, &AddressSpan::end);
+    if (part == parts_.end()) return std::nullopt;
+    return read_block(start, std::max(part->start, start + kPageSize) + kPageSize - kBlockOffset - start);
+  }
+
+  std::optional<MappedBlock> block_at(uint64_t start) const {
+    const auto header = state_.process.read<ChunkHeader>(start);
+    if (!header || header->offset > 1 || header->head % kAlignment != Chunk::kIsMapped ||
+        (header->head + layout_.mapping_tail) % kPageSize != Chunk::kIsMapped) {
+      return std::nullopt;
+    }
+    const auto aligned = aligned_block(start, header->head);
+    return aligned ? aligned : block_of(start, 0, *header);
+  }
+
+  Blocks search(Reach reach) const {
+    Blocks blocks;
+    uint64_t bytes = 0, page = 0;
+    for (const AddressSpan part : parts_) {
+      for (page = std::max(page, part.start); page < part.end;) {
+        const auto block = block_at(page);
+        if (!block && reach == Reach::starts_of_parts) break;
+        page = block && reach != Reach::every_page ? block->mapping.end : page + kPageSize;
+        if (!block) continue;
+        blocks.push_back(*block);
+        bytes += block->mapping.size();
+        if (reach != Reach::every_page && is_all(blocks.size(), bytes)) return blocks;
+      }
+    }
+    return blocks;
+  }
+
+  // Tries all choices among the candidates from `next` on, until two of them fit the totals.
+  struct Choice {
+    const Blocks& candidates;
+    Blocks taken;
+    std::vector<Blocks> fitting;
+    int64_t steps_left = 1 << 20;  // a few milliseconds
+  };
+  void choose(Choice& choice, size_t next, uint64_t bytes) const {
+    const uint64_t missing = state_.parameters.mapped_count - choice.taken.size();
+    if (missing == 0 && is_all(choice.taken.size(), bytes)) choice.fitting.push_back(choice.taken);
+    for (; missing > 0 && next + missing <= choice.candidates.size(); ++next) {
+      if (--choice.steps_left < 0 || choice.fitting.size() > 1) return;
+      const MappedBlock& block = choice.candidates[next];
+      const bool overlaps = !choice.taken.empty() && block.mapping.start < choice.taken.back().mapping.end;
+      if (overlaps || bytes + block.mapping.size() > state_.parameters.mapped_bytes) continue;
+      choice.taken.push_back(block);
+      choose(choice, next + 1, bytes + block.mapping.size());
+      choice.taken.pop_back();
+    }
+  }
+
+  Blocks without_lookalikes(const Blocks& candidates) const {
+    // The choice takes a frame of the stack for each block.
+    constexpr uint64_t kMostToChoose = 4096;
+    const Parameters& totals = state_.parameters;
+    Choice choice{.candidates = candidates};
+    if (totals.mapped_count <= kMostToChoose) choose(choice, 0, 0);
+    if (choice.fitting.size() == 1 && choice.steps_left >= 0) return choice.fitting[0];
+
+    const std::string problem =
+        fmt::format("glibc counts {} mapped blocks with {} bytes, but {} with {} bytes seem to be there.",
+                    totals.mapped_count, totals.mapped_bytes, candidates.size(), bytes_of(candidates));
+    state_.reading.add_problem(problem);
+    // With too few, a header is lost. With too many, any of them may be other data.
+    if (candidates.size() <= totals.mapped_count && bytes_of(candidates) <= totals.mapped_bytes) return candidates;
+    for (const MappedBlock& block : candidates) state_.reading.add_unread(block.mapping, problem);
+    return {};
+  }
+
+  const MallocState& state_;
+  const Layout& layout_;
+  const UnclaimedMemory& unclaimed_;
+  std::vector<AddressSpan> parts_;
+};
+
+}  // namespace
+
+std::vector<MappedBlock> find_mapped_blocks(const MallocState& state, const UnclaimedMemory& unclaimed) {
+  return state.parameters.mapped_count != 0 ? MappedSearch(state, unclaimed).find() : Blocks();
+}
+
+}  // namespace mprofiler::tracer::glibc
