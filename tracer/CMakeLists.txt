@@ -38,6 +38,7 @@ mprofiler_add_component(targets DEPENDS tracer/sources/heap tracer/sources/rings
 mprofiler_add_component(targets/ptrace DEPENDS tracer/targets tracer/unwind)
 mprofiler_add_component(targets/launch DEPENDS tracer/targets/ptrace)
 mprofiler_add_component(targets/attach DEPENDS tracer/targets/ptrace)
+mprofiler_add_component(targets/core DEPENDS tracer/inspect tracer/sources/residency LIBRARIES PkgConfig::zstd)
 
 mprofiler_add_component(session DEPENDS tracer/targets)
 mprofiler_add_component(app DEPENDS tracer/session tracer/sources/probes tracer/sources/waits tracer/targets/attach

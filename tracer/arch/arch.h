@@ -8,6 +8,7 @@
 #include "tracer/arch/x86_64/bpf_registers.h"
 #else
 #include "tracer/arch/x86_64/call_stub.h"
+#include "tracer/arch/x86_64/core_layout.h"
 #include "tracer/arch/x86_64/dwarf_registers.h"
 #include "tracer/arch/x86_64/instruction.h"
 #include "tracer/arch/x86_64/registers.h"

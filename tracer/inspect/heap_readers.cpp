@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "logformat/support/error.h"
 #include "tracer/inspect/inspectors.h"
 
 namespace mprofiler::tracer {

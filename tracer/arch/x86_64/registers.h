@@ -20,6 +20,7 @@ struct Registers {
   void set_pc(uint64_t address) { raw.rip = address; }
   uint64_t stack_pointer() const { return raw.rsp; }
   void set_stack_pointer(uint64_t address) { raw.rsp = address; }
+  uint64_t thread_pointer() const { return raw.fs_base; }
 
   // Negative unless the thread stopped in, or on its way out of, a system call.
   long system_call() const { return static_cast<long>(raw.orig_rax); }

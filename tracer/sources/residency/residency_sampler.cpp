@@ -23,6 +23,8 @@ std::string read_from_start(const Descriptor& file) {
   return text;
 }
 
+}  // namespace
+
 Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
                                const ResidencySampler::Landmarks& landmarks) {
   const auto holds = [&](uint64_t address) { return address >= line.start && address < line.end; };
@@ -47,8 +49,6 @@ std::vector<uint64_t> to_runs(uint64_t start, const std::vector<PageRange>& rang
   }
   return runs;
 }
-
-}  // namespace
 
 ResidencySampler::ResidencySampler(pid_t pid, Method method) : pid_(pid), method_(method) {
   open_files(living_id_of(pid));

@@ -41,4 +41,10 @@ class ResidencySampler {
   Descriptor pagemap_;
 };
 
+// `previous` is null for the lowest mapping.
+logformat::Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
+                                          const ResidencySampler::Landmarks& landmarks);
+// As logformat::Mapping has them.
+std::vector<uint64_t> to_runs(uint64_t start, const std::vector<PageRange>& ranges);
+
 }  // namespace mprofiler::tracer

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tracer/inspect/heap_readers.h"
+#include "tracer/targets/core/core_paths.h"
+
+namespace mprofiler::tracer {
+
+struct CoreInspection {
+  std::string name;  // as ps showed it
+  logformat::Process process;
+  std::vector<std::string> environment, notices;
+  logformat::Residency sample;
+  HeapReaders readers;
+  HeapReading reading;
+};
+
+// Gives the part of a damaged core that is sound. Throws Error if there is none.
+CoreInspection inspect_core(const CorePaths& paths);
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,110 @@
+#include "tracer/targets/core/written_pages.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "logformat/support/page_size.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+void append_pages(std::vector<AddressSpan>& spans, AddressSpan pages) {
+  if (spans.empty() || spans.back().end < pages.start) spans.push_back(pages);
+  spans.back().end = pages.end;
+}
+
+// The pages of a segment that are not holes in the file.
+std::vector<AddressSpan> pages_with_data(const CoreBytes& bytes, const CoreFile::Segment& segment) {
+  std::vector<AddressSpan> parts;
+  const uint64_t end = segment.offset + segment.present;
+  for (uint64_t at = segment.offset; at < end;) {
+    const off_t data = lseek(bytes.file.get(), at, SEEK_DATA);
+    if (data < 0 && errno == ENXIO) break;
+    // A file system that cannot tell has data everywhere.
+    const uint64_t first = data < 0 ? at : data;
+    if (first >= end) break;
+    const off_t hole = lseek(bytes.file.get(), first, SEEK_HOLE);
+    at = hole <= static_cast<off_t>(first) ? end : std::min<uint64_t>(hole, end);
+    append_pages(parts, {segment.span.start + (first - segment.offset) / kPageSize * kPageSize,
+                         segment.span.start + (at - segment.offset + kPageSize - 1) / kPageSize * kPageSize});
+  }
+  return parts;
+}
+
+// Whether holes are exact to the page. Other file systems, such as XFS and ZFS, fill or make holes as they see fit. A
+// tool that copies in larger blocks leaves the starts or the ends of all holes at even pages.
+bool has_exact_holes(const CoreFile& core, const std::vector<std::vector<AddressSpan>>& data) {
+  struct statfs system {};
+  if (core.bytes().is_copy || core.notes().is_from_gdb || fstatfs(core.bytes().file.get(), &system) != 0) return false;
+  if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != TMPFS_MAGIC) return false;
+  uint64_t hole_starts = 0, hole_ends = 0;
+  for (size_t index = 0; index < data.size(); ++index) {
+    const CoreFile::Segment& segment = core.segments()[index];
+    if (segment.present != 0 && segment.offset % kPageSize != 0) return false;
+    for (const AddressSpan part : data[index]) {
+      const AddressSpan within{part.start - segment.span.start, part.end - segment.span.start};
+      if (within.start != 0) hole_ends |= segment.offset + within.start;
+      if (within.end != segment.present) hole_starts |= segment.offset + within.end;
+    }
+  }
+  return (hole_starts & hole_ends & kPageSize) != 0;
+}
+
+// Adds the pages of `part` that are not all zeros, and differ from those of `file` if there is one.
+void add_changed_pages(const CoreFile& core, AddressSpan part, const MapsLine& line, const MappedFile* file,
+                       std::vector<AddressSpan>& changed) {
+  constexpr uint64_t kReadAtOnce = 64 * kPageSize;
+  std::string bytes(std::min(kReadAtOnce, part.size()), '\0');
+  std::array<char, kPageSize> original;
+  for (uint64_t start = part.start; start < part.end; start += kReadAtOnce) {
+    const size_t count = core.read_some(start, bytes.data(), std::min(kReadAtOnce, part.end - start));
+    for (size_t at = 0; at < count; at += kPageSize) {
+      const std::string_view page = std::string_view(bytes).substr(at, kPageSize);
+      if (is_all_zero(page)) continue;
+      if (file != nullptr && file->read(line.offset + (start + at - line.start), original.data(), kPageSize) &&
+          page == std::string_view(original.data(), kPageSize)) {
+        continue;
+      }
+      append_pages(changed, {start + at, start + at + kPageSize});
+    }
+  }
+}
+
+// Without a module's file, its code and constants are taken to be unchanged.
+bool may_be_written(const MapsLine& line, const MappedModules& modules) {
+  const MappedModule* module = modules.at(line.start);
+  const auto overlaps = [&](AddressSpan data) { return data.start < line.end && line.start < data.end; };
+  return module == nullptr || std::ranges::any_of(module->writable, overlaps);
+}
+
+}  // namespace
+
+WrittenPages find_written_pages(const CoreFile& core, const MappedFiles& files, const std::vector<MapsLine>& maps,
+                                const MappedModules& modules) {
+  std::vector<std::vector<AddressSpan>> data;
+  for (const CoreFile::Segment& segment : core.segments()) data.push_back(pages_with_data(core.bytes(), segment));
+  WrittenPages written{.is_by_holes = has_exact_holes(core, data)};
+  std::vector<AddressSpan> shared;
+  for (size_t index = 0; index < data.size(); ++index) {
+    const AddressSpan span = core.segments()[index].span;
+    const MapsLine* line = find_mapping(maps, span.start);
+    if (line == nullptr || line->start != span.start || line->name.starts_with("[v")) continue;
+    const MappedFile* file = line->inode != 0 && !line->is_shared ? files.find(line->name) : nullptr;
+    if (file != nullptr && !file->file && !may_be_written(*line, modules)) continue;
+    for (const AddressSpan part : data[index]) {
+      if (line->inode == 0 && written.is_by_holes) {
+        append_pages(written.anonymous, part);
+      } else {
+        add_changed_pages(core, part, *line, file, line->is_shared ? shared : written.anonymous);
+      }
+    }
+  }
+  for (const AddressSpan span : shared) written.shared_bytes += span.size();
+  return written;
+}
+
+}  // namespace mprofiler::tracer
