@@ -70,7 +70,8 @@ function(mprofiler_add_component folder)
   set(part_components ${part_components} ${target} PARENT_SCOPE)
 endfunction()
 
-# Makes PART_tests from every *_test.cpp of the part, and a target of its own from each *_fuzzer.cpp.
+# Makes PART_tests from every *_test.cpp of the part, and from each *_fuzzer.cpp a target of its own, which depends
+# only on the component of its folder.
 function(mprofiler_add_part_tests)
   file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
   if(BUILD_TESTING)
@@ -92,7 +93,7 @@ function(mprofiler_add_part_tests)
   endif()
 
   # Without libFuzzer they are only compiled, which keeps them from going stale.
-  file(GLOB_RECURSE fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
+  file(GLOB_RECURSE fuzzers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzzer.cpp)
   foreach(source ${fuzzers})
     get_filename_component(fuzzer ${source} NAME_WE)
     if(MPROFILER_FUZZ)
@@ -104,6 +105,7 @@ function(mprofiler_add_part_tests)
       continue()
     endif()
     mprofiler_compile_options(${fuzzer})
-    target_link_libraries(${fuzzer} PRIVATE ${part_components})
+    get_filename_component(folder ${source} DIRECTORY)
+    mprofiler_depend(${fuzzer} PRIVATE ${part}/${folder})
   endforeach()
 endfunction()
