@@ -23,6 +23,7 @@ static void* worker(void* unused) {
   for (int i = 0; i < ITEMS; i++) add_item(&batch);
   if (!is_result_first) add_result();
   free_all(&batch);
+  note_heap_of_thread();
   sem_post(&turn_done);
   sem_wait(&may_exit);
   return unused;

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "other_allocators.h"
+
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
@@ -72,15 +74,15 @@ static inline long proc_kib(const char* path, const char* key) {
   return at ? strtol(at + strlen(key), NULL, 10) : -1;  // NOLINT(modernize-use-nullptr): also C
 }
 
-static inline void print_state(const char* label, size_t live) {
+static inline void print_state(const char* label, size_t live, const char* more) {
   struct mallinfo2 m = mallinfo2(); /* meaningful under glibc malloc only */
-  char line[320];
+  char line[400];
   int n = snprintf(
       line, sizeof line,
       "%s live=%zu rss_anon_kib=%ld huge_kib=%ld lazy_kib=%ld "
-      "arena=%zu uordblks=%zu fordblks=%zu hblkhd=%zu keepcost=%zu\n",
+      "arena=%zu uordblks=%zu fordblks=%zu hblkhd=%zu keepcost=%zu%s\n",
       label, live, proc_kib("/proc/self/status", "RssAnon:"), proc_kib("/proc/self/smaps_rollup", "AnonHugePages:"),
-      proc_kib("/proc/self/smaps_rollup", "LazyFree:"), m.arena, m.uordblks, m.fordblks, m.hblkhd, m.keepcost);
+      proc_kib("/proc/self/smaps_rollup", "LazyFree:"), m.arena, m.uordblks, m.fordblks, m.hblkhd, m.keepcost, more);
   if (write(STDOUT_FILENO, line, (size_t)n) != n) abort();
 }
 
@@ -91,14 +93,24 @@ extern "C"
     void
     mprofiler_mark(const char* name) __attribute__((weak));
 
+/* With the "wait" flag, until a byte of input comes, or its end. */
+static inline void wait_if_asked(char** argv) {
+  char byte;
+  if (has_flag(argv, "wait") && read(STDIN_FILENO, &byte, 1) < 0) abort();
+}
+
 /* Marks and prints the steady state; with the "trim" flag, again after malloc_trim(0).
  * `live` is the sum of the sizes the program requested and has not freed. */
 static inline void report(char** argv, size_t live) {
   if (mprofiler_mark) mprofiler_mark("steady");
-  print_state("steady", live);
+  char more[80] = "";
+  if (has_flag(argv, "wait")) describe_other_allocator(more, sizeof more);
+  print_state("steady", live, more);
+  wait_if_asked(argv);
   if (has_flag(argv, "trim")) {
     malloc_trim(0);
-    print_state("trimmed", live);
+    print_state("trimmed", live, "");
+    wait_if_asked(argv);
   }
 }
 
