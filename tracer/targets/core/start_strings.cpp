@@ -23,11 +23,11 @@ std::optional<uint64_t> find_argument_count(const CoreFile& core) {
   if (!core.read(random / 8 * 8 - words.size() * 8, words.data(), words.size() * 8)) return std::nullopt;
 
   const uint64_t entry[] = {AT_RANDOM, random};
-  const auto found = std::ranges::find_end(words, entry);
+  const auto found = std::find_end(words.begin(), words.end(), std::begin(entry), std::end(entry));
   const size_t words_before = notes.auxiliary_position(AT_RANDOM) / 8;
-  if (found.empty() || static_cast<size_t>(found.begin() - words.begin()) < words_before) return std::nullopt;
+  if (found == words.end() || static_cast<size_t>(found - words.begin()) < words_before) return std::nullopt;
   // The count is the first word below the vector that is neither a pointer nor null.
-  const auto count = std::find_if(std::reverse_iterator(found.begin() - words_before), words.rend(),
+  const auto count = std::find_if(std::reverse_iterator(found - words_before), words.rend(),
                                   [](uint64_t word) { return word != 0 && word < kMostStartBytes / 8; });
   return count != words.rend() ? std::optional(*count) : std::nullopt;
 }
