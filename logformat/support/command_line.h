@@ -23,6 +23,8 @@ class Arguments {
   std::optional<int64_t> integer(const std::string& name, int64_t least = 0, int64_t most = INT64_MAX) const;
   // For a pair --NAME and --no-NAME: which came last, or `otherwise`.
   bool enabled(const std::string& name, bool otherwise) const;
+  // Of the options that were given, in their order.
+  const std::vector<std::string>& names() const { return order_; }
   const std::vector<std::string>& operands() const { return operands_; }
 
   template <class Parse>

@@ -6,28 +6,11 @@
 
 #include "logformat/support/units.h"
 #include "tracer/targets/attach/attached_target.h"
-#include "tracer/targets/attach/find_processes.h"
 #include "tracer/targets/launch/find_program.h"
 #include "tracer/targets/launch/launched_target.h"
 
 namespace mprofiler::tracer {
 namespace {
-
-std::vector<pid_t> chosen_processes(const Arguments& arguments, const Settings& settings) {
-  std::vector<pid_t> pids;
-  const auto add = [&](pid_t pid) {
-    if (std::find(pids.begin(), pids.end(), pid) == pids.end()) pids.push_back(pid);
-  };
-  for (const pid_t id : given_pids(arguments)) add(find_process(id));
-  // Counters, samples and waits cover a process's descendants. Allocations are recorded only where the shim is put.
-  const SeveralMatches several = arguments.has("all")          ? SeveralMatches::take_all
-                                 : settings.traces_allocations ? SeveralMatches::refuse
-                                                               : SeveralMatches::take_family;
-  for (const std::string& name : arguments.all("name")) {
-    for (const pid_t pid : find_processes_named(name, several)) add(pid);
-  }
-  return pids;
-}
 
 bool launch_needs_ptrace(const std::string& program) {
   const std::string file = loaded_file(program);
@@ -53,6 +36,20 @@ std::vector<pid_t> given_pids(const Arguments& arguments) {
   return pids;
 }
 
+std::vector<pid_t> chosen_processes(const Arguments& arguments, SeveralMatches several) {
+  if (arguments.has("all") && !arguments.has("name")) throw Error("--all needs --name NAME");
+  std::vector<pid_t> pids;
+  const auto add = [&](pid_t pid) {
+    if (std::find(pids.begin(), pids.end(), pid) == pids.end()) pids.push_back(pid);
+  };
+  for (const pid_t id : given_pids(arguments)) add(find_process(id));
+  if (arguments.has("all")) several = SeveralMatches::take_all;
+  for (const std::string& name : arguments.all("name")) {
+    for (const pid_t pid : find_processes_named(name, several)) add(pid);
+  }
+  return pids;
+}
+
 void add_target_options(OptionTable& options) {
   options.section("Running processes")
       .value("pid,p", "PID", "Attach to this process; may repeat. Ctrl-C or --duration detaches")
@@ -73,7 +70,9 @@ std::unique_ptr<Target> choose_target(const Arguments& arguments, const Settings
     if (options.time_limit == 0 || options.time_limit > kDay) {
       throw Error("--attach-timeout must be more than 0, and at most a day");
     }
-    return std::make_unique<AttachedTarget>(chosen_processes(arguments, settings), settings, options);
+    // Counters, samples and waits cover a process's descendants. Allocations are recorded only where the shim is put.
+    const SeveralMatches several = settings.traces_allocations ? SeveralMatches::refuse : SeveralMatches::take_family;
+    return std::make_unique<AttachedTarget>(chosen_processes(arguments, several), settings, options);
   }
   if (command.empty()) throw Error("no command to run; try 'mprofiler ./program' or see --help");
   const std::string program = find_program(command.front());

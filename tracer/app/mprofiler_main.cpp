@@ -9,6 +9,7 @@
 
 #include "logformat/log/trace_folder.h"
 #include "tracer/app/choose_target.h"
+#include "tracer/app/inspect.h"
 #include "tracer/app/options.h"
 #include "tracer/app/output_folder.h"
 #include "tracer/app/sources.h"
@@ -91,6 +92,7 @@ int run(const std::vector<std::string>& words) {
     return 0;
   }
   const Settings settings = read_settings(arguments);
+  if (asks_for_inspection(arguments)) return inspect(arguments, settings);
   if (arguments.has("mark")) return set_marks(arguments);
   if (const auto trace = arguments.text("symbolize")) {
     if (!arguments.operands().empty()) throw Error("--symbolize takes one trace, and no command");

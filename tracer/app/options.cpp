@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tracer/app/choose_target.h"
+#include "tracer/app/inspect.h"
 #include "tracer/app/sources.h"
 
 namespace mprofiler::tracer {
@@ -52,10 +53,13 @@ OptionTable make_option_table() {
       .flag("no-trace", "Record no allocations, and load nothing into the target")
       .value("sample", "SIZE", "Record one allocation per SIZE bytes on average")
       .value("interval", "TIME", "Period of residency samples and counters (default: 100ms)")
+      .value("read-interval", "TIME", "Period of readings of the allocator's own structures")
+      .flag("no-readings", "Do not read the allocator's own structures")
       .value("duration", "TIME", "Stop recording after TIME; the target runs on")
       .value("max-size", "SIZE", "Stop recording before the log grows past about SIZE");
   add_target_options(options);
   options.value("mark", "NAME", "With -p: set a mark in the recording of that process");
+  add_inspection_options(options);
   for (const SourceKind& source : all_sources()) source.add_options(options);
 
   options.section("Symbols")
@@ -72,6 +76,8 @@ OptionTable make_option_table() {
 std::string help_text(const OptionTable& options) {
   return R"(Usage: mprofiler [OPTION...] [--] COMMAND [ARG...]
        mprofiler [OPTION...] -p PID | --name NAME
+       mprofiler --inspect -p PID | --name NAME
+       mprofiler --core FILE [--executable FILE] [--sysroot DIR]
        mprofiler --mark NAME -p PID
        mprofiler --symbolize TRACE [--debug-dir DIR]
 
@@ -83,6 +89,7 @@ Examples:
   mprofiler ./server --port 8080       record into tracedata/server/<time>
   mprofiler -o before -- make -j4      record a whole process tree into ./before
   mprofiler --sample 512K ./server     record cheaply, for days
+  mprofiler --inspect -p 1234          explain the heap of a running process as it is now
   mprofiler -p 1234 --duration 30s     attach to a running process, and detach again
   mprofiler --mark loaded -p 1234      name this moment, for manalyze's --at mark:loaded
   mprofiler --no-trace --cpu --waits --name postgres
@@ -119,6 +126,11 @@ Settings read_settings(const Arguments& arguments) {
   if (settings.sample_bytes > 1ULL << 40) throw Error("--sample must be at most 1 TiB");
   settings.interval = at_least(arguments.duration("interval"), 1'000'000, "--interval must be at least 1ms")
                           .value_or(settings.interval);
+  settings.reads_heap = !arguments.has("no-readings");
+  settings.read_interval = at_least(arguments.duration("read-interval"), 1, "--read-interval must be more than 0");
+  if (settings.read_interval && !(settings.reads_heap && settings.traces_allocations)) {
+    throw Error("--read-interval cannot be combined with --no-readings or --no-trace, which take no readings");
+  }
   settings.duration = at_least(arguments.duration("duration"), 1, "--duration must be more than 0");
   settings.max_size = at_least(arguments.size("max-size"), 64 << 10, "--max-size must be at least 64 KiB");
 

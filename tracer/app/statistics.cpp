@@ -70,6 +70,10 @@ void print_outcome(const Settings& settings, const Outcome& outcome, const std::
   if (settings.prints_stat && !settings.traces_allocations && folder.empty()) {
     say("nothing was kept: --no-save prints only the totals of allocations, and --no-trace records none");
   }
+  print_saved(settings, outcome, folder);
+}
+
+void print_saved(const Settings& settings, const Outcome& outcome, const std::string& folder) {
   if (settings.prints_extra) {
     for (const auto& [key, value] : settings.extras) print_text(stat_line(key, value));
   }

@@ -11,5 +11,7 @@ std::string format_statinfo(const logformat::RecordingStart& start, const std::v
 
 // `folder` is empty if nothing was saved.
 void print_outcome(const Settings& settings, const Outcome& outcome, const std::string& folder);
+// The last lines of that: the extras, and the command to run next.
+void print_saved(const Settings& settings, const Outcome& outcome, const std::string& folder);
 
 }  // namespace mprofiler::tracer

@@ -4,11 +4,10 @@
 #include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
-namespace {
 
-std::vector<logformat::KeyValue> read_allocator_settings(pid_t pid) {
+std::vector<logformat::KeyValue> allocator_settings_in(const std::vector<std::string>& environment) {
   std::vector<logformat::KeyValue> settings;
-  for (const std::string& entry : read_strings(pid, "environ")) {
+  for (const std::string& entry : environment) {
     const size_t equals = entry.find('=');
     for (const char* prefix : {"GLIBC_TUNABLES=", "MALLOC_", "TCMALLOC_", "MIMALLOC_"}) {
       if (entry.starts_with(prefix) && equals != std::string::npos) {
@@ -19,7 +18,17 @@ std::vector<logformat::KeyValue> read_allocator_settings(pid_t pid) {
   return settings;
 }
 
-}  // namespace
+void complete_from_proc(logformat::Process& record) {
+  constexpr unsigned kStartBrkField = 47;
+  const pid_t living = living_id_of(static_cast<pid_t>(record.pid));
+  if (record.executable.empty()) record.executable = read_link(proc_path(living, "exe"));
+  record.command = read_strings(living, "cmdline");
+  if (record.allocator_settings.empty())
+    record.allocator_settings = allocator_settings_in(read_strings(living, "environ"));
+  if (record.heap_start == 0) record.heap_start = stat_field(living, kStartBrkField).value_or(0);
+  if (record.heap_start == 0) record.heap_start = record.initial_break;
+  if (record.initial_break == 0) record.initial_break = record.heap_start;
+}
 
 using logformat::EventKind;
 using logformat::StackId;
@@ -35,15 +44,8 @@ ProcessImage::ProcessImage(EventSink& sink, logformat::Process record, uint64_t 
       sampler_(pid(), recording_.settings().sample_bytes == 0 ? ResidencySampler::Method::best
                                                               : ResidencySampler::Method::totals),
       memory_guard_(pid(), record_.origin == logformat::Process::Origin::attach) {
-  constexpr unsigned kStartBrkField = 47;
   record_.start_time = recording_.now();
-  const pid_t living = living_id_of(pid());
-  if (record_.executable.empty()) record_.executable = read_link(proc_path(living, "exe"));
-  record_.command = read_strings(living, "cmdline");
-  if (record_.allocator_settings.empty()) record_.allocator_settings = read_allocator_settings(living);
-  if (record_.heap_start == 0) record_.heap_start = stat_field(living, kStartBrkField).value_or(0);
-  if (record_.heap_start == 0) record_.heap_start = record_.initial_break;
-  if (record_.initial_break == 0) record_.initial_break = record_.heap_start;
+  complete_from_proc(record_);
   program_break_ = record_.initial_break;
 
   id_ = static_cast<logformat::ProcessId>(recording_.log().add(record_));

@@ -8,6 +8,11 @@
 
 namespace mprofiler::tracer {
 
+// Those of a process's variables that configure an allocator.
+std::vector<logformat::KeyValue> allocator_settings_in(const std::vector<std::string>& environment);
+// Fills in what /proc says of the process record.pid.
+void complete_from_proc(logformat::Process& record);
+
 class ProcessImage {
  public:
   // Completes `record` from /proc, and adds it with the start event. The shim's frames are left out of stacks.

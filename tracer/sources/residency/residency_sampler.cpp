@@ -67,9 +67,7 @@ std::vector<PageRange> ResidencySampler::resident_pages(const MapsLine& line) {
   if (method_ == Method::best && !scan_resident_pages(pagemap_, line.start, line.end, ranges)) {
     method_ = Method::pagemap_entries;
   }
-  // Reading entries takes time by the size of a mapping, and reservations can span terabytes.
-  constexpr uint64_t kLargestRead = 256ULL << 30;
-  if (method_ == Method::pagemap_entries && line.is_readable && line.end - line.start <= kLargestRead) {
+  if (method_ == Method::pagemap_entries && line.is_readable) {
     read_resident_pages(pagemap_, line.start, line.end, ranges);
   }
   return ranges;

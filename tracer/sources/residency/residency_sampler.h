@@ -5,7 +5,7 @@
 
 #include "logformat/log/records.h"
 #include "tracer/os/proc_files.h"
-#include "tracer/sources/residency/resident_pages.h"
+#include "tracer/os/resident_pages.h"
 
 namespace mprofiler::tracer {
 

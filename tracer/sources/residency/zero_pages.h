@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "tracer/sources/residency/resident_pages.h"
+#include "tracer/os/resident_pages.h"
 
 namespace mprofiler::tracer {
 

@@ -34,10 +34,7 @@ AttachedTarget::AttachedTarget(std::vector<pid_t> pids, const Settings& settings
   std::ranges::stable_sort(reaches_, {}, &std::pair<pid_t, Reach>::second);
 }
 
-std::string AttachedTarget::name() const {
-  // A server that sets its title has a sentence for a first word, such as "redis-server unixsocket:/run/socket".
-  return command_.front().find(' ') == std::string::npos ? command_.front() : short_name_of(pids_.front());
-}
+std::string AttachedTarget::name() const { return program_name(pids_.front(), command_); }
 
 std::vector<pid_t> AttachedTarget::prepare(TargetHost& host) {
   host_ = &host;

@@ -11,7 +11,7 @@
 #include "tracer/os/mapped_modules.h"
 #include "tracer/os/process_tree.h"
 #include "tracer/targets/program_file.h"
-#include "tracer/targets/ptrace/tracee.h"
+#include "tracer/tracee/tracee.h"
 
 namespace mprofiler::tracer {
 namespace {

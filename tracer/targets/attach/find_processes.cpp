@@ -37,7 +37,7 @@ pid_t find_process(pid_t id) {
   if (pid == getpid()) throw Error(fmt::format("process {} is this mprofiler itself", id));
   if (is_kernel_thread(pid)) throw Error(describe_process(pid) + " is a kernel thread, and has no heap");
   if (live_threads_of(pid).empty()) throw Error(describe_process(pid) + " has already ended");
-  if (pid != id) say(fmt::format("{} is a thread of {}; recording the whole process", id, describe_process(pid)));
+  if (pid != id) say(fmt::format("{} is a thread of {}; taking the whole process", id, describe_process(pid)));
   return pid;
 }
 
@@ -54,15 +54,24 @@ std::vector<pid_t> find_processes_named(const std::string& name, SeveralMatches 
   std::vector<pid_t> heads = pids;
   std::erase_if(heads, [&](pid_t pid) { return std::find(pids.begin(), pids.end(), parent_of(pid)) != pids.end(); });
   if (several == SeveralMatches::take_family && heads.size() == 1) return heads;
+  if (several == SeveralMatches::take_whole_family && heads.size() == 1) {
+    std::ranges::stable_partition(pids, [&](pid_t pid) { return pid == heads.front(); });
+    return pids;
+  }
   for (const pid_t pid : pids) print_text(fmt::format("{:>8}  {}\n", pid, quote_command(command_of(pid))));
   throw Error(
-      fmt::format("{} processes are named '{}'; choose with -p PID, or record them all with --all", pids.size(), name));
+      fmt::format("{} processes are named '{}'; choose with -p PID, or take them all with --all", pids.size(), name));
 }
 
 std::vector<std::string> command_of(pid_t pid) {
   std::vector<std::string> words = read_strings(living_id_of(pid), "cmdline");
   if (words.empty()) words.push_back(short_name_of(pid));
   return words;
+}
+
+std::string program_name(pid_t pid, const std::vector<std::string>& command) {
+  // A server that sets its title has a sentence for a first word, such as "redis-server unixsocket:/run/socket".
+  return command.front().find(' ') == std::string::npos ? command.front() : short_name_of(pid);
 }
 
 }  // namespace mprofiler::tracer

@@ -14,7 +14,8 @@ pid_t find_process(pid_t id);
 enum class SeveralMatches {
   refuse,
   take_all,
-  take_family,  // if they are one process and its descendants, take that one; otherwise refuse
+  take_family,        // if they are one process and its descendants, take that one; otherwise refuse
+  take_whole_family,  // in that case take them all, the eldest first
 };
 
 // The processes whose name, program file or first word is `name`. Throws Error if there is none, or too many.
@@ -22,5 +23,7 @@ std::vector<pid_t> find_processes_named(const std::string& name, SeveralMatches 
 
 // Its command line, or its name if it has none.
 std::vector<std::string> command_of(pid_t pid);
+// What to name its trace after.
+std::string program_name(pid_t pid, const std::vector<std::string>& command);
 
 }  // namespace mprofiler::tracer

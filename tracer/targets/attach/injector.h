@@ -5,8 +5,8 @@
 #include <set>
 
 #include "tracer/targets/attach/safe_point.h"
-#include "tracer/targets/ptrace/tracee.h"
 #include "tracer/targets/target.h"
+#include "tracer/tracee/tracee.h"
 
 namespace mprofiler::tracer {
 

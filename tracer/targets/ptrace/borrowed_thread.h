@@ -4,7 +4,7 @@
 
 #include "tracer/arch/arch.h"
 #include "tracer/os/mapped_modules.h"
-#include "tracer/targets/ptrace/tracee.h"
+#include "tracer/tracee/tracee.h"
 
 namespace mprofiler::tracer {
 

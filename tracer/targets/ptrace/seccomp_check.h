@@ -3,7 +3,7 @@
 
 #include "logformat/ring/seccomp_filter.h"
 #include "tracer/os/process_memory.h"
-#include "tracer/targets/ptrace/tracee.h"
+#include "tracer/tracee/tracee.h"
 
 namespace mprofiler::tracer {
 

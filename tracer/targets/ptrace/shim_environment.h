@@ -4,7 +4,7 @@
 #include <string>
 
 #include "logformat/ring/shim_calls.h"
-#include "tracer/targets/ptrace/tracee.h"
+#include "tracer/tracee/tracee.h"
 
 namespace mprofiler::tracer {
 

@@ -1,4 +1,4 @@
-#include "tracer/targets/ptrace/tracee.h"
+#include "tracer/tracee/tracee.h"
 
 #include <gmock/gmock.h>
 #include <linux/filter.h>

@@ -14,6 +14,8 @@ namespace mprofiler::tracer {
 
 // Why ptrace or /proc refused with `error_number`, and what to do about it.
 Error refusal(pid_t id, int error_number);
+// The same for a file of /proc, to which another tracer is no obstacle.
+Error denial(pid_t id, int error_number);
 
 // What waitpid said of a tracee.
 struct Stop {
@@ -44,6 +46,8 @@ class Tracee {
   void interrupt() const;
   // Empty if `idle` gave up.
   std::optional<Stop> wait(const Idle& idle) const;
+  // The stop that it is in, if any. Unlike wait, this leaves a signal with the thread, even if the tracer dies.
+  std::optional<Stop> peek() const;
 
   // The rest need it stopped.
   void run_to_system_call(int signal = 0) const;

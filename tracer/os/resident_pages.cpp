@@ -1,8 +1,9 @@
-#include "tracer/sources/residency/resident_pages.h"
+#include "tracer/os/resident_pages.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include "logformat/support/page_size.h"
@@ -60,15 +61,34 @@ bool scan_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end
   return true;
 }
 
+std::vector<PageState> read_page_states(const Descriptor& pagemap, uint64_t start, size_t count) {
+  constexpr uint64_t kPresent = 1ULL << 63, kSwapped = 1ULL << 62, kFileOrShared = 1ULL << 61, kExclusive = 1ULL << 56;
+  std::vector<uint64_t> entries(count);
+  // The file ends at the highest address that a process can have.
+  const ssize_t size = pread(pagemap.get(), entries.data(), count * sizeof(uint64_t),
+                             static_cast<off_t>(start / kPageSize * sizeof(uint64_t)));
+  entries.resize(std::max<ssize_t>(size, 0) / sizeof(uint64_t));
+  std::vector<PageState> states(count, PageState::unknown);
+  std::ranges::transform(entries, states.begin(), [](uint64_t entry) {
+    if ((entry & kPresent) == 0) return (entry & kSwapped) != 0 ? PageState::swapped : PageState::absent;
+    if ((entry & kFileOrShared) != 0) return PageState::file;
+    return (entry & kExclusive) != 0 ? PageState::own : PageState::shared;
+  });
+  return states;
+}
+
 void read_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end, std::vector<PageRange>& ranges) {
-  constexpr uint64_t kPresent = 1ULL << 63, kFileOrShared = 1ULL << 61, kExclusive = 1ULL << 56;
-  std::array<uint64_t, 4096> entries;
+  // Reading entries takes time by the size of a mapping, and reservations can span terabytes.
+  constexpr uint64_t kLargestRead = 256ULL << 30, kEntriesAtOnce = 4096;
+  if (end - start > kLargestRead) return;
   while (start < end) {
-    const size_t count = std::min(entries.size(), (end - start) / kPageSize);
-    if (!read_at(pagemap, start / kPageSize * sizeof(uint64_t), entries.data(), count * sizeof(uint64_t))) return;
-    for (size_t index = 0; index < count; ++index, start += kPageSize) {
-      if ((entries[index] & (kPresent | kFileOrShared)) != kPresent) continue;
-      append_range(ranges, {start, start + kPageSize, (entries[index] & kExclusive) == 0});
+    for (const PageState state :
+         read_page_states(pagemap, start, std::min(kEntriesAtOnce, (end - start) / kPageSize))) {
+      if (state == PageState::unknown) return;
+      if (state == PageState::own || state == PageState::shared) {
+        append_range(ranges, {start, start + kPageSize, state == PageState::shared});
+      }
+      start += kPageSize;
     }
   }
 }

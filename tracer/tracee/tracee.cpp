@@ -1,4 +1,4 @@
-#include "tracer/targets/ptrace/tracee.h"
+#include "tracer/tracee/tracee.h"
 
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -8,6 +8,7 @@
 
 #include <system_error>
 
+#include "logformat/support/file.h"
 #include "logformat/support/text.h"
 #include "tracer/os/clock.h"
 #include "tracer/os/proc_files.h"
@@ -33,10 +34,13 @@ std::string why_not_permitted(pid_t id) {
 }  // namespace
 
 Error refusal(pid_t id, int error_number) {
+  const pid_t tracer = error_number != ESRCH && is_alive(id) ? tracer_of(id) : 0;
+  if (tracer == 0) return denial(id, error_number);
+  return Error(fmt::format("it is already traced by {}; detach that first", describe_process(tracer)));
+}
+
+Error denial(pid_t id, int error_number) {
   if (error_number == ESRCH || error_number == ENOENT || !is_alive(id)) return Error("it has ended");
-  if (const pid_t tracer = tracer_of(id)) {
-    return Error(fmt::format("it is already traced by {}; detach that first", describe_process(tracer)));
-  }
   if (error_number == EPERM || error_number == EACCES) return Error("not permitted: " + why_not_permitted(id));
   return Error(std::generic_category().message(error_number));
 }
@@ -82,6 +86,13 @@ std::optional<Stop> Tracee::wait(const Idle& idle) const {
     if (news.si_pid != 0 && waitpid(tid_, &status, WNOHANG | __WALL) == tid_) return Stop(status);
   } while (idle());
   return std::nullopt;
+}
+
+std::optional<Stop> Tracee::peek() const {
+  siginfo_t news{};
+  if (waitid(P_PID, tid_, &news, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) return Stop(0);
+  if (news.si_pid == 0) return std::nullopt;
+  return Stop(news.si_code == CLD_TRAPPED ? W_STOPCODE(news.si_status) : 0);
 }
 
 void Tracee::run_to_system_call(int signal) const { ptrace(PTRACE_SYSCALL, tid_, nullptr, long{signal}); }

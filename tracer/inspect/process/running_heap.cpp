@@ -1,0 +1,171 @@
+#include "tracer/inspect/process/running_heap.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "tracer/inspect/process/standstill.h"
+#include "tracer/os/clock.h"
+#include "tracer/os/process_tree.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+constexpr unsigned kMostAttempts = 6;
+// Long enough for the process to finish the call that it was in, and to serve what has queued up.
+constexpr useconds_t kRestBetweenAttempts = 10'000;
+
+bool is_cancelled(const RunningHeap::Options& options) { return options.is_cancelled && options.is_cancelled(); }
+
+}  // namespace
+
+RunningHeap::RunningHeap(pid_t pid) : pid_(pid), process_(pid) { find_readers(); }
+
+void RunningHeap::list_threads() {
+  std::vector<InspectedThread> threads;
+  for (const pid_t tid : thread_ids_of(pid_)) {
+    if (const auto state = program_thread_state(pid_, tid)) {
+      threads.push_back(
+          {.tid = tid, .name = state->name, .thread_pointer = thread_pointer_from_outside(tid, process_)});
+    }
+  }
+  process_.set_threads(std::move(threads));
+}
+
+void RunningHeap::find_readers() {
+  readers_.reset();
+  process_.refresh();
+  process_.find_modules();
+  list_threads();
+  readers_.emplace(process_);
+  are_refusals_certain_ = false;
+  process_.close_files();
+  process_.require_image();
+}
+
+std::vector<AddressSpan> RunningHeap::allocator_code() const {
+  std::vector<AddressSpan> code;
+  for (const auto& reader : readers_->all()) code.push_back(reader->identity.code);
+  return code;
+}
+
+HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, const Options& options,
+                                                OnDoubt on_doubt) {
+  const std::optional<pid_t> inside = standstill.thread_in_allocator();
+  if (inside && on_doubt == OnDoubt::abandon && !standstill.is_stopped_by_others()) throw Abandoned();
+
+  // The checks take a tenth of the time at most, however many threads there are.
+  constexpr uint64_t kTimeBetweenChecks = 5'000'000, kReadingPerCheck = 9;
+  uint64_t next_check = monotonic_nanoseconds() + kTimeBetweenChecks;
+  const absl::Cleanup ends_checks = [this] { process_.set_check(nullptr); };
+  process_.set_check([&] {
+    const uint64_t start = monotonic_nanoseconds();
+    if (start < next_check) return;
+    if (is_cancelled(options) || (on_doubt == OnDoubt::abandon && standstill.thread_that_ran())) throw Abandoned();
+    const uint64_t end = monotonic_nanoseconds();
+    next_check = end + std::max(kTimeBetweenChecks, kReadingPerCheck * (end - start));
+  });
+
+  process_.refresh();
+  process_.set_threads(standstill.threads(process_));
+  if (!readers_->refusals().empty() && !are_refusals_certain_) {
+    // Structures that changed while they were looked at may have seemed to be of an unknown version.
+    HeapReaders again(process_);
+    are_refusals_certain_ = true;
+    if (again.all().size() > readers_->all().size()) {
+      readers_ = std::move(again);
+      if (on_doubt == OnDoubt::abandon) throw Abandoned();
+    }
+  }
+  HeapReaders::Unfinished result = readers_->read(process_, process_.written_bytes(), options.wants_blocks_in_use);
+  if (options.while_still) options.while_still(process_);
+
+  if (const std::optional<pid_t> ran = standstill.thread_that_ran()) {
+    if (on_doubt == OnDoubt::abandon) throw Abandoned();
+    result.builder.add_problem(fmt::format(
+        "Thread {} ran while the heap was read, since stopping it would have cut a system call short.", *ran));
+  }
+  if (inside) {
+    result.builder.add_problem(fmt::format("Thread {} may have been in the middle of an allocator's call.", *inside));
+  }
+  process_.require_image();
+  return result;
+}
+
+HeapReading RunningHeap::read_unchecked(const Options& options) {
+  process_.refresh();
+  list_threads();
+  HeapReaders::Unfinished result = readers_->read(process_, process_.written_bytes(), options.wants_blocks_in_use);
+  if (options.while_still) options.while_still(process_);
+  process_.require_image();
+  return std::move(result).finish();
+}
+
+std::optional<HeapReading> RunningHeap::read_asleep(const Options& options, bool is_only_way) try {
+  Standstill standstill(pid_, allocator_code(), options.waiting_thread);
+  std::optional<HeapReaders::Unfinished> result;
+  standstill.watch([&] {
+    // Without its thread pointer, a thread's cache cannot be found. ptrace would tell it.
+    const auto is_unknown = [](const InspectedThread& thread) { return thread.thread_pointer == 0; };
+    if (!is_only_way && !readers_->all().empty()) {
+      process_.refresh();
+      if (std::ranges::any_of(standstill.threads(process_), is_unknown)) throw Abandoned();
+    }
+    result = read_still(standstill, options, OnDoubt::abandon);
+  });
+  return result ? std::optional(std::move(*result).finish()) : std::nullopt;
+} catch (const Abandoned&) {
+  return std::nullopt;
+}
+
+std::optional<HeapReading> RunningHeap::read_stopped(const Options& options) {
+  uint64_t pause = 0;
+  std::vector<std::string> earlier_problems;
+  for (unsigned attempt = 1; !is_cancelled(options); ++attempt) {
+    const bool is_last = attempt >= kMostAttempts || pause > options.pause_budget / 2;
+    Standstill standstill(pid_, allocator_code(), options.waiting_thread);
+    std::optional<HeapReaders::Unfinished> result;
+    try {
+      standstill.hold([&] { result = read_still(standstill, options, is_last ? OnDoubt::flag : OnDoubt::abandon); });
+    } catch (const Abandoned&) {
+      process_.require_image();
+    }
+    pause += standstill.pause();
+    if (result) {
+      HeapReading reading = std::move(*result).finish();
+      reading.record.pause = pause;
+      // What comes twice is real: damage, or pages that are swapped out.
+      const std::vector<std::string>& problems = reading.record.problems;
+      if (problems.empty() || problems == earlier_problems || is_last || standstill.is_stopped_by_others() ||
+          pause + standstill.pause() > options.pause_budget) {
+        return reading;
+      }
+      earlier_problems = problems;
+    }
+    usleep(kRestBetweenAttempts);
+  }
+  return std::nullopt;
+}
+
+std::optional<HeapReading> RunningHeap::read(const Options& options) {
+  const absl::Cleanup closes_files = [this] { process_.close_files(); };
+  if (!std::exchange(are_readers_fresh_, false) && readers_->all().empty()) find_readers();
+  if (options.stopping == Stopping::unchecked) return read_unchecked(options);
+  if (options.stopping == Stopping::never) return read_asleep(options, true);
+  if (auto reading = read_asleep(options, false)) return reading;
+  try {
+    return read_stopped(options);
+  } catch (const Error&) {
+    process_.require_image();
+    // A debugger has it, or a seccomp filter forbids ptrace. It may still have a quiet moment.
+    for (unsigned attempt = 0; attempt < kMostAttempts && !is_cancelled(options); ++attempt) {
+      if (auto reading = read_asleep(options, true)) return reading;
+      usleep(kRestBetweenAttempts);
+    }
+    throw;
+  }
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "tracer/inspect/heap_readers.h"
+#include "tracer/inspect/process/running_process.h"
+
+namespace mprofiler::tracer {
+
+class Standstill;
+
+// Reads the heap of one program image of a running process, as often as it is asked to.
+//
+// The caller has the signals of job control blocked, as InheritedState does, so that Ctrl-Z cannot prolong a pause.
+class RunningHeap {
+ public:
+  enum class Stopping {
+    if_needed,  // a process whose threads all sleep throughout is not touched
+    never,      // no ptrace, so there is a reading only of such a process
+    unchecked,  // no ptrace, and the caller judges whether the process did anything meanwhile
+  };
+  struct Options {
+    Stopping stopping = Stopping::if_needed;
+    // A thread that waits for the caller, outside the allocator. It is neither stopped nor watched.
+    pid_t waiting_thread = 0;
+    bool wants_blocks_in_use = true;
+    // A reading with problems is tried again only while the pauses would add up to less than this.
+    uint64_t pause_budget = 1'000'000'000;
+    // Called in each attempt while the process stands still, perhaps on another thread. The last call belongs to the
+    // reading. It must not wait for a terminal or a disk.
+    std::function<void(const InspectedProcess&)> while_still;
+    // Asked every few milliseconds, likewise.
+    std::function<bool()> is_cancelled;
+  };
+
+  // Finds the allocators, without stopping the process. Throws Error, which completes "cannot inspect PROCESS: ".
+  explicit RunningHeap(pid_t pid);
+
+  // If none was found, read() looks again.
+  const HeapReaders& readers() const { return *readers_; }
+
+  // Empty if it was cancelled, or if the process ran and was not to be stopped. Throws Error, as above.
+  std::optional<HeapReading> read(const Options& options);
+
+ private:
+  // Thrown to give an attempt up.
+  struct Abandoned {};
+  // What to do if a thread is inside the allocator, or runs.
+  enum class OnDoubt { abandon, flag };
+
+  void list_threads();
+  void find_readers();
+  std::vector<AddressSpan> allocator_code() const;
+  HeapReaders::Unfinished read_still(const Standstill& standstill, const Options& options, OnDoubt on_doubt);
+  HeapReading read_unchecked(const Options& options);
+  std::optional<HeapReading> read_asleep(const Options& options, bool is_only_way);
+  std::optional<HeapReading> read_stopped(const Options& options);
+
+  pid_t pid_;
+  RunningProcess process_;
+  std::optional<HeapReaders> readers_;
+  bool are_readers_fresh_ = true;
+  bool are_refusals_certain_ = false;
+};
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,86 @@
+#include "tracer/inspect/process/sleeping_thread.h"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace mprofiler::tracer {
+namespace {
+
+std::optional<uint64_t> context_switches(pid_t pid, pid_t tid) {
+  const std::string status = read_task(pid, tid, "status");
+  const auto voluntary = keyed_number(status, "voluntary_ctxt_switches");
+  if (!voluntary) return std::nullopt;
+  return *voluntary + keyed_number(status, "nonvoluntary_ctxt_switches").value_or(0);
+}
+
+// The kernel answers only once the thread has left the CPU, and so has counted that switch.
+std::optional<SystemCallState> call_of_sleeper(pid_t pid, pid_t tid) {
+  return parse_system_call_state(read_task(pid, tid, "syscall"));
+}
+
+}  // namespace
+
+std::optional<SleepingThread> SleepingThread::look_at(pid_t pid, pid_t tid) {
+  const auto switches = context_switches(pid, tid);
+  const auto call = call_of_sleeper(pid, tid);
+  if (!switches || !call) return std::nullopt;
+  SleepingThread thread;
+  thread.pid_ = pid;
+  thread.tid_ = tid;
+  thread.switches_ = *switches;
+  thread.call_ = *call;
+  return thread;
+}
+
+bool SleepingThread::has_run_since() const {
+  return !call_of_sleeper(pid_, tid_) || context_switches(pid_, tid_) != switches_;
+}
+
+bool SleepingThread::would_notice_stop() const {
+  switch (call_.number) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_splice:
+    case SYS_recvmmsg:
+    case SYS_close:  // of a socket that lingers
+      return true;
+    case SYS_recvfrom:
+      return (call_.arguments[3] & MSG_WAITALL) != 0;
+    case SYS_recvmsg:
+      return (call_.arguments[2] & MSG_WAITALL) != 0;
+    default:
+      return false;
+  }
+}
+
+std::optional<ThreadState> program_thread_state(pid_t pid, pid_t tid) {
+  constexpr unsigned kFlagsField = 9;
+  // The flags of io_uring's and vhost's workers, from linux/sched.h.
+  constexpr uint64_t kWorkers = 0x10 | 0x4000;
+  auto state = read_thread_state(pid, tid);
+  if (!state || state->has_ended() || (state->field(kFlagsField).value_or(0) & kWorkers) != 0) return std::nullopt;
+  return state;
+}
+
+// glibc tells the kernel of a list head that lies inside the thread's descriptor. The descriptor is aligned, and its
+// first and third words point to itself.
+uint64_t thread_pointer_from_outside(pid_t tid, const Memory& memory) {
+  constexpr uint64_t kAlignment = 32, kLargestDescriptor = 4096;
+  uint64_t head = 0;
+  size_t size = 0;
+  if (syscall(SYS_get_robust_list, tid, &head, &size) != 0 || head < kLargestDescriptor) return 0;
+  for (uint64_t start = head & ~(kAlignment - 1); head - start < kLargestDescriptor; start -= kAlignment) {
+    const auto words = memory.read<std::array<uint64_t, 3>>(start);
+    if (!words) break;
+    if ((*words)[0] == start && (*words)[2] == start) return start;
+  }
+  return 0;
+}
+
+}  // namespace mprofiler::tracer

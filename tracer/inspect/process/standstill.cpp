@@ -1,0 +1,240 @@
+#include "tracer/inspect/process/standstill.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <deque>
+#include <future>
+#include <thread>
+
+#include "tracer/os/clock.h"
+#include "tracer/os/process_tree.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+// A thread in an uninterruptible sleep, or in vfork, may not stop for a long time. It need not, as long as it sleeps.
+constexpr uint64_t kWaitForSleeper = 2'000'000;
+// One that can run needs a CPU to stop on, which a cgroup may deny it for the rest of a period, usually 100 ms.
+constexpr uint64_t kWaitForRunner = 250'000'000;
+// How long threads get to leave the allocator. On a busy machine a single round can take that long.
+constexpr uint64_t kTimeToLeave = 20'000'000;
+constexpr unsigned kLeastRoundsToLeave = 4;
+
+bool changes_mappings(long call) {
+  return call == SYS_mmap || call == SYS_munmap || call == SYS_brk || call == SYS_madvise || call == SYS_mprotect ||
+         call == SYS_mremap;
+}
+
+}  // namespace
+
+Standstill::Standstill(pid_t pid, std::vector<AddressSpan> allocator_code, pid_t waiting_thread)
+    : pid_(pid), waiting_thread_(waiting_thread), allocator_code_(std::move(allocator_code)) {}
+
+// It is left as watched, but has a sleeper only if it sleeps.
+Standstill::Thread& Standstill::add_thread(pid_t tid) {
+  Thread& thread = threads_[tid];
+  const auto state = program_thread_state(pid_, tid);
+  if (!state) {
+    thread.state = Thread::State::ignored;
+    return thread;
+  }
+  thread.name = state->name;
+  if (tid == waiting_thread_) thread.state = Thread::State::vouched_for;
+  is_stopped_by_others_ |= state->state == 'T' || state->state == 't';
+  thread.sleeper = SleepingThread::look_at(pid_, tid);
+  if (thread.sleeper) {
+    thread.place = thread.sleeper->call();
+    thread.is_waiting = thread.place->number >= 0;
+  }
+  return thread;
+}
+
+bool Standstill::watch(const std::function<void()>& work) {
+  for (const pid_t tid : thread_ids_of(pid_)) {
+    const Thread& thread = add_thread(tid);
+    if (thread.state == Thread::State::watched && !thread.sleeper) return false;
+  }
+  work();
+  return true;
+}
+
+void Standstill::stop_thread(pid_t tid, Thread& thread) {
+  const Tracee tracee(tid);
+  if (!tracee.seize(Tracee::Follows::nothing)) {
+    const int error = errno;
+    thread.state = Thread::State::ignored;
+    if (error == ESRCH || !is_alive(tid)) return;
+    throw refusal(tid, error);
+  }
+  if (first_stop_ == 0) first_stop_ = monotonic_nanoseconds();
+  tracee.interrupt();
+  thread.state = Thread::State::stopping;
+  thread.place.reset();
+  const std::lock_guard lock(seized_mutex_);
+  seized_.push_back(tid);
+}
+
+// False if it has yet to stop.
+bool Standstill::collect(pid_t tid, Thread& thread) {
+  if (thread.state != Thread::State::stopping) return true;
+  const Tracee tracee(tid);
+  const std::optional<Stop> stop = tracee.peek();
+  if (!stop) return false;
+  std::optional<Registers> registers = tracee.registers();
+  if (!registers) {
+    thread.state = Thread::State::ignored;
+    return true;
+  }
+  // This comes first, since the program would see EINTR if the tracer died before it.
+  if (registers->restart_if_interrupted()) tracee.set_registers(*registers);
+  is_stopped_by_others_ |= stop->kind == Stop::Kind::job_control;
+  thread.state = Thread::State::stopped;
+  thread.signal = stop->signal;
+  thread.place = {
+      .number = registers->system_call(), .stack_pointer = registers->stack_pointer(), .instruction = registers->pc()};
+  thread.thread_pointer = registers->thread_pointer();
+  thread.is_waiting = registers->was_waiting();
+  return true;
+}
+
+// Returns whether there were any.
+bool Standstill::stop_new_threads() {
+  const size_t known = threads_.size();
+  std::deque<pid_t> stopping;
+  for (const pid_t tid : thread_ids_of(pid_)) {
+    if (threads_.contains(tid)) continue;
+    Thread& thread = add_thread(tid);
+    if (thread.state != Thread::State::watched || (thread.sleeper && thread.sleeper->would_notice_stop())) continue;
+    stop_thread(tid, thread);
+    stopping.push_back(tid);
+    while (!stopping.empty() && collect(stopping.front(), threads_[stopping.front()])) stopping.pop_front();
+  }
+  await_stops();
+  return threads_.size() > known;
+}
+
+void Standstill::await_stops() {
+  for (const uint64_t start = monotonic_nanoseconds();;) {
+    const uint64_t waited = monotonic_nanoseconds() - start;
+    bool is_awaited = false;
+    for (auto& [tid, thread] : threads_) {
+      if (collect(tid, thread) || thread.place) continue;
+      if (waited > kWaitForSleeper) {
+        const auto sleeper = SleepingThread::look_at(pid_, tid);
+        // The end of the first thread is not reported while others live.
+        if (!is_alive(tid)) thread.state = Thread::State::ignored;
+        if (sleeper) thread.place = sleeper->call();
+        thread.is_waiting = sleeper && sleeper->call().number >= 0;
+      }
+      is_awaited = true;
+    }
+    if (!is_awaited || waited > kWaitForRunner) return;
+    usleep(waited > kWaitForSleeper ? 200 : 10);
+  }
+}
+
+bool Standstill::is_in_allocator(const Thread& thread) const {
+  if (thread.state == Thread::State::ignored || thread.state == Thread::State::vouched_for || allocator_code_.empty())
+    return false;
+  if (!thread.place || changes_mappings(thread.place->number)) return true;
+  const auto holds_it = [&](AddressSpan code) { return code.contains(thread.place->instruction); };
+  return !thread.is_waiting && std::ranges::any_of(allocator_code_, holds_it);
+}
+
+// Locks would not tell, since caches and a program with one thread go without. Single steps would be surer, but they
+// kill the process if the tracer dies.
+void Standstill::leave_allocator() {
+  const uint64_t deadline = monotonic_nanoseconds() + kTimeToLeave;
+  for (unsigned round = 0; round < kLeastRoundsToLeave || monotonic_nanoseconds() < deadline; ++round) {
+    std::vector<pid_t> running;
+    for (auto& [tid, thread] : threads_) {
+      collect(tid, thread);
+      if (is_stopped_by_others_ || thread.state != Thread::State::stopped || !is_in_allocator(thread)) continue;
+      Tracee(tid).run(std::exchange(thread.signal, 0));
+      thread.state = Thread::State::stopping;
+      thread.place.reset();
+      running.push_back(tid);
+    }
+    if (running.empty()) return;
+    // Some calls are long, and a thread may first have to wait for a CPU.
+    usleep(10 << round % 5);
+    for (const pid_t tid : running) Tracee(tid).interrupt();
+    await_stops();
+  }
+}
+
+void Standstill::release() {
+  for (auto& [tid, thread] : threads_) {
+    collect(tid, thread);
+    if (thread.state == Thread::State::stopped) Tracee(tid).detach(thread.signal);
+  }
+  if (first_stop_ != 0) pause_ = monotonic_nanoseconds() - first_stop_;
+}
+
+// An exec waits until the threads that it has ended are reaped, and meanwhile holds a lock that seizing waits for.
+void Standstill::reap_ended_threads() {
+  const std::lock_guard lock(seized_mutex_);
+  for (const pid_t tid : seized_) {
+    const std::optional<Stop> stop = tid != pid_ ? Tracee(tid).peek() : std::nullopt;
+    if (stop && stop->kind == Stop::Kind::ended) waitpid(tid, nullptr, WNOHANG | __WALL);
+  }
+}
+
+void Standstill::hold(const std::function<void()>& work) {
+  // A process that starts threads faster than they are stopped is caught by thread_that_ran.
+  constexpr unsigned kMostListings = 100;
+  pid_t tracer_id = 0;
+  std::packaged_task<void()> task([&] {
+    tracer_id = gettid();
+    // The short sleeps of this thread would otherwise take 50 microseconds longer.
+    prctl(PR_SET_TIMERSLACK, 1);
+    const absl::Cleanup releases = [this] { release(); };
+    for (unsigned listing = 0; listing < kMostListings && stop_new_threads(); ++listing) leave_allocator();
+    work();
+  });
+  std::future<void> outcome = task.get_future();
+  std::thread tracer(std::move(task));
+  while (outcome.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) reap_ended_threads();
+  tracer.join();
+  // The kernel frees the last tracees a moment after it has let the join return.
+  while (tgkill(getpid(), tracer_id, 0) == 0) usleep(10);
+  outcome.get();
+}
+
+std::vector<InspectedThread> Standstill::threads(const Memory& memory) const {
+  std::vector<InspectedThread> list;
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.state == Thread::State::ignored) continue;
+    const bool is_stopped = thread.state == Thread::State::stopped;
+    list.push_back({.tid = tid,
+                    .name = thread.name,
+                    .thread_pointer = is_stopped ? thread.thread_pointer : thread_pointer_from_outside(tid, memory),
+                    .stack_pointer = thread.place ? thread.place->stack_pointer : 0});
+  }
+  // Ids wrap around, and the first thread comes first.
+  std::ranges::stable_partition(list, [this](const InspectedThread& thread) { return thread.tid == pid_; });
+  return list;
+}
+
+std::optional<pid_t> Standstill::thread_in_allocator() const {
+  const auto found = std::ranges::find_if(threads_, [this](const auto& item) { return is_in_allocator(item.second); });
+  return found != threads_.end() ? std::optional(found->first) : std::nullopt;
+}
+
+std::optional<pid_t> Standstill::thread_that_ran() const {
+  for (const auto& [tid, thread] : threads_) {
+    if (thread.state == Thread::State::watched && thread.sleeper->has_run_since()) return tid;
+  }
+  for (const pid_t tid : thread_ids_of(pid_)) {
+    if (!threads_.contains(tid) && program_thread_state(pid_, tid)) return tid;
+  }
+  return std::nullopt;
+}
+
+}  // namespace mprofiler::tracer

@@ -1,0 +1,63 @@
+#include "tracer/targets/attach/inspected_target.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "tracer/inspect/process/running_heap.h"
+#include "tracer/os/process_tree.h"
+#include "tracer/sources/process_image.h"
+#include "tracer/targets/attach/find_processes.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+// Signals are blocked, so one that was sent stays pending.
+bool is_interrupted() {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGHUP, SIGQUIT},
+                             [&](int signal) { return sigismember(&pending, signal) == 1; });
+}
+
+void inspect_process(pid_t pid, InspectionLog& log) {
+  RunningHeap heap(pid);
+  ResidencySampler sampler(pid);
+  logformat::Process record{.pid = static_cast<uint32_t>(pid)};
+  complete_from_proc(record);
+
+  std::optional<logformat::Residency> sample;
+  const auto take_sample = [&](const InspectedProcess& process) {
+    std::vector<uint64_t> stacks;
+    for (const InspectedThread& thread : process.threads()) stacks.push_back(thread.stack_pointer);
+    sample = sampler.sample({.stack_addresses = stacks}, true);
+  };
+  std::optional<HeapReading> reading = heap.read({.while_still = take_sample, .is_cancelled = is_interrupted});
+  if (!reading) throw Error("interrupted");
+  if (!sample) throw Error("the kernel does not say which of its pages are resident");
+  log.add(heap.readers(), std::move(record), std::move(*sample), std::move(*reading));
+}
+
+}  // namespace
+
+InspectedTarget::InspectedTarget(std::vector<pid_t> pids)
+    : pids_(std::move(pids)), command_(command_of(pids_.front())) {}
+
+std::string InspectedTarget::name() const { return program_name(pids_.front(), command_); }
+
+void InspectedTarget::inspect(InspectionLog& log) {
+  for (const pid_t pid : pids_) {
+    const std::string name = describe_process(pid);
+    try {
+      inspect_process(pid, log);
+    } catch (const Error& error) {
+      const std::string text = fmt::format("cannot inspect {}: {}", name, error.what());
+      if (log.totals().pids.empty() && (pid == pids_.back() || is_interrupted())) throw Error(text);
+      // Among a server's workers, one may well end while we get round to it.
+      log.recording().add_notice({.text = text, .incomplete = !live_threads_of(pid).empty()});
+      if (is_interrupted()) return;
+    }
+  }
+}
+
+}  // namespace mprofiler::tracer
