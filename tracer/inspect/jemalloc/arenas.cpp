@@ -20,8 +20,7 @@ class ArenaReader {
         const uint64_t address = memory_.get<uint64_t>(table + uint64_t{8} * index).value_or(0);
         const std::optional<ArenaEnd> end = identify_arena(memory_, address);
         if (!end || end->index != index || end->extent_map != roots_.extent_map || arenas.contains(index)) continue;
-        arenas[index] = read_arena(address);
-        check_locks(address, index);
+        arenas[index] = read_arena(address, index);
         add_base(end->base, index);
       }
     }
@@ -37,29 +36,30 @@ class ArenaReader {
     return value.value_or(T{});
   }
 
-  Arena read_arena(uint64_t address) {
+  Arena read_arena(uint64_t address, uint32_t index) {
     Arena arena{.address = address, .first_cache = field<uint64_t>(address + arena_field::kCaches)};
-    arena.pages[0] = field<uint64_t>(address + arena_field::kActivePages);
+    check_lock(address + arena_field::kLargeLock, index);
+    arena.counts.pages[0] = field<uint64_t>(address + arena_field::kActivePages);
     for (size_t i = 0; i < arena_field::kFreeSets.size(); ++i) {
       const uint64_t set = address + arena_field::kFreeSets[i];
-      arena.pages[i + 1] =
+      check_lock(set, index);
+      arena.counts.pages[i + 1] =
           field<uint64_t>(set + arena_field::kSetPages) + field<uint64_t>(set + arena_field::kSetGuardedPages);
+    }
+    uint64_t bin = address + arena_field::kBins;
+    for (const SlabShape& shape : roots_.slabs) {
+      for (uint32_t shard = 0; shard < shape.shards; ++shard, bin += arena_field::kBinSize) {
+        check_lock(bin, index);
+        arena.counts.used_slots += field<uint64_t>(bin + arena_field::kBinUsedSlots);
+      }
     }
     return arena;
   }
 
   // While a thread fills its cache from a bin, for one, the blocks are in neither and would seem to be in use.
-  void check_locks(uint64_t address, uint32_t index) {
-    const auto check = [&](uint64_t offset) {
-      if (field<uint32_t>(address + offset + kMutexFutex) == 0) return;
-      reading_.add_problem(fmt::format("A thread was changing jemalloc's arena {}, and held one of its locks.", index));
-    };
-    check(arena_field::kLargeLock);
-    std::ranges::for_each(arena_field::kFreeSets, check);
-    uint64_t bin = arena_field::kBins;
-    for (const SlabShape& shape : roots_.slabs) {
-      for (uint32_t shard = 0; shard < shape.shards; ++shard, bin += arena_field::kBinSize) check(bin);
-    }
+  void check_lock(uint64_t lock, uint32_t index) {
+    if (field<uint32_t>(lock + kMutexFutex) == 0) return;
+    reading_.add_problem(fmt::format("A thread was changing jemalloc's arena {}, and held one of its locks.", index));
   }
 
   void add_base(uint64_t base, uint32_t index) {

@@ -7,13 +7,15 @@
 
 namespace mprofiler::tracer::jemalloc {
 
-// Pages that are active, dirty, muzzy and retained, by Extent::State.
-using PageCounts = std::array<uint64_t, 4>;
+struct ArenaCounts {
+  std::array<uint64_t, 4> pages{};  // by Extent::State
+  uint64_t used_slots = 0;          // of all slabs
+};
 
 struct Arena {
   uint64_t address = 0;
   uint64_t first_cache = 0;  // only a build with statistics lists an arena's caches
-  PageCounts pages{};        // as the arena counts them
+  ArenaCounts counts;        // as the arena keeps them
 };
 using Arenas = std::map<uint32_t, Arena>;
 

@@ -61,7 +61,7 @@ class ExtentReader {
     if (extent.is_from_huge_page_allocator()) {
       reading_.add_problem("jemalloc runs with hpa:true. The free pages of that allocator are not read.");
     }
-    counted_[extent.arena()][static_cast<size_t>(extent.state())] += pages.size() / kPageSize;
+    counted_[extent.arena()].pages[static_cast<size_t>(extent.state())] += pages.size() / kPageSize;
 
     if (extent.state() == Extent::State::retained) {
       retained_.push_back({.pages = pages, .arena = extent.arena()});
@@ -87,6 +87,7 @@ class ExtentReader {
       used_count += std::popcount(used[first / 64]);
     }
     if (used_count + slab.free_count() != shape.slots) return add_unsound(pages, "has a count that its bitmap denies");
+    counted_[slab.arena()].used_slots += used_count;
 
     reading_.add_region(pages, {.arena = slab.arena()});
     reading_.add_slab(pages);
@@ -160,8 +161,12 @@ class ExtentReader {
   // This notices extents that the map has lost.
   void check_totals() {
     for (const auto& [index, arena] : arenas_) {
-      if (counted_[index] == arena.pages) continue;
-      reading_.add_problem(fmt::format("jemalloc's arena {} counts other pages than were found for it.", index));
+      const ArenaCounts& found = counted_[index];
+      const bool slots_agree = arena.counts.used_slots == 0 || arena.counts.used_slots == found.used_slots;
+      if (slots_agree && arena.counts.pages == found.pages) continue;
+      reading_.add_problem(
+          fmt::format("jemalloc's arena {} counts other {} than were found in it. It is damaged, or was being changed.",
+                      index, slots_agree ? "pages" : "blocks"));
     }
     if (cached_count_ != caches_.blocks.size()) {
       reading_.add_problem(
@@ -175,7 +180,7 @@ class ExtentReader {
   const ThreadCaches& caches_;
   ReadingBuilder& reading_;
   std::vector<Retained> retained_;
-  absl::flat_hash_map<uint32_t, PageCounts> counted_;
+  absl::flat_hash_map<uint32_t, ArenaCounts> counted_;
   size_t cached_count_ = 0;
   bool is_whole_ = true;
 };

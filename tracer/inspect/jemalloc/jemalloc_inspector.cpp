@@ -42,6 +42,13 @@ std::string refusal(const MappedModule& module, const std::string& version) {
                          : "only version 5.3.0 is understood");
 }
 
+// Where jemalloc is linked in, its code cannot be told from the rest. Its locks and counts then show a call under way.
+AddressSpan code_in(const MappedModule& module) {
+  const std::string& path = module.code_mapping.name;
+  if (!path.substr(path.rfind('/') + 1).starts_with("libjemalloc")) return {};
+  return {module.code_mapping.start, module.code_mapping.end};
+}
+
 class Inspector final : public AllocatorInspector {
  public:
   std::unique_ptr<HeapReader> find_heap(const InspectedProcess& process) const override {
@@ -60,10 +67,8 @@ class Inspector final : public AllocatorInspector {
         continue;
       }
       if (copies.understood.empty()) {
-        identity = {.allocator = "jemalloc",
-                    .version = version,
-                    .path = module.code_mapping.name,
-                    .code = {module.code_mapping.start, module.code_mapping.end}};
+        identity = {
+            .allocator = "jemalloc", .version = version, .path = module.code_mapping.name, .code = code_in(module)};
       }
       copies.understood.push_back(std::move(*roots));
     }
