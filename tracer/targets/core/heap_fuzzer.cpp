@@ -1,5 +1,6 @@
 // Damages a real heap, and reads it. A heap is too large to be an input, so the input is a list of edits that are laid
 // over the core file MPROFILER_FUZZ_CORE, whose heap belongs to the allocator MPROFILER_FUZZ_ALLOCATOR.
+#include <array>
 #include <cstring>
 #include <map>
 #include <set>
@@ -54,7 +55,7 @@ struct Edit {
   enum class Change : uint8_t { set, set_small, flip_bit, add, set_byte, copy, point_at_self, point_at, lose_page };
   static constexpr uint8_t kChanges = 9;
   uint8_t change;
-  uint8_t flags;  // bits 0 and 1 choose a list of words
+  uint8_t mangles;  // in one case of four
   uint16_t unused;
   uint32_t word;
   uint64_t value;
@@ -72,7 +73,7 @@ class HeapFuzzer {
     expect(reader_ != nullptr, "the core has a heap of that allocator");
     const HeapReading reading = read(*reader_, process, true);
     expect(!reading.runs.empty() && reading.record.problems.empty(), "the undamaged heap is read in full");
-    choose_words(reads, reading);
+    group_words(reads);
   }
 
   // The first byte says how to read, and the edits follow.
@@ -106,44 +107,49 @@ class HeapFuzzer {
     return std::move(builder).finish(process.threads());
   }
 
-  // Readers fetch whole pages, so much of what they read is the contents of blocks. The program fills those with one
-  // byte, which tells them apart from the allocator's words.
-  void choose_words(const std::vector<AddressSpan>& reads, const HeapReading& reading) {
-    constexpr uint64_t kFilling = 0x5a5a5a5a5a5a5a5a, kNearWords = 4;
+  // A letter for what a word looks like. The program fills its blocks with one byte, which marks their contents.
+  char shape_of(uint64_t value) const {
+    constexpr uint64_t kFilling = 0x5a5a5a5a5a5a5a5a;
+    if (value == 0 || value == kFilling) return value == 0 ? '0' : 'f';
+    return find_mapping(core_.maps(), value) != nullptr ? 'p' : value <= UINT32_MAX ? 's' : 'l';
+  }
+
+  // Readers fetch whole pages, most of which is zeros, contents and long tables. Words are therefore grouped by the
+  // shapes of their neighbours, and each group is as likely to be edited as any other, however small it is.
+  void group_words(const std::vector<AddressSpan>& reads) {
+    constexpr size_t kNeighbours = 2;
     std::set<uint64_t> pages;
     for (const AddressSpan read : reads) {
       for (uint64_t page = read.start / kPageSize * kPageSize; page < read.end; page += kPageSize) pages.insert(page);
     }
+    std::map<std::string, std::vector<uint64_t>> by_shapes;
     for (const uint64_t page : pages) {
-      if (core_.written_parts({page, page + kPageSize}).empty()) continue;
-      uint64_t near_end = page;
-      for (uint64_t address = page; address < page + kPageSize; address += kWord) {
-        const uint64_t value = core_.read<uint64_t>(address).value_or(kFilling);
-        if (value == 0 && address < near_end) zero_words_.push_back(address);
-        if (value == 0 || value == kFilling) continue;
-        near_end = address + (kNearWords + 1) * kWord;
-        const auto region = std::ranges::upper_bound(reading.regions, address, {},
-                                                     [](const HeapReading::Region& one) { return one.span.end; });
-        const bool is_in_heap = region != reading.regions.end() && region->span.contains(address);
-        (is_in_heap ? heap_words_ : other_words_).push_back(address);
+      const auto words = core_.read<std::array<uint64_t, kPageSize / kWord>>(page);
+      if (!words || core_.written_parts({page, page + kPageSize}).empty()) continue;
+      std::string shapes(kNeighbours, '0');
+      for (const uint64_t word : *words) shapes += shape_of(word);
+      shapes.append(kNeighbours, '0');
+      // Static data is kept apart, since other data far outnumbers it.
+      const std::string place = core_.modules().at(page) != nullptr ? "module " : "";
+      for (size_t index = 0; index < words->size(); ++index) {
+        if (shapes[index + kNeighbours] == 'f') continue;
+        by_shapes[place + shapes.substr(index, 2 * kNeighbours + 1)].push_back(page + index * kWord);
       }
     }
-    expect(!other_words_.empty() && !zero_words_.empty(), "the reader reads the allocator's structures");
-    std::printf("Editing %zu words in the heap, %zu outside it and %zu zeros near them\n", heap_words_.size(),
-                other_words_.size(), zero_words_.size());
-    if (heap_words_.empty()) heap_words_ = other_words_;
+    for (auto& [shapes, addresses] : by_shapes) groups_.push_back(std::move(addresses));
+    expect(!groups_.empty(), "the reader reads the allocator's structures");
   }
 
-  uint64_t choose(uint64_t list, uint64_t index) const {
-    const std::vector<uint64_t>& words = list % 4 == 0 ? zero_words_ : list % 4 == 1 ? heap_words_ : other_words_;
-    return words[index % words.size()];
+  uint64_t choose(uint32_t number) const {
+    const std::vector<uint64_t>& group = groups_[(number & 0xffff) % groups_.size()];
+    return group[(number >> 16) % group.size()];
   }
 
   void apply(const Edit& edit, EditedProcess& process) const {
-    const uint64_t address = choose(edit.flags, edit.word), other = choose(edit.flags >> 2, edit.value);
+    const uint64_t address = choose(edit.word), other = choose(edit.value);
     const uint64_t old = process.read<uint64_t>(address).value_or(0), shift = edit.value >> 8 & 56;
     // glibc mixes the address of a list's link into it.
-    const uint64_t mask = (edit.flags & 0x30) == 0x30 ? address >> 12 : 0;
+    const uint64_t mask = edit.mangles % 4 == 0 ? address >> 12 : 0;
     uint64_t& word = process.words[address];
     switch (static_cast<Edit::Change>(edit.change % Edit::kChanges)) {
       case Edit::Change::set:
@@ -181,7 +187,7 @@ class HeapFuzzer {
   std::unique_ptr<HeapReader> reader_;
   uint64_t written_bytes_ = 0;
   // The words to edit, among those that the undamaged reading reads.
-  std::vector<uint64_t> heap_words_, other_words_, zero_words_;
+  std::vector<std::vector<uint64_t>> groups_;
 };
 
 }  // namespace
