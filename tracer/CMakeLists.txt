@@ -44,7 +44,7 @@ mprofiler_add_component(targets/core DEPENDS tracer/inspect tracer/sources/resid
 
 mprofiler_add_component(session DEPENDS tracer/targets)
 mprofiler_add_component(app DEPENDS tracer/session tracer/sources/probes tracer/sources/waits tracer/targets/attach
-                                    tracer/targets/launch)
+                                    tracer/targets/core tracer/targets/launch)
 mprofiler_add_part_tests()
 
 add_executable(mprofiler app/mprofiler_main.cpp)

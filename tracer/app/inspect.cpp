@@ -6,6 +6,7 @@
 
 #include "logformat/log/trace_folder.h"
 #include "tracer/app/choose_target.h"
+#include "tracer/app/core_target.h"
 #include "tracer/app/output_folder.h"
 #include "tracer/app/statistics.h"
 #include "tracer/targets/attach/inspected_target.h"
@@ -33,7 +34,9 @@ void refuse_options_of_recordings(const Arguments& arguments) {
 std::unique_ptr<InspectionTarget> choose_inspection(const Arguments& arguments) {
   refuse_options_of_recordings(arguments);
   if (arguments.has("core")) {
-    throw Error("this build cannot read core files");
+    return make_core_target({.core = *arguments.text("core"),
+                             .executable = arguments.text("executable").value_or(""),
+                             .sysroot = arguments.text("sysroot").value_or("")});
   }
   if (!arguments.has("pid") && !arguments.has("name")) throw Error("--inspect needs -p PID or --name NAME");
   return std::make_unique<InspectedTarget>(chosen_processes(arguments, SeveralMatches::take_whole_family));
