@@ -38,8 +38,13 @@ struct Finding {
 struct Blame {
   std::vector<Finding> findings;  // largest first
   uint64_t unblamed = 0;          // waste that no finding names, such as the padding at a heap's top
+  // The causes that are nobody's fault, live_data and not_purged; largest first.
+  std::vector<Finding> holdings;
   // Each wasted byte once: by its most specific cause, else by the block that last lay there.
   Profile waste;
+
+  // The findings and the holdings, largest first.
+  std::vector<Finding> all() const;
 };
 
 // The layout must be whole. `time` is that of the moment.

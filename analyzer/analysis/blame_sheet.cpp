@@ -22,6 +22,7 @@ void BlameSheet::add_unblamed(const Gap* gap, double bytes) {
   const auto add_to = [&](StackId stack, double part) {
     unblamed_ += part;
     exclusive_[stack] += part;
+    unblamed_by_stack_[stack] += part;
   };
   if (gap == nullptr || gap->occupied == 0) return add_to(StackId::none, bytes);
   gap->for_each_occupant([&](const Block& freed, double share) { add_to(freed.stack, share * bytes); });
@@ -31,7 +32,8 @@ void BlameSheet::add_overlap(const Block& block, Cause cause) {
   entries_[{sites_->of(block.stack), Cause::pins_pages}].overlaps |= bit_of(cause);
 }
 
-void BlameSheet::add_live(const Block& block) {
+void BlameSheet::add_live(const Block& block, uint64_t resident_bytes) {
+  resident_live_[block.stack] += static_cast<double>(resident_bytes);
   LiveEntry& entry = live_[index_of(sites_->of(block.stack))];
   ++entry.blocks;
   entry.bytes += block.size();
@@ -40,6 +42,8 @@ void BlameSheet::add_live(const Block& block) {
 
 void BlameSheet::add_neighbours(const Gap& gap, const Block* below, const Block* above) {
   gap.for_each_occupant([&](const Block& freed, double share) {
+    // A reading finds a few freed blocks in caches, but not when they lived.
+    if (freed.call == Call::none) return;
     const double bytes = share * static_cast<double>(gap.resident);
     live_[index_of(sites_->of(freed.stack))].freed_bytes += bytes;
     for (const Block* block : {below, above}) {
@@ -83,12 +87,28 @@ Finding BlameSheet::make_finding(SiteId site, Cause cause, const SiteEntry& entr
   return finding;
 }
 
+void BlameSheet::add_holdings(Cause cause, const absl::flat_hash_map<StackId, double>& bytes, Blame& blame) const {
+  absl::flat_hash_map<SiteId, SiteEntry> sites;
+  for (const auto& [stack, share] : std::map<StackId, double>(bytes.begin(), bytes.end())) {
+    SiteEntry& entry = sites[sites_->of(stack)];
+    entry.bytes += share;
+    entry.stacks[stack].bytes = share;
+  }
+  for (const auto& [site, entry] : sites) {
+    if (entry.bytes >= 1) blame.holdings.push_back(make_finding(site, cause, entry));
+  }
+}
+
 Blame BlameSheet::finish() const {
   Blame blame{.unblamed = to_count(unblamed_)};
   for (const auto& [key, entry] : entries_) {
     if (entry.bytes >= 1) blame.findings.push_back(make_finding(key.first, key.second, entry));
   }
-  std::ranges::sort(blame.findings, {}, [](const Finding& one) { return std::tuple(~one.bytes, one.cause, one.site); });
+  add_holdings(Cause::live_data, resident_live_, blame);
+  add_holdings(Cause::not_purged, unblamed_by_stack_, blame);
+  for (std::vector<Finding>* list : {&blame.findings, &blame.holdings}) {
+    std::ranges::sort(*list, {}, [](const Finding& one) { return std::tuple(~one.bytes, one.cause, one.site); });
+  }
 
   // Rounding the running sum keeps the total right when many stacks have fractions.
   std::vector<std::pair<StackId, double>> shares(exclusive_.begin(), exclusive_.end());

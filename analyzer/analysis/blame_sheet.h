@@ -13,7 +13,7 @@ class BlameSheet final : public Charges {
   void add_unblamed(const Gap* gap, double bytes) override;
   void add_overlap(const Block& block, Cause cause) override;
   void add_neighbours(const Gap& gap, const Block* below, const Block* above) override;
-  void add_live(const Block& block);
+  void add_live(const Block& block, uint64_t resident_bytes);
 
   Blame finish() const;
 
@@ -39,10 +39,13 @@ class BlameSheet final : public Charges {
 
   Finding make_finding(SiteId site, Cause cause, const SiteEntry& entry) const;
 
+  void add_holdings(Cause cause, const absl::flat_hash_map<StackId, double>& bytes, Blame& blame) const;
+
   const Sites* sites_;
   uint64_t time_;
   absl::flat_hash_map<std::pair<SiteId, Cause>, SiteEntry> entries_;
   absl::flat_hash_map<StackId, double> exclusive_;
+  absl::flat_hash_map<StackId, double> resident_live_, unblamed_by_stack_;
   std::vector<LiveEntry> live_;  // by site
   absl::flat_hash_map<SiteId, absl::flat_hash_map<SiteId, NeighbourEntry>> neighbours_;
   double unblamed_ = 0;

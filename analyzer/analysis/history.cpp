@@ -9,7 +9,8 @@ HistoryObserver::HistoryObserver(const Trace& trace, const HistoryOptions& optio
   if (options.expected_events != 0) events = std::min(events, options.expected_events);
   stride_ = std::max<uint64_t>((events + options_.points - 1) / options_.points, 1);
   for (uint32_t id = 0; id < running_.size(); ++id) {
-    histories_.push_back({.process = ProcessId{id}, .has_layout = !trace.why_no_layout(ProcessId{id})});
+    histories_.push_back(
+        {.process = ProcessId{id}, .has_layout = options.at_readings || !trace.why_no_replay(ProcessId{id})});
   }
 }
 
@@ -21,6 +22,10 @@ void HistoryObserver::on_event(const Step& step) {
   const bool is_sample = event.kind == EventKind::residency;
   if (is_sample) running.rss_anon = trace_->samples()[event.size].rss_anon;
   if (step.index < options_.from) return;
+  if (options_.at_readings) {
+    if (is_sample && replayed.reading() != nullptr) add_reading(replayed, step.index + 1, event.time);
+    return;
+  }
 
   running.most_live_bytes = std::max(running.most_live_bytes, replayed.live().totals().bytes);
   if (event.kind == EventKind::brk || !running.awaiting_request.empty()) follow_break(step, running);
@@ -52,6 +57,13 @@ void HistoryObserver::add_point(const ReplayedProcess& replayed, uint64_t positi
   }
   histories_[index_of(replayed.id())].points.push_back(point);
   running.events_since_point = running.most_live_bytes = 0;
+}
+
+void HistoryObserver::add_reading(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {
+  const HeapLayout heap = replayed.layout();
+  const HeapUsage usage = measure_usage(heap);
+  histories_[index_of(replayed.id())].points.push_back(
+      {position, time, heap.live_bytes, heap.live_blocks, heap.live_bytes, usage.ledger, usage.ratios});
 }
 
 void HistoryObserver::follow_break(const Step& step, Running& running) {
@@ -93,7 +105,7 @@ void HistoryObserver::add_brk_event(ProcessId process, const BrkEvent& event) {
 
 void HistoryObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {
   const auto& points = histories_[index_of(replayed.id())].points;
-  if (!points.empty() && points.back().position != position && position <= options_.to) {
+  if (!options_.at_readings && !points.empty() && points.back().position != position && position <= options_.to) {
     add_point(replayed, position, time, false);
   }
 }

@@ -51,6 +51,7 @@ struct HistoryOptions {
   std::optional<ProcessId> process;
   uint64_t from = 0, to = UINT64_MAX;  // positions
   uint64_t expected_events = 0;        // that will be seen, if known to be fewer than the span has
+  bool at_readings = false;  // for a process that Trace::is_read: a point with a ledger at each reading, and no other
 };
 
 class HistoryObserver : public Observer {
@@ -76,6 +77,7 @@ class HistoryObserver : public Observer {
   };
 
   void add_point(const ReplayedProcess& replayed, uint64_t position, uint64_t time, bool measured);
+  void add_reading(const ReplayedProcess& replayed, uint64_t position, uint64_t time);
   void follow_break(const Step& step, Running& running);
   void add_brk_event(ProcessId process, const BrkEvent& event);
 

@@ -47,11 +47,13 @@ Profile profile_of_moment(Analysis& analysis, const ProfileRequest& request) {
     throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(request.metric)));
   }
   const Trace& trace = analysis.trace();
-  const Moment moment = analysis.resolve(request.at, request.scope.pid);
-  if (request.metric == Metric::waste) trace.require_layout(moment.process);
+  Moment moment = analysis.resolve(request.at, request.scope.pid);
+  if (request.metric == Metric::waste || trace.quality().inspected) moment = analysis.nearest_layout(moment);
   const HeapLayout heap = analysis.heap_at(moment);
-  if (request.metric == Metric::waste) return assign_blame(heap, analysis, moment.time).waste;
-  return live_profile(heap, trace);
+  if (request.metric == Metric::live) return live_profile(heap, trace);
+  Profile waste = assign_blame(heap, analysis, moment.time).waste;
+  waste.estimated = heap.stacks_are_estimated;
+  return waste;
 }
 
 }  // namespace
@@ -82,8 +84,9 @@ Profile Profile::of(Metric metric, std::vector<StackWeight> weights, bool estima
 
 Profile build_profile(Analysis& analysis, const ProfileRequest& request) {
   if (is_stack_sample(request.metric)) return profile_of_samples(analysis.trace(), request);
+  const bool is_of_moment = request.metric == Metric::waste || request.metric == Metric::live;
+  if (is_of_moment && analysis.trace().has_blocks()) return profile_of_moment(analysis, request);
   analysis.trace().require_allocations();
-  if (request.metric == Metric::waste || request.metric == Metric::live) return profile_of_moment(analysis, request);
   UsageObserver usage(analysis.trace(), request.scope);
   analysis.replay({&usage});
   return usage.profile(request.metric);

@@ -42,6 +42,7 @@ Snapshot take_snapshot(Analysis& analysis, const Moment& moment) {
 
 Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayout& heap) {
   analysis.trace().require_layout(moment.process);
+  if (!heap.is_whole) throw Unsupported("the heap's layout is unknown: it was not read at that moment");
   const Allocator& allocator = analysis.allocator_of(heap.process);
   Snapshot snapshot{.moment = moment,
                     .moment_name = analysis.name_of(moment),
@@ -52,8 +53,16 @@ Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayou
                     .allocator = &allocator,
                     .displaced_blocks = heap.history.displaced_blocks,
                     .sample = heap.sample,
-                    .at_sample = heap.at_sample};
+                    .at_sample = heap.at_sample,
+                    .reading = heap.reading,
+                    .is_read = heap.is_read(),
+                    .stacks_are_estimated = heap.stacks_are_estimated};
   if (allocator.facts.has_trim) snapshot.after_trim = predict_after_trim(heap, snapshot.usage, allocator);
+  if (!allocator.facts.has_trim && heap.reading) {
+    uint64_t returned = 0;
+    heap.reading->free_runs.for_each(kAllAddresses, [&](Range run) { returned += heap.resident.bytes_in(run); });
+    snapshot.after_purge = minus_or_zero(snapshot.usage.ledger.rss_anon, returned);
+  }
   snapshot.gaps = classify_gaps(heap, snapshot.usage);
   return snapshot;
 }

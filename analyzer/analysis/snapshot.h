@@ -25,7 +25,8 @@ struct Snapshot {
   std::string moment_name;  // as Analysis::name_of gives it
   HeapUsage usage;          // ledger, ratios and regions
   Blame blame;
-  std::optional<uint64_t> after_trim;  // RssAnon after malloc_trim(0), if the allocator has that call
+  std::optional<uint64_t> after_trim;   // RssAnon after malloc_trim(0), if the allocator has that call
+  std::optional<uint64_t> after_purge;  // the same for the other allocators, where a reading shows their free runs
   uint64_t live_blocks = 0, live_bytes = 0;
   std::vector<GapClass> gaps;  // ascending; only classes that occur
 
@@ -34,12 +35,14 @@ struct Snapshot {
   uint64_t displaced_blocks = 0;
   std::shared_ptr<const PageSample> sample;
   bool at_sample = false;
+  std::shared_ptr<const Reading> reading;
+  bool is_read = false, stacks_are_estimated = false;
 
   std::optional<Moment> since;     // set by add_growth
   std::vector<SiteGrowth> growth;  // largest change first
 };
 
-// Throws Unsupported if the trace does not give the layout.
+// Throws Unsupported if the trace does not give the layout at that moment; see Analysis::nearest_layout.
 Snapshot take_snapshot(Analysis& analysis, const Moment& moment);
 // For a heap that the caller has at hand, from Analysis::heap_at or in an observer. It replays nothing.
 Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayout& heap);

@@ -12,7 +12,7 @@ Scope span_scope(Analysis& analysis, Scope::Source source, std::optional<uint32_
   using Kind = MomentSpec::Kind;
   const Trace& trace = analysis.trace();
   // Without allocation events, stack samples can be of processes that the trace has no record of.
-  if (pid && trace.quality().traces_allocations) analysis.require_pid(pid);
+  if (pid && trace.has_blocks()) analysis.require_pid(pid);
   // A trace that was cut short does not know its end, and its results are labelled anyway.
   if (from && trace.end() &&
       ((from->kind == Kind::time && from->number > trace.duration()) ||

@@ -85,7 +85,8 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
     summary.totals = pid ? totals_of_pid(analysis, *pid) : analysis.overview().totals;
     summary.suppressed_bytes = usage.profile(Metric::unfreed).suppressed;
     summary.totals.unfreed_bytes = minus_or_zero(summary.totals.unfreed_bytes, summary.suppressed_bytes);
-    if (!trace.quality().sampled) summary.temporary_allocations = usage.profile(Metric::temporary).total;
+    if (!trace.quality().sampled && !trace.quality().inspected)
+      summary.temporary_allocations = usage.profile(Metric::temporary).total;
     summary.by_peak = top(Metric::peak);
     summary.by_unfreed = top(Metric::unfreed);
     summary.by_calls = top(Metric::calls);
@@ -104,8 +105,11 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
     summary.worst_waste = process.worst_waste;
     summary.at_worst = process.worst_waste >= kNotable;
     summary.snapshot = take_snapshot(analysis, summary.at_worst ? process.worst : process.fullest);
-    if (summary.at_worst) find_other_moments(summary, *summary.snapshot, process, analysis);
+    if (summary.at_worst && !trace.quality().inspected)
+      find_other_moments(summary, *summary.snapshot, process, analysis);
   }
+  if (trace.quality().inspected && !pid) summary.inspected = analysis.overview().readings;
+  std::ranges::stable_sort(summary.inspected, std::greater(), &ReadMoment::rss_anon);
   summary.live_data_grew = live_data_grew(summary, trace);
   return summary;
 }

@@ -35,6 +35,7 @@ struct Summary {
   uint64_t peak_rss_anon = 0;                             // the largest sample of the largest process
   std::vector<SiteWeight> by_peak, by_unfreed, by_calls;  // the top few of each
   std::vector<CounterTotal> counters;
+  std::vector<ReadMoment> inspected;  // of an inspection: every process, the largest first
 };
 
 // `companions` watch the same pass over the trace.

@@ -132,8 +132,9 @@ Profile UsageObserver::profile(Metric metric) const {
 
 Profile live_profile(const HeapLayout& heap, const Trace& trace) {
   absl::flat_hash_map<StackId, uint64_t> bytes;
-  heap.blocks.for_each_live(kAllAddresses,
-                            [&](const Block& block) { bytes[block.stack] += trace.estimated_bytes(block.size()); });
+  heap.blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+    bytes[block.stack] += heap.is_whole ? block.size() : trace.estimated_bytes(block.size());
+  });
   std::vector<StackWeight> weights;
   weights.reserve(bytes.size());
   for (const auto& [stack, weight] : bytes) weights.push_back({stack, weight});

@@ -105,6 +105,7 @@ ProfileRequest profile_request_of(const Arguments& arguments, Analysis& analysis
   const Trace& trace = analysis.trace();
   if (!trace.quality().traces_allocations && trace.log().count(logformat::StackSample::kKind) != 0)
     otherwise = Metric::cpu;
+  if (trace.quality().inspected) otherwise = Metric::live;
   const Metric metric = arguments.parsed("metric", parse_metric).value_or(otherwise);
   ProfileRequest request{metric, scope_of(arguments, analysis),
                          moment_of(arguments, metric == Metric::live ? "peak" : "worst")};
@@ -151,7 +152,7 @@ std::vector<Moment> chosen_moments(const Arguments& arguments, Analysis& analysi
     const ProcessOverview& process = analysis.overview().processes[index_of(moment.process)];
     if (moment.position < process.start.position) moment = process.start;
     if (moment.position > process.exit.position) moment = process.exit;
-    moments.push_back(moment);
+    moments.push_back(analysis.trace().is_read(moment.process) ? analysis.nearest_layout(moment) : moment);
   }
   if (moments.empty() && pid) {
     const ProcessId id = analysis.largest_process(pid);

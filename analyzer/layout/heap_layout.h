@@ -12,31 +12,9 @@
 
 #include "analyzer/layout/block_map.h"
 #include "analyzer/layout/growth_log.h"
-#include "analyzer/layout/page_sample.h"
+#include "analyzer/layout/reading.h"
 
 namespace mprofiler::analyzer {
-
-// A stretch of addresses in which blocks lie.
-struct Region {
-  enum class Kind : uint8_t {
-    brk_heap,     // the main arena, below the program break
-    thread_heap,  // a heap of another arena
-    mapped,       // blocks that have mappings of their own
-    allocator,    // pages in which an allocator without such arenas has placed blocks
-  };
-  Range range;  // whole pages
-  Kind kind = Kind::allocator;
-  uint32_t arena = 0;        // 0 is the main arena
-  bool has_top = false;      // its end is where its arena grows and shrinks
-  uint64_t last_growth = 0;  // the index of the event at which its arena last needed more room
-
-  bool is_arena() const { return kind == Kind::brk_heap || kind == Kind::thread_heap; }
-};
-
-inline const char* name_of(Region::Kind kind) {
-  constexpr const char* kNames[] = {"brk_heap", "thread_heap", "mapped", "allocator"};
-  return kNames[static_cast<size_t>(kind)];
-}
 
 // When an arena gives its top back to the kernel.
 struct TrimLimits {
@@ -79,6 +57,13 @@ struct HeapLayout {
   std::shared_ptr<const PageSample> sample;
   bool at_sample = false;  // the process has made no call since that sample
   bool measured = false;   // and no call that it made during the sample can have changed much
+
+  // Null unless the allocator's structures were read at this moment.
+  std::shared_ptr<const Reading> reading;
+  bool stacks_are_estimated = false;  // the reading found blocks whose calls the trace has only in part
+
+  // Whether the blocks come from the reading, and not from calls.
+  bool is_read() const { return reading && reading->record.has_blocks_in_use; }
 
   // The resident pages that belong to no region.
   RangeSet resident_outside_regions() const {

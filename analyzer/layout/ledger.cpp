@@ -38,12 +38,16 @@ Ledger::Items itemise_other(const HeapLayout& heap) {
     if (mapping.type == Type::profiler) items.profiler += rest.remove(mapping.range);
     if (mapping.type == Type::file) items.data += rest.remove(mapping.range);
   }
+  if (heap.reading) {
+    heap.reading->unread.for_each(kAllAddresses, [&](Range run) { items.unread += rest.remove(run); });
+    heap.reading->metadata.for_each(kAllAddresses, [&](Range run) { items.allocator += rest.remove(run); });
+  }
   heap.mappings.for_each_live(
       kAllAddresses, [&](const Block& mapping) { items.mappings += rest.remove(mapping.extent().touched_pages()); });
   for (const PageSample::Mapping& mapping : known) {
     if (mapping.type == Type::stack) {
       items.stacks += rest.remove(mapping.range);
-    } else if (heap.space.bytes_in(mapping.range) != 0) {
+    } else if (!heap.is_read() && heap.space.bytes_in(mapping.range) != 0) {
       items.allocator += rest.remove(mapping.range);
     }
   }
@@ -81,7 +85,8 @@ HeapUsage measure_usage(const HeapLayout& heap) {
   if (heap.sample && heap.measured) {
     items.unexplained += minus_or_zero(heap.sample->rss_anon, heap.sample->resident.bytes());
   }
-  ledger.other = items.stacks + items.data + items.mappings + items.allocator + items.profiler + items.unexplained;
+  ledger.other =
+      items.stacks + items.data + items.mappings + items.allocator + items.profiler + items.unread + items.unexplained;
   ledger.rss_anon = ledger.live + ledger.overhead + ledger.waste() + ledger.other;
   ledger.measured = heap.measured;
   return usage;

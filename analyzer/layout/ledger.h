@@ -15,6 +15,7 @@ struct Ledger {
     uint64_t mappings = 0;     // the program's own mmap and sbrk
     uint64_t allocator = 0;    // in the allocator's mappings, but never part of a block: its metadata
     uint64_t profiler = 0;     // the shim's own data
+    uint64_t unread = 0;       // parts of the heap that a reading had to leave out
     uint64_t unexplained = 0;  // any other anonymous memory
   };
 

@@ -39,6 +39,22 @@ class RangeSet {
   uint64_t bytes_ = 0;
 };
 
+// As RangeSet::bytes_in, but quick for many small ranges that lie close together.
+class ResidentBytes {
+ public:
+  explicit ResidentBytes(const RangeSet& set) : set_(&set) {}
+
+  uint64_t in(Range range) {
+    if (range.start >= recent_.start && range.end <= recent_.end) return range.size();
+    recent_ = set_->run_at(range.start);
+    return set_->bytes_in(range);
+  }
+
+ private:
+  const RangeSet* set_;
+  Range recent_;
+};
+
 // The parts of `range` that are not in `set`, ascending.
 std::vector<Range> missing_from(const RangeSet& set, Range range);
 

@@ -49,10 +49,12 @@ async function open(): Promise<void> {
   mountHeader(page);
   document.body.append(page.panels);
   mountFindings(page);
-  mountTimeline(page);
-  addHeapLanes(page);
+  if (!recording.inspected) {
+    mountTimeline(page);
+    addHeapLanes(page);
+  }
   mountHeapMap(page);
-  mountReplay(page);
+  if (!recording.inspected) mountReplay(page);
   mountFlame(page);
   mountSiteTable(page);
   mountHistograms(page);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/render/reading_output.h"
 #include "analyzer/render/text.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/units.h"
@@ -25,24 +26,45 @@ std::string neighbours_of(const Finding& finding, const Location& site) {
 void note_allocator(const Snapshot& snapshot, Sentences& notes) {
   const AllocatorFacts& facts = snapshot.allocator->facts;
   if (facts.is_modelled) return;
-  notes.push_back(
-      fmt::format("The allocator is {}. The causes blocks_trim, raised_threshold and left_holes, and the prediction "
-                  "for malloc_trim, "
-                  "are left out, because they need a model of glibc.",
-                  snapshot.allocator->is_known() ? facts.name : "not glibc's"));
-  if (!snapshot.allocator->is_known() || snapshot.usage.ledger.retained < kMiB) return;
+  if (!snapshot.is_read) {
+    notes.push_back(
+        fmt::format("The allocator is {}. The causes blocks_trim, raised_threshold and left_holes, and the prediction "
+                    "for malloc_trim, are left out, because they need a model of glibc.",
+                    snapshot.allocator->is_known() ? facts.name : "not glibc's"));
+  }
+  const Ledger& ledger = snapshot.usage.ledger;
+  const uint64_t returnable = snapshot.after_purge ? ledger.rss_anon - *snapshot.after_purge : ledger.retained;
+  if (!snapshot.allocator->is_known() || returnable < kMiB) return;
   notes.push_back(fmt::format("To have {} return retained pages sooner, {}.", facts.name,
                               facts.purge_call.empty() ? "set " + facts.purge_setting : "call " + facts.purge_call));
 }
 
-void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, Sentences& says) {
+// For blocks that are known only by their size.
+std::string remedy_without_stack(const Finding& finding) {
+  const std::string bytes = format_size(finding.bytes);
+  if (finding.cause == Cause::pins_pages) {
+    return fmt::format(
+        "These blocks are scattered over pages that are partly free. Allocating them apart from shorter-lived blocks, "
+        "or reallocating them after freeing many, would save up to {}.",
+        bytes);
+  }
+  return fmt::format(
+      "{} above {} of free pages, so the heap cannot shrink: call malloc_trim(0) to return them.",
+      finding.already_freed ? "A freed block that stays in one of glibc's caches lies" : "These blocks lie", bytes);
+}
+
+void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_inspected, Sentences& says) {
   const Ledger& ledger = snapshot.usage.ledger;
   if (ledger.waste() >= kNotable) {
     says.push_back(fmt::format("{} ({} of RSS) is waste: memory that is free but still resident.{}",
                                format_size(ledger.waste()), format_share(ledger.waste(), ledger.rss_anon),
                                trim_sentence(snapshot)));
+  } else if (is_inspected) {
+    says.push_back(fmt::format("Only {} is waste.", format_size(ledger.waste())));
   } else {
-    says.push_back(fmt::format("Waste never exceeds {}.", format_size(std::max(summary.worst_waste, ledger.waste()))));
+    const std::string waste = format_size(std::max(summary.worst_waste, ledger.waste()));
+    says.push_back(snapshot.is_read ? fmt::format("At most {} is waste whenever the heap was read.", waste)
+                                    : fmt::format("Waste never exceeds {}.", waste));
   }
   if (ledger.overhead >= kNotable && ledger.overhead >= ledger.rss_anon / 5) {
     says.push_back(fmt::format("Headers and rounding take {}: the {} live blocks average only {}.",
@@ -54,9 +76,13 @@ void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, Sentences
                                format_size(ledger.untouched)));
   }
   if (ledger.other >= 4 * kNotable && ledger.other >= ledger.rss_anon / 2) {
-    says.push_back(fmt::format(
-        "Most of RSS is outside the heap.{}",
-        ledger.other_items.mappings >= ledger.other / 2 ? " `manalyze sites --mappings` shows who mapped it." : ""));
+    says.push_back(fmt::format("Most of RSS is outside the heap.{}",
+                               ledger.other_items.mappings >= ledger.other / 2
+                                   ? " `manalyze sites --mappings` shows who mapped it."
+                               : snapshot.is_read && ledger.other_items.unexplained >= ledger.other / 2
+                                   ? " It did not come from malloc: the program mapped it itself, as the runtimes of "
+                                     "Python, Node, Java and Go do for their own objects."
+                                   : ""));
   }
 }
 
@@ -73,6 +99,7 @@ std::string growth_sentence(const Summary& summary, const Analysis& analysis) {
 }  // namespace
 
 std::string remedy_for(const Finding& finding, const Location& site) {
+  if (site.size_class != 0) return remedy_without_stack(finding);
   const std::string bytes = format_size(finding.bytes), others = neighbours_of(finding, site);
   const std::string arenas =
       finding.arenas > 1 ? fmt::format("; it lies in {} arenas, so MALLOC_ARENA_MAX=1 may help too", finding.arenas)
@@ -106,9 +133,9 @@ std::string remedy_for(const Finding& finding, const Location& site) {
                          others, bytes, arenas);
     case Cause::raised_threshold:
       return fmt::format(
-          "Freeing this block raised glibc's mmap threshold to {} and its trim threshold to twice that: "
+          "Freeing {} raised glibc's mmap threshold to {} and its trim threshold to twice that: "
           "set MALLOC_MMAP_THRESHOLD_=131072, or map the block with mmap, to save {}.",
-          format_size(finding.threshold), bytes);
+          finding.site == SiteId::unknown ? "a large block" : "this block", format_size(finding.threshold), bytes);
     default:
       if (finding.by_realloc) {
         return fmt::format("Reserve the final size from the start, so that realloc leaves no holes, to save {}.",
@@ -121,22 +148,33 @@ std::string remedy_for(const Finding& finding, const Location& site) {
   }
 }
 
+std::string remedy_for(const Finding& finding, const Location& site, const Snapshot& snapshot) {
+  if (finding.cause == Cause::live_data) {
+    return "These blocks are in use, so only freeing them returns this memory. `manalyze diff` of two moments shows "
+           "whether they grow.";
+  }
+  if (finding.cause != Cause::not_purged) return remedy_for(finding, site);
+  return "The allocator keeps these free pages for reuse." + trim_sentence(snapshot);
+}
+
 std::string remedy_for(const SiteChange& site) {
   return site.finding() == nullptr ? "" : remedy_for(*site.finding(), site.lines[0].location);
 }
 
 std::string trim_sentence(const Snapshot& snapshot) {
-  if (!snapshot.after_trim) return "";
+  const std::optional<uint64_t> after = snapshot.after_trim ? snapshot.after_trim : snapshot.after_purge;
+  if (!after) return "";
+  const char* action = snapshot.after_trim ? "malloc_trim(0)" : "A purge";
   const Ledger& ledger = snapshot.usage.ledger;
-  const uint64_t returned = ledger.rss_anon - *snapshot.after_trim;
-  if (returned <= ledger.waste() / 50) return " malloc_trim(0) would not help.";
-  return fmt::format(" malloc_trim(0) would return {} and leave {}.", format_size(returned),
-                     format_size(*snapshot.after_trim));
+  const uint64_t returned = ledger.rss_anon - *after;
+  if (returned <= ledger.waste() / 50) return fmt::format(" {} would not help.", action);
+  return fmt::format(" {} would return {} and leave {}.", action, format_size(returned), format_size(*after));
 }
 
 Sentences notes_on(const Snapshot& snapshot) {
   Sentences notes;
   note_allocator(snapshot, notes);
+  if (snapshot.is_read) std::ranges::copy(notes_on_reading(snapshot), std::back_inserter(notes));
   if (snapshot.displaced_blocks != 0) {
     notes.push_back(
         fmt::format("{} blocks were overlapped by later allocations, so they are assumed to have been freed by a "
@@ -148,7 +186,7 @@ Sentences notes_on(const Snapshot& snapshot) {
         "Residency was never sampled: every block is assumed to be resident, and other memory is unknown.");
   }
   if (!snapshot.sample || !snapshot.at_sample) return notes;
-  if (!snapshot.usage.ledger.measured) {
+  if (!snapshot.usage.ledger.measured && !snapshot.is_read) {
     notes.emplace_back(
         "The program's memory changed while its pages were read, so the split is an estimate. For an exact one, set a "
         "mark while its threads are idle.");
@@ -165,7 +203,7 @@ Sentences notes_on(const Snapshot& snapshot) {
 
 Sentences diagnosis_of(const Summary& summary, const Analysis& analysis) {
   Sentences says;
-  if (summary.snapshot) diagnose_ledger(summary, *summary.snapshot, says);
+  if (summary.snapshot) diagnose_ledger(summary, *summary.snapshot, analysis.trace().quality().inspected, says);
   if (const auto& mark = summary.worst_mark) {
     says.push_back(fmt::format("The mark with the most waste is {}, with {}; `manalyze snapshot --at` explains it.",
                                mark->name, format_size(mark->waste)));

@@ -81,7 +81,7 @@ std::string doubt_text(const MeasuredFigure& reading, const Trace& trace) {
       "part of the program was not recorded; `manalyze summary` says which",
       "allocations were sampled, so this is an estimate; record without --sample",
       "allocations were sampled, so temporary allocations cannot be recognised",
-      "the recording attached late, so earlier blocks are unknown; launch the program under mprofiler",
+      "the recording attached late, so earlier calls are unknown; launch the program under mprofiler",
       "the recording was cut short by a signal while the program ran on",
       "the recording ended before the program could free its blocks; record without --duration, or give --to"};
   static_assert(std::extent_v<decltype(by_doubt)> == static_cast<size_t>(Doubt::ended_before_exit) + 1);

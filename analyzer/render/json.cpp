@@ -1,6 +1,7 @@
 #include "analyzer/render/json.h"
 
 #include "analyzer/render/advice.h"
+#include "analyzer/render/reading_output.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -75,6 +76,34 @@ Json layout_json(const Snapshot& snapshot, size_t top) {
           {"regions", array_of(regions, top, region_json)}};
 }
 
+Json finding_json(const Finding& finding, const Snapshot& snapshot, const Analysis& analysis) {
+  const auto arena = arena_of(finding, analysis.stacks());
+  Json json = json_of(analysis.sites().location(finding.site));
+  json.update({{"bytes", finding.bytes},
+               {"cause", name_of(finding.cause)},
+               {"remedy", remedy_for(finding, analysis.sites().location(finding.site), snapshot)},
+               {"overlaps", array_of(finding.overlaps, SIZE_MAX, [](Cause cause) { return name_of(cause); })},
+               {"live_blocks", finding.live_blocks},
+               {"live_bytes", finding.live_bytes},
+               {"mean_age", arena ? Json() : Json(finding.mean_age)},
+               {"arenas", finding.arenas},
+               {"survivors", finding.survivors},
+               {"neighbour", Json()}});
+  if (const auto& neighbour = finding.neighbour) {
+    json["neighbour"] = site_json(neighbour->site, analysis, {{"mean_lifetime", neighbour->mean_lifetime}});
+  }
+  if (finding.cause == Cause::blocks_trim) json["already_freed"] = finding.already_freed;
+  if (finding.cause == Cause::left_holes) json["by_realloc"] = finding.by_realloc;
+  if (finding.cause == Cause::raised_threshold) {
+    json.update({{"threshold", finding.threshold}, {"release_stack", json_of(finding.released_by, analysis.stacks())}});
+  }
+  if (arena) {
+    json.update({{"arena", *arena}, {"threads", threads_json(snapshot, *arena)}});
+  }
+  json["stack"] = json_of(finding.stack, analysis.stacks());
+  return json;
+}
+
 Json counters_json(const std::vector<CounterTotal>& counters) {
   Json json = Json::object();
   for (const CounterTotal& counter : counters)
@@ -85,8 +114,10 @@ Json counters_json(const std::vector<CounterTotal>& counters) {
 }  // namespace
 
 Json json_of(const Location& location) {
-  return {
+  Json json = {
       {"function", location.function}, {"file", location.file}, {"line", location.line}, {"module", location.module}};
+  if (location.size_class != 0) json["size"] = location.size_class;
+  return json;
 }
 
 Json json_of(StackId stack, const Stacks& stacks, Stacks::Leaf leaf) {
@@ -103,6 +134,7 @@ Json json_of(const Quality& quality) {
           {"sampled", quality.sampled},
           {"attached_late", quality.attached_late},
           {"traces_allocations", quality.traces_allocations},
+          {"inspected", quality.inspected},
           {"warnings", warnings}};
 }
 
@@ -126,6 +158,7 @@ Json json_of(const Ledger& ledger) {
                                {"mappings", items.mappings},
                                {"allocator", items.allocator},
                                {"profiler", items.profiler},
+                               {"unread", items.unread},
                                {"unexplained", items.unexplained}}}};
 }
 
@@ -135,43 +168,24 @@ Json json_of(const Ratios& ratios) {
           {"impact_score", ratios.impact_score}};
 }
 
-Json json_of(const Finding& finding, const Analysis& analysis) {
-  Json json = json_of(analysis.sites().location(finding.site));
-  json.update({{"bytes", finding.bytes},
-               {"cause", name_of(finding.cause)},
-               {"remedy", remedy_for(finding, analysis.sites().location(finding.site))},
-               {"overlaps", array_of(finding.overlaps, SIZE_MAX, [](Cause cause) { return name_of(cause); })},
-               {"live_blocks", finding.live_blocks},
-               {"live_bytes", finding.live_bytes},
-               {"mean_age", finding.mean_age},
-               {"arenas", finding.arenas},
-               {"survivors", finding.survivors},
-               {"neighbour", Json()}});
-  if (const auto& neighbour = finding.neighbour) {
-    json["neighbour"] = site_json(neighbour->site, analysis, {{"mean_lifetime", neighbour->mean_lifetime}});
-  }
-  if (finding.cause == Cause::blocks_trim) json["already_freed"] = finding.already_freed;
-  if (finding.cause == Cause::left_holes) json["by_realloc"] = finding.by_realloc;
-  if (finding.cause == Cause::raised_threshold) {
-    json.update({{"threshold", finding.threshold}, {"release_stack", json_of(finding.released_by, analysis.stacks())}});
-  }
-  json["stack"] = json_of(finding.stack, analysis.stacks());
-  return json;
-}
-
 Json json_of(const Snapshot& snapshot, const Analysis& analysis, size_t top) {
   const Trace& trace = analysis.trace();
   Json json = json_of(trace.quality());
-  json.update(
-      {{"moment", with_members(json_of(snapshot.moment, trace), {{"name", snapshot.moment_name}})},
-       {"allocator", trace.process(snapshot.moment.process).allocator},
-       {"ledger", json_of(snapshot.usage.ledger)},
-       {"blame", array_of(snapshot.blame.findings, top, [&](const Finding& one) { return json_of(one, analysis); })},
-       {"unblamed", snapshot.blame.unblamed},
-       {"after_trim", snapshot.after_trim ? Json(*snapshot.after_trim) : Json()},
-       {"ratios", json_of(snapshot.usage.ratios)},
-       {"layout", layout_json(snapshot, top)},
-       {"notes", notes_on(snapshot)}});
+  json.update({{"moment", with_members(json_of(snapshot.moment, trace), {{"name", snapshot.moment_name}})},
+               {"allocator", trace.process(snapshot.moment.process).allocator},
+               {"ledger", json_of(snapshot.usage.ledger)},
+               {"blame", array_of(snapshot.blame.findings, top,
+                                  [&](const Finding& one) { return finding_json(one, snapshot, analysis); })},
+               {"findings", array_of(snapshot.blame.all(), top,
+                                     [&](const Finding& one) { return finding_json(one, snapshot, analysis); })},
+               {"stacks_estimated", snapshot.stacks_are_estimated},
+               {"unblamed", snapshot.blame.unblamed},
+               {"after_trim", snapshot.after_trim ? Json(*snapshot.after_trim) : Json()},
+               {"after_purge", snapshot.after_purge ? Json(*snapshot.after_purge) : Json()},
+               {"ratios", json_of(snapshot.usage.ratios)},
+               {"layout", layout_json(snapshot, top)},
+               {"notes", notes_on(snapshot)}});
+  if (snapshot.is_read) json["reading"] = json_of(*snapshot.reading);
   if (snapshot.since) {
     json.update({{"since", json_of(*snapshot.since, trace)},
                  {"growth", array_of(snapshot.growth, top, [&](const SiteGrowth& site) {
@@ -258,8 +272,9 @@ Json json_of(const Summary& summary, const Analysis& analysis) {
   if (summary.snapshot) {
     Json snapshot = json_of(*summary.snapshot, analysis, kFindings);
     json["worst_waste"] = summary.worst_waste;
-    for (const char* key : {"moment", "ledger", "blame", "after_trim", "ratios", "notes"}) {
-      json[key] = std::move(snapshot[key]);
+    for (const char* key : {"moment", "ledger", "blame", "findings", "stacks_estimated", "after_trim", "after_purge",
+                            "ratios", "notes", "reading"}) {
+      if (snapshot.contains(key)) json[key] = std::move(snapshot[key]);
     }
   } else {
     json["layout_unknown"] = summary.why_no_snapshot;

@@ -11,13 +11,12 @@ namespace mprofiler::analyzer {
 Json json_of(const Location& location);
 // An array of locations, leaf first.
 Json json_of(StackId stack, const Stacks& stacks, Stacks::Leaf leaf = Stacks::Leaf::caller_of_allocator);
-// {complete, lost_events, cut_short, sampled, attached_late, traces_allocations, warnings}: every result starts so.
+// {complete, lost_events, cut_short, sampled, attached_late, ...}: every result starts so.
 Json json_of(const Quality& quality);
 // {pid, position, time}
 Json json_of(const Moment& moment, const Trace& trace);
 Json json_of(const Ledger& ledger);
 Json json_of(const Ratios& ratios);
-Json json_of(const Finding& finding, const Analysis& analysis);
 // `top` limits the lists of findings, sites and regions.
 Json json_of(const Snapshot& snapshot, const Analysis& analysis, size_t top = 50);
 Json json_of(const History& history, const Analysis& analysis);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/render/advice.h"
+#include "analyzer/render/reading_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/text.h"
 #include "logformat/support/units.h"
@@ -16,8 +17,9 @@ std::string bar_of(uint64_t part, uint64_t whole) {
 
 std::string other_items_text(const Ledger::Items& items) {
   std::vector<std::pair<uint64_t, const char*>> parts = {
-      {items.stacks, "stacks"},       {items.data, "data"},         {items.mappings, "mappings"},
-      {items.allocator, "allocator"}, {items.profiler, "profiler"}, {items.unexplained, "unexplained"}};
+      {items.stacks, "stacks"},          {items.data, "data"},         {items.mappings, "mappings"},
+      {items.allocator, "allocator"},    {items.profiler, "profiler"}, {items.unread, "unread heap"},
+      {items.unexplained, "unexplained"}};
   std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.first; });
   std::string text;
   for (const auto& [bytes, name] : std::span(parts).first(3)) {
@@ -26,8 +28,9 @@ std::string other_items_text(const Ledger::Items& items) {
   return text;
 }
 
-std::string evidence_text(const Finding& finding, const Sites& sites) {
-  std::string text;
+std::string evidence_text(const Finding& finding, const Snapshot& snapshot, const Analysis& analysis) {
+  const Sites& sites = analysis.sites();
+  std::string text = whereabouts_text(finding, snapshot, analysis);
   if (finding.neighbour && finding.live_blocks != 0 && !finding.already_freed) {
     text +=
         fmt::format("{} ({}), {} old{}. ", counted(finding.live_blocks, "live block"), format_size(finding.live_bytes),
@@ -43,7 +46,7 @@ std::string evidence_text(const Finding& finding, const Sites& sites) {
 }
 
 std::string region_name(const Region& region) {
-  if (region.kind == Region::Kind::thread_heap) return fmt::format("arena {}", region.arena);
+  if (region.kind == Region::Kind::thread_heap || region.arena != 0) return fmt::format("arena {}", region.arena);
   return region.kind == Region::Kind::brk_heap ? "brk heap" : region.kind == Region::Kind::mapped ? "mapped" : "heap";
 }
 
@@ -136,21 +139,23 @@ std::string ledger_text(const Snapshot& snapshot, const Trace& trace, const std:
   const Ledger& ledger = snapshot.usage.ledger;
   const logformat::Process& process = trace.process(snapshot.moment.process);
   const std::string whose = trace.processes().size() > 1 ? " of " + describe(process) : "";
-  const std::string when =
-      role.empty() ? snapshot.moment_name + " (" : fmt::format("{} ({}, ", role, snapshot.moment_name);
+  const std::string time = format_duration(snapshot.moment.time);
+  const std::string when = trace.quality().inspected ? ""
+                           : role.empty()            ? fmt::format(" at {} ({})", snapshot.moment_name, time)
+                                                     : fmt::format(" at {} ({}, {})", role, snapshot.moment_name, time);
   Table table{"lrrll"};
   const auto add = [&](const char* name, uint64_t bytes, const std::string& meaning) {
     table.add(
         {name, format_size(bytes), format_share(bytes, ledger.rss_anon), bar_of(bytes, ledger.rss_anon), meaning});
   };
-  add("live", ledger.live, "requested by live blocks");
-  add("overhead", ledger.overhead, "their headers and rounding");
+  add("live", ledger.live, snapshot.is_read ? "in blocks that are in use" : "requested by live blocks");
+  add("overhead", ledger.overhead, trace.quality().inspected ? "their headers" : "their headers and rounding");
   add("pinned", ledger.pinned, "free, on pages shared with live blocks");
   add("retained", ledger.retained, "free pages that the allocator keeps");
   add("other", ledger.other, other_items_text(ledger.other_items));
   if (ledger.untouched != 0) table.add({"untouched", format_size(ledger.untouched), "", "", "live, but not resident"});
-  return fmt::format("Anonymous RSS{} at {}{}): {}, {}\n{}", whose, when, format_duration(snapshot.moment.time),
-                     format_size(ledger.rss_anon), ledger.measured ? "measured" : "estimated", table.text());
+  return fmt::format("Anonymous RSS{}{}: {}, {}\n{}", whose, when, format_size(ledger.rss_anon),
+                     ledger.measured ? "measured" : "estimated", table.text());
 }
 
 std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, size_t top, size_t frames) {
@@ -163,10 +168,11 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
     text += fmt::format("{:>3}. {}  {}  {}\n", number, format_size(finding.bytes), name_of(finding.cause),
                         analysis.sites().describe(finding.site));
     text += wrap_paragraph(remedy_for(finding, analysis.sites().location(finding.site)), kIndent);
-    if (const std::string evidence = evidence_text(finding, analysis.sites());
+    if (const std::string evidence = evidence_text(finding, snapshot, analysis);
         !evidence.empty() && (frames != 0 || number == 1)) {
       text += wrap_paragraph(evidence, kIndent);
     }
+    if (finding.stack == StackId::none || arena_of(finding, analysis.stacks())) continue;
     text += stack_text(finding.stack, analysis, kIndent + 2, frames);
     if (frames != 0 && finding.released_by != StackId::none) {
       text += "     Freed\n" + stack_text(finding.released_by, analysis, kIndent + 2, frames);
@@ -177,7 +183,7 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
                                        format_size(snapshot.blame.unblamed)),
                            2);
   }
-  return text.empty() ? "" : "\nCauses\n" + text;
+  return text.empty() ? "" : (snapshot.stacks_are_estimated ? "\nCauses (an estimate)\n" : "\nCauses\n") + text;
 }
 
 std::string snapshot_text(const Snapshot& snapshot, const HeapLayout& heap, const Analysis& analysis, size_t top,
@@ -186,8 +192,9 @@ std::string snapshot_text(const Snapshot& snapshot, const HeapLayout& heap, cons
   text += fmt::format("\nWaste is {}.{}\n", format_size(snapshot.usage.ledger.waste()), trim_sentence(snapshot));
   for (const std::string& note : notes_on(snapshot)) text += wrap_paragraph(note);
   const std::vector<RegionUsage> regions = largest_regions(snapshot, top);
-  return text + findings_text(snapshot, analysis, top, frames) + growth_text(snapshot, analysis, top) +
-         regions_text(snapshot, regions) + gaps_text(snapshot.gaps) + map_text(heap, regions);
+  return text + findings_text(snapshot, analysis, top, frames) + live_data_text(snapshot, analysis, top) +
+         growth_text(snapshot, analysis, top) + regions_text(snapshot, regions) + gaps_text(snapshot.gaps) +
+         map_text(heap, regions);
 }
 
 }  // namespace mprofiler::analyzer

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/render/advice.h"
+#include "analyzer/render/reading_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/trace/names.h"
 #include "logformat/log/wait_records.h"
@@ -17,6 +18,7 @@ std::string heading_of(const Trace& trace) {
   std::string command = quote_command(trace.start().command);
   if (command.empty() && !trace.processes().empty()) command = quote_command(trace.processes().front().command);
   if (command.size() > kLongestCommand) command = printable(command.substr(0, kLongestCommand)) + "...";
+  if (trace.quality().inspected) return command + '\n';
   std::string text = command + '\n' + format_duration(trace.duration());
   if (!trace.processes().empty()) {
     text += fmt::format(", {}, {}", counted(trace.pid_count(), "process"), counted(trace.tid_count(), "thread"));
@@ -89,6 +91,7 @@ std::string further_commands_text(const Trace& trace) {
     has_faults |= sample.type == StackSample::Type::fault;
   });
   Table table{"ll"};
+  if (trace.quality().inspected) return next_steps_text();
   if (!trace.quality().traces_allocations && !trace.series().empty()) {
     table.add({"memory and counters over time", "manalyze timeline"});
   }
@@ -160,15 +163,16 @@ std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, s
 }
 
 std::string summary_text(const Summary& summary, const Analysis& analysis) {
-  constexpr size_t kFindings = 3;
+  constexpr size_t kFindings = 3, kLargestHolders = 5;
   const Trace& trace = analysis.trace();
   std::string text = heading_of(trace);
+  if (trace.quality().inspected && summary.snapshot) text += inspection_heading(*summary.snapshot, trace);
   for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
   text += '\n';
 
   if (summary.snapshot) {
     text += ledger_text(*summary.snapshot, trace, role_of_snapshot(summary.at_worst, *summary.snapshot)) + '\n';
-  } else if (trace.quality().traces_allocations) {
+  } else if (trace.has_blocks()) {
     text += wrap_paragraph("No ledger, since " + summary.why_no_snapshot + '.');
   }
   if (!summary.snapshot && summary.peak_rss_anon != 0) {
@@ -179,7 +183,9 @@ std::string summary_text(const Summary& summary, const Analysis& analysis) {
   if (summary.snapshot) {
     for (const std::string& note : notes_on(*summary.snapshot)) text += wrap_paragraph(note);
     if (summary.at_worst) text += findings_text(*summary.snapshot, analysis, kFindings, 0);
+    text += live_data_text(*summary.snapshot, analysis, kLargestHolders);
   }
+  text += inspected_processes_text(summary, trace);
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis);
   return text + counters_text(summary.counters) + further_commands_text(trace);
 }

@@ -167,6 +167,22 @@ Moment Analysis::resolve(const MomentSpec& spec, std::optional<uint32_t> pid) {
   return spec.kind == Kind::peak ? process.peak : spec.kind == Kind::worst ? process.worst : process.exit;
 }
 
+Moment Analysis::nearest_layout(const Moment& moment) {
+  trace_.require_layout(moment.process);
+  if (!trace_.is_read(moment.process)) return moment;
+  const auto distance = [&](const Moment& other) {
+    return std::pair(std::max(other.time, moment.time) - std::min(other.time, moment.time),
+                     std::max(other.position, moment.position) - std::min(other.position, moment.position));
+  };
+  std::optional<Moment> nearest;
+  for (const ReadMoment& reading : overview().readings) {
+    if (reading.moment.process != moment.process) continue;
+    if (!nearest || distance(reading.moment) < distance(*nearest)) nearest = reading.moment;
+  }
+  if (!nearest) throw Unsupported("the heap's layout is unknown: the trace was cut before its first reading");
+  return *nearest;
+}
+
 Moment Analysis::resolve_bound(const MomentSpec& spec, std::optional<uint32_t> pid) {
   using Kind = MomentSpec::Kind;
   if (spec.kind == Kind::exit) return {.position = trace_.event_count(), .time = trace_.duration()};

@@ -43,6 +43,9 @@ class Analysis {
   // The process is the one with `pid`, else the one that set the mark, else the largest that ran at the time.
   // Throws Unsupported if the trace has no such mark, and Error if it has no such process, time or event.
   Moment resolve(const MomentSpec& spec, std::optional<uint32_t> pid = std::nullopt);
+  // The moment itself if the layout is known there. Otherwise the process's reading that is nearest in time, which is
+  // the same heap if no call lies between. Throws Unsupported if the process has no layout at all.
+  Moment nearest_layout(const Moment& moment);
   // As one end of a span over all processes, or over those with `pid`: a time or event past the end is the end, and
   // so is `exit`. The result's process says nothing.
   Moment resolve_bound(const MomentSpec& spec, std::optional<uint32_t> pid = std::nullopt);

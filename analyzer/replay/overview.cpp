@@ -74,10 +74,48 @@ void OverviewObserver::note_sample(const Step& step, const Moment& now) {
   }
   if (running.fullest_at == step.process.own_events()) process.fullest = now;
 
+  if (!step.process.has_layout() && step.process.reading() != nullptr) note_reading(step, now);
   if (!step.process.at_sample()) return;
   const uint64_t waste = step.process.pages().waste();
   if (waste >= running.worst_sample.waste) running.worst_sample = {now, waste};
   if (event.kind == EventKind::mark && waste >= running.worst_mark.waste) running.worst_mark = {now, waste};
+}
+
+void OverviewObserver::note_reading(const Step& step, const Moment& now) {
+  Running& running = running_[index_of(now.process)];
+  const Reading& reading = *step.process.reading();
+  if (step.event.kind == EventKind::residency) {
+    running.readings.push_back(overview_.readings.size());
+    running.was_read_at_exit = trace_->samples()[step.event.size].reason == logformat::Residency::Reason::exit;
+    return overview_.readings.push_back({.moment = now,
+                                         .rss_anon = reading.sample->rss_anon,
+                                         .live_bytes = reading.live_bytes,
+                                         .waste = reading.waste});
+  }
+  if (running.readings.empty()) return;
+  Moment& moment = overview_.readings[running.readings.back()].moment;
+  const bool is_its_mark = step.event.kind == EventKind::mark && moment.position == step.index;
+  const bool is_its_end =
+      step.event.kind == EventKind::process_end && (running.was_read_at_exit || trace_->quality().inspected);
+  if (is_its_mark || is_its_end) moment = now;
+  if (is_its_mark && reading.waste >= running.worst_mark.waste) running.worst_mark = {now, reading.waste};
+}
+
+// A mark that comes close to the worst is preferred, as it is among samples.
+void OverviewObserver::choose_among_readings(ProcessOverview& process, const Running& running) const {
+  const auto largest = [&](uint64_t ReadMoment::*figure) {
+    return overview_.readings[std::ranges::max(running.readings, {},
+                                               [&](size_t index) { return overview_.readings[index].*figure; })];
+  };
+  process.fullest = largest(&ReadMoment::rss_anon).moment;
+  const ReadMoment worst = largest(&ReadMoment::waste);
+  const Candidate& mark = running.worst_mark;
+  const bool prefers_mark = mark.moment.position != 0 && mark.waste >= worst.waste - worst.waste / 50;
+  process.worst = prefers_mark ? mark.moment : worst.moment;
+  process.worst_waste = prefers_mark ? mark.waste : worst.waste;
+  if (!trace_->quality().inspected) return;
+  process.peak = worst.moment;
+  process.largest_heap = worst.live_bytes;
 }
 
 void OverviewObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {
@@ -105,6 +143,7 @@ void OverviewObserver::on_process_end(const ReplayedProcess& replayed, uint64_t 
     process.worst_waste = measured.waste;
     break;
   }
+  if (!running.readings.empty()) choose_among_readings(process, running);
 }
 
 void OverviewObserver::on_finish() {

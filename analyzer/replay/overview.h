@@ -34,12 +34,19 @@ struct ProcessOverview {
   uint64_t peak_rss_anon = 0;  // the largest sample
 };
 
+// A moment at which a reading gives the layout of a process that Trace::is_read.
+struct ReadMoment {
+  Moment moment;  // of its sample, or of a mark or the end that directly follows that
+  uint64_t rss_anon = 0, live_bytes = 0, waste = 0;
+};
+
 struct Overview {
   Totals totals;  // peak_live_bytes is the most that all processes held at once
   Moment peak;    // of that
   std::vector<ProcessOverview> processes;
+  std::vector<ReadMoment> readings;  // in the order of the trace
 
-  void serialize(auto& archive) { archive(totals, peak, processes); }
+  void serialize(auto& archive) { archive(totals, peak, processes, readings); }
 };
 
 class OverviewObserver : public Observer {
@@ -64,8 +71,12 @@ class OverviewObserver : public Observer {
     Candidate worst_before;              // the worst moment so far replaced this one
     uint64_t worst_at = 0;               // at this count of own_events
     std::optional<uint64_t> fullest_at;  // own_events at the last sample, if that is the largest
+    std::vector<size_t> readings;        // indexes into those of the overview
+    bool was_read_at_exit = false;
   };
 
+  void note_reading(const Step& step, const Moment& now);
+  void choose_among_readings(ProcessOverview& process, const Running& running) const;
   void note_sample(const Step& step, const Moment& now);
   void count_blocks(const Step& step, ProcessOverview& process, Running& running);
 

@@ -4,6 +4,7 @@
 
 #include "analyzer/allocators/known_allocators.h"
 #include "analyzer/layout/occupancy.h"
+#include "analyzer/replay/read_heap.h"
 
 namespace mprofiler::analyzer {
 
@@ -11,7 +12,7 @@ ReplayedProcess::ReplayedProcess(const Trace& trace, ProcessId id)
     : trace_(&trace),
       id_(id),
       allocator_(&allocator_named(trace.process(id).allocator)),
-      has_layout_(!trace.why_no_layout(id)),
+      has_layout_(!trace.why_no_replay(id)),
       forked_(trace.process(id).origin == logformat::Process::Origin::fork),
       program_break_(trace.process(id).initial_break),
       live_(trace),
@@ -24,6 +25,8 @@ ReplayedProcess ReplayedProcess::fork(ProcessId child) const {
   process.forked_ = true;
   process.own_events_ = 0;
   process.sampled_at_.reset();
+  process.read_at_.reset();
+  process.reading_.reset();
   process.reallocating_ = {};
   process.live_.on_fork();
   process.model_->on_fork();
@@ -32,6 +35,7 @@ ReplayedProcess ReplayedProcess::fork(ProcessId child) const {
 }
 
 HeapLayout ReplayedProcess::layout() const {
+  if (!has_layout_ && reading() != nullptr) return layout_of_reading(*trace_, id_, reading_, live_);
   HeapLayout layout{.process = id_,
                     .blocks = live_.heap(),
                     .mappings = live_.mappings(),
@@ -44,7 +48,8 @@ HeapLayout ReplayedProcess::layout() const {
                     .history = {.growth = growth_.entries(), .displaced_blocks = live_.mismatches().displaced_blocks},
                     .sample = samples_.last(),
                     .at_sample = at_sample(),
-                    .measured = at_sample() && !samples_.has_drifted()};
+                    .measured = at_sample() && !samples_.has_drifted(),
+                    .reading = reading() != nullptr ? reading_ : nullptr};
   model_->describe(layout);
   pages_.mapped().for_each(kAllAddresses, [&](Range run) {
     for (const Range part : missing_from(pages_.space(), run)) layout.regions.push_back({part, Region::Kind::mapped});
@@ -55,6 +60,7 @@ HeapLayout ReplayedProcess::layout() const {
 
 void ReplayedProcess::reload_samples(SampleStore& store) {
   if (has_layout_) samples_.reload(store);
+  if (read_with_ && read_at_ == own_events_) reading_ = store.reading_with(*read_with_);
 }
 
 [[gnu::always_inline]] inline void ReplayedProcess::allocate(const Event& event, uint64_t index,
@@ -121,6 +127,7 @@ void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore
     return;
   }
   if (kind == EventKind::brk) program_break_ = event.address;
+  if (kind == EventKind::residency && !has_layout_) return adopt_reading(event.size, store);
   if (!has_layout_) return;
   if (kind == EventKind::process_start) return samples_.start(store, pages_, live_.heap());
   if (kind == EventKind::residency) return adopt_sample(event.size, store);
@@ -197,6 +204,22 @@ void ReplayedProcess::adopt_sample(uint32_t index, SampleStore& store) {
   pages_.adopt(*believed, live_.heap());
   pages_.set_ceiling(samples_.peak_limits().most);
   model_->on_sample(*believed, modelled());
+  adopt_reading(index, store);
+}
+
+// As with samples, a record counts once.
+void ReplayedProcess::adopt_reading(uint32_t sample, SampleStore& store) {
+  // Where calls go unrecorded, a later sample is the only sign that time has passed.
+  read_at_.reset();
+  reading_.reset();
+  if (trace_->samples()[sample].process != id_ || read_with_ >= sample) return;
+  auto reading = store.reading_with(sample);
+  if (!reading) return;
+  read_with_ = sample;
+  if (!has_layout_ && !reading->record.has_blocks_in_use) return;
+  read_at_ = own_events_;
+  reading_ = std::move(reading);
+  if (has_layout_) model_->on_reading(*reading_, modelled());
 }
 
 }  // namespace mprofiler::analyzer

@@ -30,7 +30,10 @@ class ReplayedProcess {
   // How many of its events came from the target.
   uint64_t own_events() const { return own_events_; }
 
-  // False if Trace::why_no_layout gives a reason. The next two then say nothing.
+  // Null unless the allocator's structures were read, and the process has made no call since. Then layout() is whole.
+  const Reading* reading() const { return read_at_ == own_events_ ? reading_.get() : nullptr; }
+
+  // False if Trace::why_no_replay gives a reason. The next two then say nothing.
   bool has_layout() const { return has_layout_; }
   const ResidencyEstimate& pages() const { return pages_; }
   // Whether the high-water mark rules out that the block just allocated was written in full.
@@ -40,7 +43,8 @@ class ReplayedProcess {
 
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
   void serialize(auto& archive) {
-    archive(program_break_, own_events_, sampled_at_, live_, pages_, samples_, growth_, reallocating_, assumed_);
+    archive(program_break_, own_events_, sampled_at_, read_at_, read_with_, live_, pages_, samples_, growth_,
+            reallocating_, assumed_);
     model_->serialize(archive);
   }
   void reload_samples(SampleStore& store);
@@ -62,6 +66,7 @@ class ReplayedProcess {
   void give_back(Range pages);
   void lower_break(const Event& event);
   void adopt_sample(uint32_t index, SampleStore& store);
+  void adopt_reading(uint32_t sample, SampleStore& store);
 
   const Trace* trace_;
   ProcessId id_;
@@ -71,6 +76,9 @@ class ReplayedProcess {
   uint64_t program_break_;
   uint64_t own_events_ = 0;
   std::optional<uint64_t> sampled_at_;  // own_events at the last sample
+  std::optional<uint64_t> read_at_;     // and at the last reading
+  std::optional<uint32_t> read_with_;   // the index of that reading's sample
+  std::shared_ptr<const Reading> reading_;
   LiveBlocks live_;
   ResidencyEstimate pages_;
   OwnedModel model_;

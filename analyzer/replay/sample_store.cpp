@@ -1,5 +1,7 @@
 #include "analyzer/replay/sample_store.h"
 
+#include "analyzer/replay/reading_loader.h"
+
 namespace mprofiler::analyzer {
 namespace {
 
@@ -44,6 +46,11 @@ std::shared_ptr<const PageSample> SampleStore::load(uint32_t index) {
     kept_index = index;
   }
   return kept;
+}
+
+std::shared_ptr<const Reading> SampleStore::reading_with(uint32_t index) {
+  const auto reading = trace_->reading_with(index);
+  return reading ? std::make_shared<Reading>(load_reading(*trace_, *reading, load(index))) : nullptr;
 }
 
 }  // namespace mprofiler::analyzer

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "analyzer/layout/page_sample.h"
+#include "analyzer/layout/reading.h"
 #include "analyzer/trace/trace.h"
 
 namespace mprofiler::analyzer {
@@ -13,6 +13,8 @@ class SampleStore {
   explicit SampleStore(const Trace& trace);
 
   std::shared_ptr<const PageSample> load(uint32_t index);
+  // The reading that was taken with that sample, or null. These are large, so none is kept.
+  std::shared_ptr<const Reading> reading_with(uint32_t index);
 
  private:
   static constexpr size_t kKept = 8;

@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "analyzer/trace/names.h"
+#include "logformat/log/heap_records.h"
 #include "logformat/support/text.h"
+#include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -18,6 +20,13 @@ using logformat::Frame;
 constexpr size_t kInlinedLimit = 256;
 constexpr size_t kModulePathLimit = 4096;
 
+// Sizes are exact, since the name also matches a site of another trace.
+std::string name_of_size_class(uint64_t size) {
+  if (size <= logformat::kLargestExactClass) return fmt::format("blocks of {} B", format_count(size));
+  return fmt::format("blocks of {} to {} KiB", format_count(logformat::size_class_below(size) / kKiB),
+                     format_count(size / kKiB));
+}
+
 std::string name_without_symbol(const Frame& frame, std::string_view module) {
   switch (frame.type) {
     case Frame::Type::code:
@@ -26,6 +35,10 @@ std::string name_without_symbol(const Frame& frame, std::string_view module) {
       return "[cut]";
     case Frame::Type::kernel:
       return "[kernel]";
+    case Frame::Type::size_class:
+      return name_of_size_class(frame.address);
+    case Frame::Type::arena:
+      return fmt::format("arena {}", frame.address);
     default:
       return "[unknown]";
   }
@@ -80,6 +93,8 @@ void Stacks::name_frames(const logformat::LogReader& log, std::span<const logfor
                       .module = std::string(module),
                       .has_symbol = !source.function.empty(),
                       .in_kernel = frame.type == Frame::Type::kernel};
+    if (frame.type == Frame::Type::size_class) location.size_class = frame.address;
+    if (frame.type == Frame::Type::arena) location.arena = frame.address;
     if (!location.has_symbol) location.function = name_without_symbol(frame, module);
     const auto [entry, added] =
         known.try_emplace({location.function, location.file, location.line, location.column, module},

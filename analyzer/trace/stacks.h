@@ -1,6 +1,7 @@
 // The stacks of a trace, with their symbols. Every index in here was checked, and all text is printable.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,9 @@ struct Location {
   bool has_symbol = false;    // `function` is a real name
   bool in_allocator = false;  // malloc, operator new, or anything in an allocator's own library
   bool in_kernel = false;
+  // These stand in for the unknown stacks of blocks that a reading found.
+  uint64_t size_class = 0;
+  std::optional<uint32_t> arena;
 
   bool is_bare_address() const { return !has_symbol && !module.empty(); }
 };

@@ -15,6 +15,9 @@ namespace {
 using logformat::Process;
 using EndReason = logformat::RecordingEnd::Reason;
 
+constexpr const char* kNoCalls =
+    "an inspection holds one moment and no calls; record with `mprofiler -p PID` or launch the program under mprofiler";
+
 void make_printable(std::initializer_list<std::string*> texts) {
   for (std::string* text : texts) *text = printable(*text);
 }
@@ -61,6 +64,7 @@ Trace::Trace(logformat::TraceLocation location, const std::vector<std::string>& 
   load_threads();
   load_names();
   load_samples();
+  load_readings();
   find_end();
   judge_quality();
 }
@@ -103,6 +107,37 @@ void Trace::load_samples() {
   }
 }
 
+void Trace::load_readings() {
+  quality_.inspected = std::ranges::count(processes_, Process::Origin::inspection, &Process::origin) != 0;
+  has_whole_reading_.resize(processes_.size());
+  uint32_t index = 0;
+  uint64_t parts_used = 0;
+  log_.for_each<ReadingInfo>([&](const ReadingInfo& reading) {
+    // No part serves two readings, or a small file could cost any time.
+    const bool reuses_parts = reading.part_count != 0 && reading.first_part < parts_used;
+    parts_used = std::max(parts_used, uint64_t{reading.first_part} + reading.part_count);
+    if (reuses_parts || parts_used > log_.count(logformat::ReadingPart::kKind)) {
+      throw logformat::FormatError("a reading names unknown parts");
+    }
+    ++index;
+    // A trace can be cut between a reading and its sample.
+    if (reading.sample >= samples_.size()) return;
+    readings_by_sample_[reading.sample] = index - 1;
+    const ProcessId process = samples_[reading.sample].process;
+    if (reading.has_blocks_in_use) has_whole_reading_[index_of(process)] = true;
+    if (quality_.inspected && !reading.problems.empty()) quality_.complete = false;
+  });
+}
+
+std::optional<uint32_t> Trace::reading_with(uint32_t sample) const {
+  const auto found = readings_by_sample_.find(sample);
+  return found != readings_by_sample_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+ThreadId Trace::first_thread_of(ProcessId id) const {
+  return static_cast<ThreadId>(std::ranges::find(threads_, id, &ThreadInfo::process) - threads_.begin());
+}
+
 void Trace::load_threads() {
   for (const logformat::Thread& thread : log_.load<logformat::Thread>()) {
     if (index_of(thread.process) >= processes_.size()) throw logformat::FormatError("a thread has an unknown process");
@@ -127,7 +162,7 @@ void Trace::load_names() {
 
 void Trace::judge_quality() {
   Quality& quality = quality_;
-  bool has_gaps = false;
+  bool has_gaps = !quality.complete;
   for (const logformat::Notice& notice : log_.load<logformat::Notice>()) {
     quality.lost_events += std::min(notice.lost_events, UINT64_MAX - quality.lost_events);
     has_gaps |= notice.incomplete;
@@ -140,7 +175,7 @@ void Trace::judge_quality() {
   }
   quality.cut_short = !end_ || log_.damage() || end_->events > event_count();
   const EndReason reason = end_ ? end_->reason : EndReason::target_ended;
-  quality.ended_early = !end_ || reason != EndReason::target_ended;
+  quality.ended_early = !end_ || reason != EndReason::target_ended || quality.inspected;
   quality.traces_allocations = start_.traces_allocations;
   quality.sampled = start_.sample_bytes != 0;
   quality.complete = !quality.cut_short && quality.lost_events == 0 && !has_gaps;
@@ -158,12 +193,13 @@ void Trace::judge_quality() {
                                                       : "because it was stopped"));
   label(quality.lost_events != 0,
         fmt::format("The trace is incomplete: {} events were lost.", format_count(quality.lost_events)));
-  label(has_gaps, "The trace is incomplete: part of the program was not recorded.");
+  label(has_gaps, quality.inspected ? "The inspection is incomplete: part of the memory could not be read."
+                                    : "The trace is incomplete: part of the program was not recorded.");
   label(quality.sampled,
         fmt::format("Allocations were sampled, one per {}: figures are estimates.", format_size(start_.sample_bytes)));
   label(quality.attached_late && quality.traces_allocations,
-        "The recording attached late: blocks allocated before it are unknown.");
-  label(!quality.traces_allocations, kUntracedLabel);
+        "The recording attached late: calls made before it are unknown.");
+  label(!has_blocks(), kUntracedLabel);
 }
 
 std::string Trace::output_folder() const {
@@ -182,7 +218,8 @@ size_t Trace::tid_count() const {
   return tids.size();
 }
 
-std::optional<std::string> Trace::why_no_layout(ProcessId process) const {
+std::optional<std::string> Trace::why_no_replay(ProcessId process) const {
+  if (quality_.inspected) return has_whole_reading_[index_of(process)] ? kNoCalls : "its heap could not be read";
   if (!quality_.traces_allocations) return "allocations were not traced; record without --no-trace";
   if (quality_.sampled) return "allocations were sampled, so most blocks are unknown; record without --sample";
   if (joined_late_[index_of(process)]) {
@@ -192,11 +229,16 @@ std::optional<std::string> Trace::why_no_layout(ProcessId process) const {
   return std::nullopt;
 }
 
+void Trace::require_replay(ProcessId process) const {
+  if (const auto reason = why_no_replay(process)) throw Unsupported("the heap cannot be replayed: " + *reason);
+}
+
 void Trace::require_layout(ProcessId process) const {
   if (const auto reason = why_no_layout(process)) throw Unsupported("the heap's layout is unknown: " + *reason);
 }
 
 void Trace::require_allocations() const {
+  if (quality_.inspected) throw Unsupported(kNoCalls);
   if (!quality_.traces_allocations) throw Unsupported("allocations were not traced; record without --no-trace");
 }
 

@@ -2,11 +2,13 @@
 // records stay in the log. Immutable, so it may be read from several threads.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "analyzer/trace/stacks.h"
+#include "logformat/log/heap_records.h"
 #include "logformat/log/trace_folder.h"
 
 namespace mprofiler::analyzer {
@@ -29,6 +31,16 @@ struct SampleInfo {
                    self.swapped)
 };
 
+// The same of a Reading record.
+struct ReadingInfo {
+  static constexpr uint16_t kKind = logformat::Reading::kKind;
+  uint32_t sample = 0;
+  bool has_blocks_in_use = false;
+  uint32_t first_part = 0, part_count = 0;
+  std::vector<std::string> problems;
+  MPROFILER_FIELDS(1, self.sample, 6, self.has_blocks_in_use, 7, self.first_part, 8, self.part_count, 12, self.problems)
+};
+
 // In which ways a trace holds less than every call of the program's whole life.
 struct Quality {
   bool complete = true;  // not cut short, no event lost, nothing reported as unrecorded
@@ -38,6 +50,7 @@ struct Quality {
   bool sampled = false;
   bool attached_late = false;  // at least one process
   bool traces_allocations = true;
+  bool inspected = false;            // it holds one moment of each process, and no calls
   std::vector<std::string> labels;   // one sentence for each of the above that applies; show them with any result
   std::vector<std::string> notices;  // what the tracer had to say
 };
@@ -68,6 +81,8 @@ class Trace {
   const std::vector<ThreadInfo>& threads() const { return threads_; }
   const ThreadInfo& thread(ThreadId id) const { return threads_[index_of(id)]; }
   ProcessId process_of(ThreadId id) const { return thread(id).process; }
+  // Only for a process that has events.
+  ThreadId first_thread_of(ProcessId id) const;
   // An exec starts a new record, but no new process or thread.
   size_t pid_count() const;
   size_t tid_count() const;
@@ -79,22 +94,36 @@ class Trace {
   const std::vector<SampleInfo>& samples() const { return samples_; }
   // Indexes into samples(), ascending.
   const std::vector<uint32_t>& samples_of(ProcessId id) const { return samples_by_process_[index_of(id)]; }
+  // The index of the Reading record that was taken with a sample, if any.
+  std::optional<uint32_t> reading_with(uint32_t sample) const;
 
   uint64_t event_count() const { return log_.count(logformat::kEventChunk); }
   uint64_t duration() const { return duration_; }
   // Whether the event with this index is a process_end that only closes the recording, while the process ran on.
-  bool closes_recording(uint64_t index) const { return index >= first_closing_event_; }
+  bool closes_recording(uint64_t index) const { return quality_.inspected || index >= first_closing_event_; }
   // The same event, but of the kind kRecordingEnd if it closes the recording.
   Event as_shown(Event event, uint64_t index) const {
-    if (closes_recording(index)) event.kind = kRecordingEnd;
+    if (event.kind == EventKind::process_end && closes_recording(index)) event.kind = kRecordingEnd;
     return event;
   }
 
-  // Why the layout of this process's heap cannot be known, if so.
-  std::optional<std::string> why_no_layout(ProcessId process) const;
+  // Why the calls do not give the layout of this process's heap after every event, if so.
+  std::optional<std::string> why_no_replay(ProcessId process) const;
+  // Whether they do not, but readings give it at some moments.
+  bool is_read(ProcessId process) const { return has_whole_reading_[index_of(process)] && why_no_replay(process); }
+  // Why it is known at no moment at all, if so.
+  std::optional<std::string> why_no_layout(ProcessId process) const {
+    return has_whole_reading_[index_of(process)] ? std::nullopt : why_no_replay(process);
+  }
+  // Whether it says anything of blocks, by calls or by readings.
+  bool has_blocks() const { return quality_.traces_allocations || quality_.inspected; }
   // These throw Unsupported, with the reason.
+  void require_replay(ProcessId process) const;
   void require_layout(ProcessId process) const;
   void require_allocations() const;
+  void require_blocks() const {
+    if (!has_blocks()) require_allocations();
+  }
 
   // How many allocations a recorded one of this size stands for: 1 unless the trace is sampled.
   double weight_of(uint64_t size) const { return start_.sample_bytes == 0 ? 1 : sampled_weight(size); }
@@ -107,6 +136,7 @@ class Trace {
   void load_threads();
   void load_names();
   void load_samples();
+  void load_readings();
   void find_end();
   void judge_quality();
   double sampled_weight(uint64_t size) const;
@@ -124,7 +154,9 @@ class Trace {
   std::vector<logformat::Series> series_;
   std::vector<SampleInfo> samples_;
   std::vector<std::vector<uint32_t>> samples_by_process_;
-  std::vector<bool> joined_late_;  // by process: attached to, or forked from one that was
+  std::map<uint32_t, uint32_t> readings_by_sample_;
+  std::vector<bool> has_whole_reading_;  // by process: one with the blocks in use
+  std::vector<bool> joined_late_;        // by process: attached to, or forked from one that was
   Quality quality_;
   uint64_t duration_ = 0;
   uint64_t first_closing_event_ = UINT64_MAX;

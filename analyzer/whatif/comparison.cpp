@@ -17,9 +17,9 @@ namespace mprofiler::analyzer::whatif {
 namespace {
 
 void require_every_call(const Trace& trace, ProcessId process) {
-  if (trace.quality().complete && !trace.why_no_layout(process)) return;
+  if (trace.quality().complete && !trace.why_no_replay(process)) return;
   throw Unsupported("a replay needs every call, but " +
-                    trace.why_no_layout(process).value_or(trace.quality().cut_short ? "the trace was cut short"
+                    trace.why_no_replay(process).value_or(trace.quality().cut_short ? "the trace was cut short"
                                                                                     : "the trace is incomplete"));
 }
 

@@ -11,6 +11,7 @@ constexpr uint32_t kTextBytes = 1 << 20;      // one string; the writer cuts lon
 constexpr uint32_t kRecordItems = 1 << 20;    // strings and sub-records in one record, at any depth
 constexpr uint64_t kTableBytes = 1ULL << 30;  // memory for all records of one kind, when loaded together
 constexpr uint32_t kStackFrames = 16384;      // frames in one stack, without the one that marks a cut
+constexpr uint64_t kReadBlocks = 1 << 30;     // blocks in one reading
 constexpr uint64_t kAddressEnd = 1ULL << 57;  // no block reaches past this
 
 }  // namespace mprofiler::logformat::limits

@@ -1,3 +1,4 @@
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
@@ -21,6 +22,21 @@ class Glibc : public Allocator {
       if (const Setting* setting = find(name, &Setting::name)) settings.apply(*setting, text);
     }
     return new_glibc_model(process, settings);
+  }
+
+  // No setting but glibc's own adjustment makes the trim threshold exactly twice the mmap threshold.
+  void complete_reading(HeapLayout& layout) const override {
+    const auto number = [&](const char* name, uint64_t otherwise) {
+      uint64_t value = 0;
+      return absl::SimpleAtoi(layout.reading->setting(name).value_or(""), &value) ? value : otherwise;
+    };
+    TrimLimits& limits = layout.trim_limits = GlibcSettings().trim;
+    limits.trim_threshold = number("trim_threshold", limits.trim_threshold);
+    limits.top_pad = number("top_pad", limits.top_pad);
+    const uint64_t mmap_threshold = number("mmap_threshold", 0);
+    if (mmap_threshold > GlibcSettings::kDefaultThreshold && limits.trim_threshold == 2 * mmap_threshold) {
+      layout.history.raises = {{.threshold = mmap_threshold}};
+    }
   }
 
   std::unique_ptr<GapRules> new_gap_rules(const HeapLayout& heap, Charges& charges) const override {

@@ -52,6 +52,9 @@ class Allocator {
     return std::make_unique<HeapModel>();
   }
 
+  // For a layout that a reading made: adds what its settings say of the allocator's behaviour.
+  virtual void complete_reading(HeapLayout& /*layout*/) const {}
+
   // Both arguments must outlive the result.
   virtual std::unique_ptr<GapRules> new_gap_rules(const HeapLayout& /*heap*/, Charges& charges) const {
     return std::make_unique<GapRules>(charges);

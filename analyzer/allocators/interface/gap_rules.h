@@ -5,7 +5,8 @@
 
 namespace mprofiler::analyzer {
 
-enum class Cause : uint8_t { pins_pages, blocks_trim, raised_threshold, left_holes };
+enum class Cause : uint8_t { pins_pages, blocks_trim, raised_threshold, left_holes, live_data, not_purged };
+// The first of them are waste that a line is to blame for.
 constexpr size_t kCauseCount = 4;
 
 constexpr unsigned bit_of(Cause cause) { return 1U << static_cast<unsigned>(cause); }

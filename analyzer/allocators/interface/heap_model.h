@@ -33,6 +33,8 @@ class HeapModel {
   virtual void on_fork() {}
   // After the pages were set to those of the sample.
   virtual void on_sample(const PageSample& sample, ModelledHeap heap);
+  // After on_sample, if the allocator's structures were read at the same moment.
+  virtual void on_reading(const Reading& /*reading*/, ModelledHeap /*heap*/) {}
 
   // Whether a later sample still shows the memory of a block that starts in this page.
   virtual bool is_shown_by(const PageSample& later, uint64_t page) const { return later.mapping_at(page) != nullptr; }

@@ -101,15 +101,21 @@ class Measurer {
   }
 
   std::vector<Moment> moments() const {
-    if (view_.at) return {analysis_.resolve(*view_.at, view_.pid)};
+    if (view_.at) {
+      const Moment moment = analysis_.resolve(*view_.at, view_.pid);
+      return {analysis_.trace().is_read(moment.process) ? analysis_.nearest_layout(moment) : moment};
+    }
     const ProcessId largest = analysis_.largest_process(view_.pid);
     const ProcessOverview& process = analysis_.overview().processes[index_of(largest)];
     if (analysis_.trace().why_no_layout(largest)) return {process.peak};
+    if (analysis_.trace().quality().inspected) return {process.worst};
+    if (analysis_.trace().is_read(largest)) return {process.worst, process.fullest};
     return {process.worst, process.fullest, process.peak};
   }
 
   void read_moments(const Figures& figures) {
-    analysis_.trace().require_allocations();
+    analysis_.trace().require_blocks();
+    if (analysis_.trace().quality().inspected) analysis_.trace().require_layout(analysis_.largest_process(view_.pid));
     const std::vector<Moment> candidates = moments();
     analysis_.visit(candidates, [&](size_t index, const HeapLayout& heap) {
       // A verdict must not rest on a guess, so pages that were only assumed to be written count for no figure.
@@ -139,7 +145,8 @@ class Measurer {
       } else {
         const double value = value_in(usage, figure);
         if (unit_of(figure) == Unit::ratio ? !gives_ratios : value <= reading.value) continue;
-        reading = {.value = value, .between_samples = !usage.ledger.measured && unit_of(figure) != Unit::ratio};
+        reading = {.value = value,
+                   .between_samples = !usage.ledger.measured && !heap.is_read() && unit_of(figure) != Unit::ratio};
         if (!shares) shares.emplace(analysis_, heap, moment.time);
         shares->explain(figure, reading);
       }

@@ -35,7 +35,8 @@ void join_renamed(Changes& changes) {
 }  // namespace
 
 SiteName SiteName::of(const Location& location) {
-  const bool is_placeholder = !location.has_symbol && location.module.empty() && location.function.starts_with('[');
+  const bool is_placeholder = !location.has_symbol && location.module.empty() &&
+                              (location.function.starts_with('[') || location.size_class != 0);
   return {location.has_symbol ? lasting_function_name(location.function)
           : is_placeholder    ? location.function
                               : "[no symbol]",

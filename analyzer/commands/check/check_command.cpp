@@ -136,7 +136,8 @@ void note_on_run(const Trace& trace, const Measurement& measurement, Verdict& ve
   if (const auto& end = trace.end(); end && end->exit_status > 0) {
     verdict.note(fmt::format("The program ended with status {}, perhaps before its work was done.", end->exit_status));
   }
-  if (trace.quality().ended_early) verdict.note("The recording ended before the program did.");
+  if (trace.quality().ended_early && !trace.quality().inspected)
+    verdict.note("The recording ended before the program did.");
   const auto unfreed = measurement.find(Figure::unfreed);
   if (unfreed == measurement.end()) return;
   if (const auto& profile = unfreed->second.profile; profile && profile->suppressed != 0) {
@@ -182,6 +183,7 @@ void run_check(const Arguments& arguments) {
 
   const auto analysis = open_trace(operands[0], arguments, {rules.wrappers, rules.suppressions});
   const Trace& trace = analysis->trace();
+  rules.is_for_inspection = trace.quality().inspected;
   Verdict verdict{title_of(arguments, trace)};
   if (saves && !baseline) prefer_last_mark(trace, rules.view, verdict);
   const Measurement measurement = measure(*analysis, rules.view, figures_for(rules, baseline.has_value(), saves));

@@ -128,7 +128,9 @@ void Rules::set_tolerance(const std::string& text) {
 
 std::set<Figure> Rules::compared() const {
   std::set<Figure> figures = compared_;
-  if (wants_default()) {
+  if (wants_default() && is_for_inspection) {
+    figures.insert({Figure::waste, Figure::rss_anon, Figure::live});
+  } else if (wants_default()) {
     // `pinned` and `retained` are left to their sum, since waste can move between them.
     figures.insert({Figure::waste, Figure::peak, Figure::unfreed});
     const bool is_sampled =

@@ -40,6 +40,7 @@ class Rules {
   Tolerance tolerance_of(Figure figure) const;
 
   View view;
+  bool is_for_inspection = false;  // which has one moment, and no calls
   std::vector<std::string> wrappers, suppressions;
 
  private:

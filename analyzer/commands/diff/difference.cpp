@@ -24,7 +24,7 @@ std::optional<MomentSpec> last_shared_mark(const Trace& one, const Trace& other)
 // Of the side's largest process; absent if its layout is unknown.
 std::optional<uint64_t> worst_waste_of(const Side& side) {
   const Trace& trace = side.analysis->trace();
-  if (trace.processes().empty() || !trace.quality().traces_allocations) return std::nullopt;
+  if (trace.processes().empty() || !trace.has_blocks()) return std::nullopt;
   const ProcessId largest = side.analysis->largest_process(side.view.pid);
   if (trace.why_no_layout(largest)) return std::nullopt;
   return side.analysis->overview().processes[index_of(largest)].worst_waste;
@@ -82,7 +82,8 @@ Figure choose_figure(const Side& before, const Side& after) {
   if (has_span(before) || has_span(after) || after.view.source != Scope::Source::heap) return Figure::bytes;
   if (!is_known(Figure::rss_anon)) return Figure::live_bytes;
   // Two worst moments can lie in different phases, where only their waste is comparable.
-  return is_worst(before) && is_worst(after) ? Figure::waste : Figure::rss_anon;
+  const bool is_inspected = before.analysis->trace().quality().inspected || after.analysis->trace().quality().inspected;
+  return is_worst(before) && is_worst(after) && !is_inspected ? Figure::waste : Figure::rss_anon;
 }
 
 }  // namespace

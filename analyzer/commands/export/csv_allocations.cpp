@@ -21,8 +21,9 @@ class AllocationRows : public Observer {
   void on_event(const Step& step) override {
     const Event& event = step.event;
     const auto [allocating, releasing] = event_kinds_of(scope_.source);
-    if ((event.kind != allocating && event.kind != releasing) || step.index < scope_.from.position) return;
     if (scope_.pid && trace_->process(step.process.id()).pid != *scope_.pid) return;
+    if (shows_inspected_heap(step, scope_)) write_inspected(step.process);
+    if ((event.kind != allocating && event.kind != releasing) || step.index < scope_.from.position) return;
     for (const Block& block : step.released) write_row(step.process, block, std::to_string(event.time));
     if (event.kind != allocating) return;
     allocated_[index_of(step.process.id())] = true;
@@ -54,6 +55,15 @@ class AllocationRows : public Observer {
                                               allocated_at_from_.contains(std::pair(block.thread, block.address)));
   }
 
+  // An inspection does not know who allocated a block, or when.
+  void write_inspected(const ReplayedProcess& replayed) {
+    const std::string start = fmt::format("{},{}", csv_trace_id(*trace_), trace_->process(replayed.id()).pid);
+    replayed.layout().blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+      out_->write(fmt::format("{},,{},,{},{},{},1.0,,\n", start, index_of(block.stack), block.address, block.usable,
+                              block.usable));
+    });
+  }
+
   void write_row(const ReplayedProcess& replayed, const Block& block, std::string_view freed) {
     if (replayed.inherited(block) || !in_span(block)) return;
     const double weight = scope_.source == Scope::Source::heap ? trace_->weight_of(block.size()) : 1;
@@ -74,7 +84,7 @@ class AllocationRows : public Observer {
 
 void write_allocations_table(const Export& job) {
   const Trace& trace = job.analysis.trace();
-  trace.require_allocations();
+  trace.require_blocks();
   job.out.write("trace,pid,tid,stack_id,call,address,size,usable,weight,allocated_ns,freed_ns\n");
   AllocationRows rows(job);
   Replay replay(trace);

@@ -118,7 +118,7 @@ void write_csv_folder(const Export& job) {
   if (!folder || folder == "-") throw Error("--table all writes several files; name their folder with -o");
   make_folder(*folder);
   for (const CsvTable& table : kCsvTables) {
-    if (table.write == write_allocations_table && !job.analysis.trace().quality().traces_allocations) continue;
+    if (table.write == write_allocations_table && !job.analysis.trace().has_blocks()) continue;
     if (table.write == write_profile_table && !job.arguments.has("metric")) continue;
     Sink out(fmt::format("{}/{}.csv", *folder, table.name));
     table.write({job.analysis, job.arguments, job.request, out});

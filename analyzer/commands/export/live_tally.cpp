@@ -19,6 +19,11 @@ std::pair<EventKind, EventKind> event_kinds_of(Scope::Source source) {
   return {EventKind::allocate, EventKind::release};
 }
 
+bool shows_inspected_heap(const Step& step, const Scope& scope) {
+  return step.event.kind == EventKind::residency && step.process.trace().quality().inspected &&
+         scope.source == Scope::Source::heap;
+}
+
 LiveTally::LiveTally(const Trace& trace, const Scope& scope)
     : trace_(&trace), scope_(scope), processes_(trace.processes().size()), peak_position_(scope.from.position) {}
 
@@ -28,10 +33,15 @@ void LiveTally::on_event(const Step& step) {
   const ProcessId process = step.process.id();
   const EventKind kind = step.event.kind;
   time_ = step.event.time;
-  if (kind == EventKind::process_end) just_ended_ = process;
+  // The processes of an inspection are read one after another, but they live side by side.
+  if (kind == EventKind::process_end && !trace_->quality().inspected) just_ended_ = process;
 
   const auto [allocating, releasing] = event_kinds_of(scope_.source);
-  if ((kind == allocating || kind == releasing) && (!scope_.pid || trace_->process(process).pid == *scope_.pid)) {
+  const bool is_in_scope = !scope_.pid || trace_->process(process).pid == *scope_.pid;
+  if (is_in_scope && shows_inspected_heap(step, scope_)) {
+    step.process.layout().blocks.for_each_live(kAllAddresses, [&](const Block& block) { count(process, block, 1); });
+  }
+  if (is_in_scope && (kind == allocating || kind == releasing)) {
     for (const Block& block : step.released) {
       if (!step.process.inherited(block)) count(process, block, -1);
     }

@@ -99,6 +99,7 @@ std::map<uint64_t, Detail> plan_snapshots(const Export& job) {
   job.analysis.replay({&tally});
   const uint64_t first = scope.from.position, last = std::min(scope.to.position, trace.event_count());
 
+  if (trace.quality().inspected) return {{trace.event_count(), Detail::peak}};
   std::map<uint64_t, Detail> plan;
   for (uint64_t number = 0; number <= kEvenSnapshots; ++number) {
     const bool detailed = number != 0 && number % kDetailedEvery == 0;
@@ -117,7 +118,7 @@ std::map<uint64_t, Detail> plan_snapshots(const Export& job) {
 
 void export_massif(const Export& job) {
   const Trace& trace = job.analysis.trace();
-  trace.require_allocations();
+  trace.require_blocks();
   const Metric metric = job.request.metric;
   if (metric != Metric::bytes && metric != Metric::peak && metric != Metric::live) {
     throw Error(

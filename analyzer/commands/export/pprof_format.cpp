@@ -44,11 +44,12 @@ void add_waste_column(const Export& job, const MomentSpec& at, PprofProfile& pro
 void add_heap_columns(const Export& job, PprofProfile& profile) {
   const Trace& trace = job.analysis.trace();
   const Scope& scope = job.request.scope;
-  trace.require_allocations();
+  trace.require_blocks();
   UsageObserver usage(trace, scope);
   LiveTally tally(trace, scope);
   job.analysis.replay({&usage, &tally});
-  profile.columns = {column_of(usage.profile(Metric::calls)), column_of(usage.profile(Metric::bytes))};
+  if (!trace.quality().inspected)
+    profile.columns = {column_of(usage.profile(Metric::calls)), column_of(usage.profile(Metric::bytes))};
 
   const bool has_moment = job.arguments.has("at");
   const bool has_span = job.arguments.has("from") || job.arguments.has("to");
@@ -72,6 +73,7 @@ void add_heap_columns(const Export& job, PprofProfile& profile) {
   if (std::ranges::count(profile.columns, type, &PprofProfile::Column::type) == 0) {
     if (metric == Metric::waste && scope.source == Scope::Source::heap) return;
     const bool of_moment = metric == Metric::live || metric == Metric::waste;
+    if (!of_moment) trace.require_allocations();
     Profile added = of_moment ? build_profile(job.analysis, job.request) : usage.profile(metric);
     if (!added.unknown.empty()) return warn("warning: " + type + " is left out, since " + added.unknown);
     profile.columns.push_back(column_of(std::move(added)));

@@ -15,7 +15,8 @@ std::string flame_title(const Export& job) {
                                             "Page faults"};
   const Metric metric = job.request.metric;
   std::string title = kTitles[static_cast<size_t>(metric)];
-  if (metric == Metric::waste || metric == Metric::live) title += " at " + job.request.at.text();
+  const bool is_of_moment = metric == Metric::waste || metric == Metric::live;
+  if (is_of_moment && !job.analysis.trace().quality().inspected) title += " at " + job.request.at.text();
   for (const char* option : {"mappings", "pools"}) {
     if (job.arguments.has(option)) title += fmt::format(", of {}", option);
   }

@@ -18,6 +18,7 @@ void run_history(const Arguments& arguments) {
   const ProcessId process = analysis->largest_process(scope.pid);
   analysis->trace().require_layout(process);
   HistoryOptions options{.from = scope.from.position, .to = scope.to.position};
+  options.at_readings = analysis->trace().is_read(process);
   options.points = arguments.integer("points", 1, 100'000).value_or(options.points);
   const History history = build_history(*analysis, process, options);
   print(arguments.has("json") ? json_text(json_of(history, *analysis)) : history_text(history, *analysis));

@@ -190,7 +190,7 @@ void run_memprofiler(const Arguments& arguments) {
   const Trace& trace = analysis->trace();
   trace.require_allocations();
   const ProcessId process = analysis->largest_process(pid_of(arguments));
-  trace.require_layout(process);
+  trace.require_replay(process);
   std::set<uint64_t> snapshots;
   if (arguments.has("report-for-snapshots")) {
     snapshots = settings.snapshot_times(trace.duration());

@@ -1,6 +1,9 @@
+#include <fmt/core.h>
+
 #include "analyzer/commands/command.h"
 #include "analyzer/render/json.h"
 #include "analyzer/render/text.h"
+#include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -32,18 +35,25 @@ void run_snapshot(const Arguments& arguments) {
   const size_t frames = limit_of(arguments, "frames", 8);
   const MomentSpec spec = moment_of(arguments);
   const auto analysis = open_trace(arguments);
-  const Moment moment = analysis->resolve(spec, pid_of(arguments));
-  analysis->trace().require_layout(moment.process);
+  const Moment asked = analysis->resolve(spec, pid_of(arguments));
+  const Moment moment = analysis->nearest_layout(asked);
+  const Trace& trace = analysis->trace();
+  if (moment.position != asked.position && !trace.quality().inspected) {
+    warn(fmt::format("note: the heap was not read at {}, so this is the nearest reading, at {}",
+                     format_duration(asked.time), format_duration(moment.time)));
+  }
 
-  const Moment since = start_of_growth(arguments, *analysis, moment);
+  const Moment since = analysis->nearest_layout(start_of_growth(arguments, *analysis, moment));
+  const bool has_growth = !trace.is_read(moment.process) || since.position < moment.position;
   std::vector<SiteGrowth> earlier;
-  analysis->visit({since, moment}, [&](size_t index, const HeapLayout& heap) {
-    if (index == 0) {
+  analysis->visit(has_growth ? std::vector{since, moment} : std::vector{moment}, [&](size_t index,
+                                                                                     const HeapLayout& heap) {
+    if (has_growth && index == 0) {
       earlier = holdings_of(*analysis, heap, assign_blame(heap, *analysis, since.time));
       return;
     }
     Snapshot snapshot = take_snapshot(*analysis, moment, heap);
-    add_growth(snapshot, since, earlier, holdings_of(*analysis, heap, snapshot.blame));
+    if (has_growth) add_growth(snapshot, since, earlier, holdings_of(*analysis, heap, snapshot.blame));
     print(json ? json_text(json_of(snapshot, *analysis, top)) : snapshot_text(snapshot, heap, *analysis, top, frames));
   });
 }

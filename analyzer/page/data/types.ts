@@ -16,6 +16,8 @@ export interface Process {
   exit: Place;
   peakRss: number;
   peakLive: number;
+  /** Its layout is known only where its heap was read. */
+  isRead: boolean;
   whyNoLayout: string;
 }
 
@@ -34,6 +36,7 @@ export interface Recording {
   sampled: boolean;
   endedEarly: boolean;
   tracesAllocations: boolean;
+  inspected: boolean;
   labels: string[];
   notices: string[];
   extras: string[];
@@ -74,6 +77,7 @@ export interface Facts extends Place {
   liveBlocks: number;
   ledger: Ledger | null;
   afterTrim: number | null;
+  afterPurge: number | null;
   notes: string[];
   findings: Finding[];
 }

@@ -22,7 +22,8 @@ const CAUSES: Record<string, string> = {
 
 function headline(facts: Facts, ledger: Ledger): HTMLElement {
   const [rss, live, waste] = [ledger.rss_anon, ledger.live, ledger.waste].map(formatSize);
-  const trim = facts.afterTrim !== null && ledger.waste >= NOTABLE;
+  const after = ledger.waste < NOTABLE ? null : (facts.afterTrim ?? facts.afterPurge);
+  const action = facts.afterTrim === null ? "A purge" : "malloc_trim(0)";
   return h(
     "p",
     "headline",
@@ -33,7 +34,7 @@ function headline(facts: Facts, ledger: Ledger): HTMLElement {
     ledger.waste < NOTABLE ? "Only " : "",
     h("b", ledger.waste < NOTABLE ? "" : "waste", `${waste} (${formatShare(ledger.waste, ledger.rss_anon)})`),
     " is waste: free, but still resident.",
-    trim && h("span", "muted", ` malloc_trim(0) would leave ${formatSize(facts.afterTrim ?? 0)}.`),
+    after !== null && h("span", "muted", ` ${action} would leave ${formatSize(after)}.`),
   );
 }
 
@@ -116,7 +117,8 @@ function withoutLedger(page: Page): Content[] {
 }
 
 export function mountFindings(page: Page): void {
-  if (!page.recording.tracesAllocations) return;
+  const { tracesAllocations, inspected } = page.recording;
+  if (!tracesAllocations && !inspected) return;
   const when = h("span", "muted");
   const body = h("div");
   page.addPanel("findings", "Findings", when).append(body);
@@ -125,8 +127,9 @@ export function mountFindings(page: Page): void {
   const render = (): void => {
     const facts = page.moment?.facts;
     const ledger = facts?.ledger;
-    const basis = !ledger ? "" : ledger.measured ? " · measured" : " · estimated between two residency samples";
-    when.textContent = facts ? `at ${formatDuration(facts.time)}, ${formatEvent(facts.position)}${basis}` : "";
+    const estimated = inspected ? "estimated from the core" : "estimated between two residency samples";
+    const place = facts && !inspected && `at ${formatDuration(facts.time)}, ${formatEvent(facts.position)}`;
+    when.textContent = [place, ledger && (ledger.measured ? "measured" : estimated)].filter(Boolean).join(" · ");
     if (!facts || !ledger) return fill(body, ...withoutLedger(page));
 
     const large = notableFindings(facts).slice(0, FINDINGS_AT_FIRST);

@@ -80,7 +80,7 @@ export function mountHeader(page: Page): void {
   const { recording } = page;
   document.title = `${recording.processes.at(0)?.name ?? recording.command} · mprofiler`;
   const theme = followTheme(() => page.announce("look"));
-  const totals = [formatDuration(recording.duration)];
+  const totals = [recording.inspected ? "an inspection" : formatDuration(recording.duration)];
   if (recording.tracesAllocations) {
     const about = recording.sampled ? "about " : "";
     totals.push(about + counted(recording.allocations, "allocation"));
@@ -107,7 +107,7 @@ export function mountHeader(page: Page): void {
         "div",
         "",
         recording.processes.length > 1 && processChooser(page),
-        momentChooser(page),
+        !recording.inspected && momentChooser(page),
         siteChip(page),
         panelLinks(page),
       ),

@@ -18,7 +18,7 @@ const RATIOS = [
   { name: "impact", title: "impact score", ink: "lit" },
 ] as const;
 
-const hasLayout = (page: Page): boolean => page.process?.whyNoLayout === "";
+const hasLayout = (page: Page): boolean => page.process?.whyNoLayout === "" && !page.process.isRead;
 const when = (place: Place): Content => h("b", "", `${formatDuration(place.time)} · ${formatEvent(place.position)}`);
 const figure = (ink: ColourName, name: string, value: string): Content =>
   h("span", "figure", swatch(cssColour(ink), name), value);

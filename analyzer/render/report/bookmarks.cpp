@@ -38,6 +38,24 @@ const HistoryPoint& filler_point(const std::vector<HistoryPoint>& points, size_t
   return *std::ranges::lower_bound(points.begin(), points.end() - 1, wanted, {}, axis);
 }
 
+// Only these moments have a ledger. Each costs a pass over a whole heap, so there are few.
+void add_readings(BookmarkList& bookmarks, Analysis& analysis, const ProcessOverview& process) {
+  constexpr size_t kMostReadings = 12;
+  if (analysis.trace().quality().inspected) return bookmarks.add(process.worst, "inspection");
+  if (process.worst_waste < kMiB) bookmarks.add(process.fullest, "fullest");
+  bookmarks.add(process.worst, "worst");
+  std::vector<Moment> moments;
+  for (const ReadMoment& reading : analysis.overview().readings) {
+    if (reading.moment.process == process.worst.process) moments.push_back(reading.moment);
+  }
+  const size_t count = std::min(moments.size(), kMostReadings);
+  for (size_t index = 0; index < count; ++index) {
+    const Moment& moment = moments[index * (moments.size() - 1) / std::max<size_t>(count - 1, 1)];
+    const std::string name = analysis.name_of(moment);
+    bookmarks.add(moment, name.starts_with("event:") ? "reading" : shortened_text(name, 200));
+  }
+}
+
 }  // namespace
 
 std::vector<const logformat::Mark*> evenly_chosen_marks(const Trace& trace, ProcessId process, size_t most) {
@@ -54,7 +72,7 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
                                        size_t fillers) {
   const ProcessId id = history.process;
   const ProcessOverview& process = analysis.overview().processes[index_of(id)];
-  if (!analysis.trace().quality().traces_allocations || history.points.empty()) return {};
+  if (!analysis.trace().has_blocks() || history.points.empty()) return {};
   BookmarkList bookmarks(analysis);
   const auto add_point = [&](const HistoryPoint& point, const char* role) {
     bookmarks.add({id, point.position, point.time}, role);
@@ -62,6 +80,10 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
 
   for (const Moment& moment : chosen) {
     if (moment.process == id) bookmarks.add(moment, "chosen");
+  }
+  if (analysis.trace().is_read(id)) {
+    add_readings(bookmarks, analysis, process);
+    return bookmarks.take();
   }
   if (history.has_layout) {
     // As in the summary: little waste is what any process has.

@@ -30,6 +30,7 @@ Json page_process_json(const Trace& trace, const ProcessOverview& overview) {
           {"exit", json_of(overview.exit, trace)},
           {"peakRss", overview.peak_rss_anon},
           {"peakLive", overview.largest_heap},
+          {"isRead", trace.is_read(id)},
           {"whyNoLayout", trace.why_no_layout(id).value_or("")}};
 }
 
@@ -74,6 +75,7 @@ void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening) {
       {"sampled", trace.quality().sampled},
       {"endedEarly", trace.quality().ended_early},
       {"tracesAllocations", trace.quality().traces_allocations},
+      {"inspected", trace.quality().inspected},
       {"labels", sentences_json(trace.quality().labels)},
       {"notices", sentences_json(trace.quality().notices)},
       {"extras", sentences_json(extras)},
@@ -94,6 +96,7 @@ void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment,
   json["liveBlocks"] = heap.live_blocks;
   json["ledger"] = snapshot != nullptr ? json_of(snapshot->usage.ledger) : Json();
   json["afterTrim"] = snapshot != nullptr && snapshot->after_trim ? Json(*snapshot->after_trim) : Json();
+  json["afterPurge"] = snapshot != nullptr && snapshot->after_purge ? Json(*snapshot->after_purge) : Json();
   json["notes"] = snapshot != nullptr ? sentences_json(notes_on(*snapshot)) : Json::array();
   for (size_t rank = 0; snapshot != nullptr && rank < std::min(snapshot->blame.findings.size(), kMostFindings);
        ++rank) {

@@ -53,6 +53,10 @@ class ReportBuilder {
   }
 
   MomentDetail detail_of(const Bookmark& bookmark, bool in_first_process) const {
+    // An inspection has no calls to step through.
+    if (data_->analysis().trace().quality().inspected) {
+      return {.stacks = 4000, .cells = in_first_process ? 32768U : 4096U, .blocks = {20'000, 400'000}};
+    }
     if (bookmark.roles.empty() || !in_first_process) {
       return {.events_before = 150, .events_after = 50, .stacks = 300, .cells = 4096, .blocks = {8000, 200'000}};
     }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analyzer/layout/heap_layout.h"
+#include "analyzer/replay/live_blocks.h"
+
+namespace mprofiler::analyzer {
+
+// The whole layout that a reading gives of a process whose calls are known only in part, or not at all. Blocks that
+// the trace knows, `known`, lend it their stacks.
+HeapLayout layout_of_reading(const Trace& trace, ProcessId process, const std::shared_ptr<const Reading>& reading,
+                             const LiveBlocks& known);
+
+}  // namespace mprofiler::analyzer
