@@ -14,7 +14,7 @@ const std::string* label_of(const Event& event, const Trace& trace) {
   return in_pool ? &trace.labels()[event.usable] : nullptr;
 }
 
-bool has_address(EventKind kind) { return kind <= EventKind::pool_release; }
+bool is_extra(EventKind kind) { return kind == EventKind::extra_allocate || kind == EventKind::extra_release; }
 
 void add_location(Json& json, const Location& location) {
   json["function"] = location.function;
@@ -24,10 +24,12 @@ void add_location(Json& json, const Location& location) {
 
 }  // namespace
 
+bool has_address(EventKind kind) { return kind <= EventKind::pool_release || is_extra(kind); }
+
 const char* name_of(EventKind kind) {
-  constexpr const char* kOfTarget[] = {"allocate",     "release",    "failed_realloc", "brk",
-                                       "map",          "unmap",      "pool_allocate",  "pool_release",
-                                       "thread_start", "thread_end", "trim",           "mallopt"};
+  constexpr const char* kOfTarget[] = {"allocate", "release",       "failed_realloc", "brk",          "map",
+                                       "unmap",    "pool_allocate", "pool_release",   "thread_start", "thread_end",
+                                       "trim",     "mallopt",       "extra_allocate", "extra_release"};
   constexpr const char* kOfTracer[] = {"process_start", "process_end", "residency", "mark"};
   if (kind == kRecordingEnd) return "recording_end";
   const auto number = static_cast<size_t>(kind);
@@ -44,11 +46,12 @@ const char* name_of(Call call) {
 
 Event with_released_block(const Step& step) {
   Event event = step.process.trace().as_shown(step.event, step.index);
-  const bool frees_block = event.kind == EventKind::release || event.kind == EventKind::pool_release;
+  const bool frees_heap_block = event.kind == EventKind::release || event.kind == EventKind::extra_release;
+  const bool frees_block = frees_heap_block || event.kind == EventKind::pool_release;
   if (step.released.empty() || (!frees_block && event.kind != EventKind::unmap)) return event;
   event.stack = step.released.front().stack;
   if (frees_block) event.size = step.released.front().size();
-  if (event.kind == EventKind::release) event.usable = step.released.front().usable;
+  if (frees_heap_block) event.usable = step.released.front().usable;
   return event;
 }
 
@@ -56,6 +59,7 @@ std::string event_line(uint64_t index, const Event& event, const Analysis& analy
   const Trace& trace = analysis.trace();
   std::string what = event.call == Call::none ? name_of(event.kind) : name_of(event.call);
   if (event.call == Call::realloc && event.kind == EventKind::release) what = "realloc frees";
+  if (is_extra(event.kind)) what = name_of(event.kind);
   std::string size, detail;
   if (event.kind == EventKind::brk) {
     size = fmt::format("{:+}", static_cast<int64_t>(event.address - event.size));
@@ -96,7 +100,7 @@ void fill_event_json(Json& json, uint64_t index, const Event& event, const Analy
     json["parameter"] = static_cast<int64_t>(event.address);
     json["value"] = static_cast<int64_t>(event.size);
   }
-  if (event.kind <= EventKind::release) json["usable"] = event.usable;
+  if (event.kind <= EventKind::release || is_extra(event.kind)) json["usable"] = event.usable;
   if (const std::string* label = label_of(event, trace)) json["name"] = *label;
   if (event.stack == StackId::none) return;
 

@@ -9,6 +9,7 @@ namespace mprofiler::analyzer {
 // As in the enums. Values from a later release give "unknown".
 const char* name_of(EventKind kind);
 const char* name_of(Call call);
+bool has_address(EventKind kind);
 
 // A release carries only an address: this fills in the size and the allocation stack of its block.
 Event with_released_block(const Step& step);

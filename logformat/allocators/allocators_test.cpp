@@ -68,17 +68,36 @@ TEST(AllocationSampler, ChoosesBlocksWithTheProbabilityThatTheAnalyzerAssumes) {
   constexpr uint64_t kMean = 4096, kBlocks = 100'000;
   for (const uint64_t size : {64, 4096, 10'000}) {
     AllocationSampler sampler;
-    sampler.start(1, kMean);
-    double chosen = 0;
+    sampler.start(1, kMean, 0);
+    double chosen = 0, extras = 0;
     for (uint64_t block = 0; block < kBlocks; ++block) {
       if (sampler.skips(size)) continue;
-      ++chosen;
-      sampler.draw_next(kMean);
+      ++(sampler.extra_spacing(size) == 0 ? chosen : extras);
+      sampler.draw_next(kMean, 0);
     }
     const double probability = -std::expm1(-static_cast<double>(size) / kMean);
     const double deviation = std::sqrt(kBlocks * probability * (1 - probability));
     EXPECT_NEAR(chosen, kBlocks * probability, 4 * deviation) << size;
+    const double expected_extras =
+        kBlocks * (1 - probability) * -std::expm1(-1.0 / (1 << ExtraSchedule::kFirstSpacing));
+    EXPECT_NEAR(extras, expected_extras, 4 * std::sqrt(expected_extras)) << size;
   }
+}
+
+TEST(AllocationSampler, TakesAFewThousandExtraSamplesAndThenFewButNeverNone) {
+  constexpr uint64_t kMean = 512 << 10, kCalls = 4'000'000;
+  AllocationSampler sampler;
+  uint64_t taken = 0;
+  sampler.start(1, kMean, taken);
+  const auto take_from_calls = [&] {
+    const uint64_t before = taken;
+    for (uint64_t call = 0; call < kCalls; ++call) {
+      if (!sampler.skips(0)) sampler.draw_next(kMean, ++taken);
+    }
+    return static_cast<double>(taken - before);
+  };
+  EXPECT_NEAR(take_from_calls(), 3500, 200);
+  EXPECT_NEAR(take_from_calls(), kCalls / 4096.0, 130);
 }
 
 }  // namespace

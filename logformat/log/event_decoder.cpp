@@ -95,6 +95,7 @@ void EventDecoder::read_spelled_out(Event& event) {
   };
   switch (event.kind) {
     case EventKind::allocate:
+    case EventKind::extra_allocate:
       return check_allocation(event);
     case EventKind::brk:
       return check_extent(std::max(event.address, event.size), 0);

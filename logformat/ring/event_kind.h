@@ -19,6 +19,9 @@ enum class EventKind : uint8_t {
   thread_end = 9,  // the C library may still make a few calls on the thread
   trim = 10,       // size: malloc_trim's pad; stack
   mallopt = 11,    // address: the parameter; size: the value; both sign-extended. Only if it succeeded
+  // A sampled trace has these as well. They only serve to name the blocks of a reading, and count in no total.
+  extra_allocate = 12,  // as allocate, but alignment_log2 says that one call in 2 to that power was being chosen
+  extra_release = 13,   // as release
 
   // The tracer adds these. Their thread is the first of their process.
   process_start = 64,

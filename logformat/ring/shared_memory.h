@@ -97,6 +97,7 @@ struct ProcessHeader {
   std::atomic<FailedCall> stopped_by;      // the shim has given up, for want of this call
   std::atomic<uint32_t> has_short_stacks;  // the shim was not allowed to ask which memory is readable
   std::atomic<uint64_t> damaged_headers;   // of blocks that malloc returned
+  std::atomic<uint64_t> extra_samples;     // taken so far, for allocators::ExtraSchedule
 
   // When sampling: how many recorded blocks are live per slot. The shim counts up and the tracer counts down. The
   // release of a block whose slot is 0 needs no record.

@@ -37,11 +37,15 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
   return allocators::GlibcBlockHeader::for_request(size, address_of(block) < address_of(__curbrk));
 }
 
-void count_sampled_block(Thread& thread, uintptr_t address) {
-  thread.sampler.draw_next(thread.header->sample_bytes);
-  std::atomic<uint8_t>& slot = thread.header->sample_filter[ring::sample_filter_slot(address)];
+uint8_t count_sampled_block(Thread& thread, uintptr_t address, size_t size) {
+  ring::ProcessHeader& header = *thread.header;
+  const uint8_t extra_spacing = thread.sampler.extra_spacing(size);
+  thread.sampler.draw_next(header.sample_bytes,
+                           extra_spacing != 0 ? ++header.extra_samples : header.extra_samples.load());
+  std::atomic<uint8_t>& slot = header.sample_filter[ring::sample_filter_slot(address)];
   uint8_t count = slot.load();
   while (count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count + 1)) continue;
+  return extra_spacing;
 }
 
 }  // namespace mprofiler::preload

@@ -24,7 +24,8 @@ struct RareEvent {
 void record_event(Thread& thread, const RareEvent& event);
 void record_thread_name(Thread& thread);
 void record_new_break(Thread& thread, const CallerFrame& caller);
-void count_sampled_block(Thread& thread, uintptr_t address);
+// Returns AllocationSampler::extra_spacing.
+uint8_t count_sampled_block(Thread& thread, uintptr_t address, size_t size);
 
 // The stack of a hook's caller. Take it before the real call, so that fetching its slot overlaps with that call.
 class CallerStack {
@@ -70,22 +71,22 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
                                                     size_t size, size_t usable, Placement placement, size_t alignment) {
   check_break(thread, stack.caller());
   const uintptr_t address = thread.last_allocated = address_of(block);
-  if (process.sample_filter != nullptr) count_sampled_block(thread, address);
-  if (alignment <= 1 && size <= UINT32_MAX && usable - size <= ring::kMaxSlack) [[likely]] {
+  const uint8_t extra_spacing = process.sample_filter != nullptr ? count_sampled_block(thread, address, size) : 0;
+  if (extra_spacing == 0 && alignment <= 1 && size <= UINT32_MAX && usable - size <= ring::kMaxSlack) [[likely]] {
     // First, because an atomic instruction would wait for the slot's cache miss.
     const uint32_t order = take_order();
     thread.ring.write_ordered(order, ring::Type::allocate, ring::pack_details(call, placement, usable - size), address,
                               size << 32 | stack.slot());
   } else {
     const auto alignment_log2 = static_cast<uint8_t>(alignment <= 1 ? 0 : 64 - __builtin_clzl(alignment - 1));
-    record_event(thread, {.kind = EventKind::allocate,
+    record_event(thread, {.kind = extra_spacing != 0 ? EventKind::extra_allocate : EventKind::allocate,
                           .call = call,
                           .address = address,
                           .size = size,
                           .usable = usable,
                           .stack_slot = stack.slot(),
                           .placement = placement,
-                          .alignment_log2 = alignment_log2});
+                          .alignment_log2 = extra_spacing != 0 ? extra_spacing : alignment_log2});
   }
 }
 

@@ -109,7 +109,7 @@ Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
   thread.keeps_stacks = header.stack_limit != 0;
   thread.last_stamp = 0;
   thread.walker.reset(process.threads->rules, stack_top, header.stack_limit);
-  thread.sampler.start(monotonic_time() ^ key << 32, header.sample_bytes);
+  thread.sampler.start(monotonic_time() ^ key << 32, header.sample_bytes, header.extra_samples);
 
   thread.ring.write(ring::Type::thread, {static_cast<uint64_t>(slot->kernel_tid), stack_top - 1});
   if (key >> 32 == 0) begin_thread(thread);

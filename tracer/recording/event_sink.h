@@ -12,6 +12,7 @@ namespace mprofiler::tracer {
 struct Totals {
   std::array<uint64_t, 16> calls{};  // by logformat::Call; a realloc counts once
   uint64_t allocations = 0, allocated_bytes = 0, releases = 0, break_changes = 0;
+  uint64_t extra_samples = 0;
   uint64_t threads = 0;
   std::vector<uint32_t> pids;
 };

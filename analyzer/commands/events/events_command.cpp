@@ -45,7 +45,7 @@ class EventFilter {
     const Range own = event.kind == EventKind::brk
                           ? Range{std::min(event.address, event.size), std::max(event.address, event.size)}
                           : Range{event.address, event.address + std::max<uint64_t>(event.size, 1)};
-    return event.kind <= EventKind::pool_release && !own.within(*addresses_).empty();
+    return has_address(event.kind) && !own.within(*addresses_).empty();
   }
 
  private:
@@ -133,7 +133,8 @@ void add_events_options(OptionTable& options) {
       .value("site", "PATTERN", "Only blocks allocated at a function, a file or FILE:LINE; * and ? are wildcards")
       .value("kind", "KIND",
              "Only allocate, release, failed_realloc, brk, map, unmap, pool_allocate, pool_release, trim, mallopt, "
-             "thread_start, thread_end, process_start, process_end, recording_end, residency or mark; may repeat")
+             "extra_allocate, extra_release, thread_start, thread_end, process_start, process_end, recording_end, "
+             "residency or mark; may repeat")
       .value("limit,n", "N", "Stop after N events")
       .value("frames", "N", "Show N frames of each stack; 0 is all");
   add_json_option(options);

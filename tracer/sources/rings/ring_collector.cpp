@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "logformat/allocators/allocation_sampler.h"
 #include "tracer/sources/rings/failed_call.h"
 
 namespace mprofiler::tracer {
@@ -34,6 +35,7 @@ RingCollector::RingCollector(ProcessImage& image, bool estimates_live_bytes)
   header.id = index_of(image.id());
   header.stack_limit = settings.stack_limit;
   header.sample_bytes = settings.sample_bytes;
+  header.extra_samples = allocators::ExtraSchedule::head_start(image.sink().totals().extra_samples);
   uint32_t rings = ring::kMaxRings;
   while (ring::ring_offset(rings) > file_.size()) --rings;
   header.ring_limit = rings;

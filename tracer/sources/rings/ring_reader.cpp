@@ -171,18 +171,27 @@ bool RingReader::is_decided(uint32_t length, bool assumes_success, bool& has_fai
   return has_next || assumes_success;
 }
 
-// When sampling, the shim's filter also lets some releases through whose blocks were never recorded.
 void RingReader::add_tracked(const Event& event) {
+  if (context_.is_sampled) return add_sampled(event);
   if (event.kind == EventKind::allocate) context_.live->add(event.address, event.size);
-  if (event.kind == EventKind::failed_realloc && context_.is_sampled && !context_.live->has(event.address)) return;
+  if (event.kind == EventKind::release) context_.live->remove(event.address);
+  context_.image.sink().add(event);
+}
+
+// The shim's filter also lets some releases through whose blocks were never recorded, and does not know which blocks
+// are extra samples.
+void RingReader::add_sampled(Event event) {
+  if (event.kind == EventKind::allocate) context_.live->add(event.address, event.size);
+  if (event.kind == EventKind::extra_allocate) context_.extra_blocks.insert(event.address);
+  if (event.kind == EventKind::failed_realloc && !context_.live->has(event.address)) return;
   if (event.kind == EventKind::release) {
-    const bool was_kept = context_.live->remove(event.address);
-    if (context_.is_sampled) {
-      if (!was_kept) return;
-      std::atomic<uint8_t>& slot = context_.header.sample_filter[ring::sample_filter_slot(event.address)];
-      uint8_t count = slot.load();
-      while (count != 0 && count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count - 1)) {
-      }
+    if (!context_.live->remove(event.address)) {
+      if (context_.extra_blocks.erase(event.address) == 0) return;
+      event.kind = EventKind::extra_release;
+    }
+    std::atomic<uint8_t>& slot = context_.header.sample_filter[ring::sample_filter_slot(event.address)];
+    uint8_t count = slot.load();
+    while (count != 0 && count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count - 1)) {
     }
   }
   context_.image.sink().add(event);
@@ -201,7 +210,7 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
               .call = ring::call_of(details),
               .placement = ring::placement_of(details),
               .alignment_log2 = static_cast<uint8_t>(ring::rest_of(details) >> 8 & 63)};
-  expect_in_ring(event.kind <= EventKind::mallopt);
+  expect_in_ring(event.kind <= EventKind::extra_allocate);
   if (event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_release) {
     expect_in_ring(pool_ != UINT32_MAX);
     event.usable = pool_;
@@ -209,8 +218,10 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
     event.address %= 1ULL << kAddressBits;
     event.size %= 1ULL << kAddressBits;
   }
-  if (event.kind < EventKind::trim) expect_in_ring((event.address | event.size | event.usable) >> kAddressBits == 0);
-  if (event.kind == EventKind::allocate) {
+  const bool is_block = event.kind == EventKind::allocate || event.kind == EventKind::extra_allocate;
+  if (event.kind < EventKind::trim || is_block)
+    expect_in_ring((event.address | event.size | event.usable) >> kAddressBits == 0);
+  if (is_block) {
     expect_in_ring(event.usable >= event.size);
     ++context_.allocations;
   }

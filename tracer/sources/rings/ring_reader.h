@@ -2,6 +2,8 @@
 // every length and index is checked. A ring that makes no sense throws RingDamaged.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <functional>
 
 #include "logformat/ring/shared_memory.h"
@@ -29,6 +31,7 @@ struct RingContext {
   ProcessImage& image;
   ring::ProcessHeader& header;
   std::optional<LiveEstimate> live;
+  absl::flat_hash_set<uint64_t> extra_blocks;  // the live extra samples
   bool is_sampled = false;
   uint64_t now = 0;  // of this round; no event is later
   uint64_t events = 0;
@@ -77,6 +80,7 @@ class RingReader {
   bool is_decided(uint32_t length, bool assumes_success, bool& has_failed);
   bool read_rare_event(uint64_t first, bool assumes_success);
   void add_tracked(const logformat::Event& event);
+  void add_sampled(logformat::Event event);
 
   boost::interprocess::mapped_region memory_;
   RingContext& context_;

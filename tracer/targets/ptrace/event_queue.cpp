@@ -6,30 +6,42 @@ using logformat::Event;
 using logformat::EventKind;
 
 EventQueue::EventQueue(ProcessImage& image)
-    : image_(image), sample_bytes_(image.sink().recording().settings().sample_bytes) {
-  sampler_.start(monotonic_nanoseconds(), sample_bytes_);
+    : image_(image),
+      sample_bytes_(image.sink().recording().settings().sample_bytes),
+      extras_taken_(allocators::ExtraSchedule::head_start(image.sink().totals().extra_samples)) {
+  sampler_.start(monotonic_nanoseconds(), sample_bytes_, extras_taken_);
 }
 
-bool EventQueue::takes(uint64_t size) {
-  if (sample_bytes_ == 0) return true;
-  if (sampler_.skips(size)) return false;
-  sampler_.draw_next(sample_bytes_);
-  return true;
+// Gives the events of extra samples their own kinds.
+void EventQueue::note_sampled(Event& event) {
+  if (sample_bytes_ == 0) return;
+  if (event.kind == EventKind::allocate) {
+    const uint8_t extra_spacing = sampler_.extra_spacing(event.size);
+    sampled_blocks_[event.address] = extra_spacing != 0;
+    if (extra_spacing != 0) {
+      event.kind = EventKind::extra_allocate;
+      event.alignment_log2 = extra_spacing;
+      ++extras_taken_;
+    }
+    sampler_.draw_next(sample_bytes_, extras_taken_);
+  } else if (event.kind == EventKind::release) {
+    const auto block = sampled_blocks_.extract(event.address);
+    if (block && block.mapped()) event.kind = EventKind::extra_release;
+  }
 }
 
-void EventQueue::add(const Event& event) {
+void EventQueue::add(Event event) {
   constexpr size_t kMostWaiting = 1 << 16;
-  if (sample_bytes_ != 0 && event.kind == EventKind::allocate) sampled_blocks_.insert(event.address);
-  if (event.kind == EventKind::release) sampled_blocks_.erase(event.address);
+  note_sampled(event);
   image_.memory_guard().note(event);
   waiting_.push_back({event, false});
   waiting_.size() < kMostWaiting ? write_decided() : flush();
 }
 
-void EventQueue::add_undecided(const Event& event) {
+void EventQueue::add_undecided(Event event) {
   // The earlier call was left by a jump, or a signal handler has interrupted it.
   decide(event.thread, true);
-  if (event.kind == EventKind::release) sampled_blocks_.erase(event.address);
+  note_sampled(event);
   waiting_.push_back({event, true});
 }
 
@@ -42,8 +54,8 @@ void EventQueue::decide(logformat::ThreadId thread, bool has_succeeded) {
     if (event.kind == EventKind::unmap) {
       event.size = 0;
     } else {
+      if (sample_bytes_ != 0) sampled_blocks_[event.address] = event.kind == EventKind::extra_release;
       event.kind = EventKind::failed_realloc;
-      if (sample_bytes_ != 0) sampled_blocks_.insert(event.address);
     }
   }
   write_decided();

@@ -4,6 +4,7 @@
 // wait behind it until that is known.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include <deque>
@@ -17,16 +18,17 @@ class EventQueue {
  public:
   explicit EventQueue(ProcessImage& image);
 
-  void add(const logformat::Event& event);
+  // An allocation must be the one that `takes` has just kept.
+  void add(logformat::Event event);
   // The release of a realloc, or the unmap of an mremap.
-  void add_undecided(const logformat::Event& event);
+  void add_undecided(logformat::Event event);
   // For the thread's undecided event, if it has one.
   void decide(logformat::ThreadId thread, bool has_succeeded);
   // Takes all that is undecided as having succeeded.
   void flush();
 
   // Whether sampling keeps an allocation, or kept the one at `address`.
-  bool takes(uint64_t size);
+  bool takes(uint64_t size) { return sample_bytes_ == 0 || !sampler_.skips(size); }
   bool may_know(uint64_t address) const { return sample_bytes_ == 0 || sampled_blocks_.contains(address); }
 
   // What a child that is forked now starts from.
@@ -38,6 +40,7 @@ class EventQueue {
     bool is_undecided;
   };
 
+  void note_sampled(logformat::Event& event);
   void write_decided();
 
   ProcessImage& image_;
@@ -47,7 +50,8 @@ class EventQueue {
 
   uint64_t sample_bytes_;
   allocators::AllocationSampler sampler_;
-  absl::flat_hash_set<uint64_t> sampled_blocks_;
+  uint64_t extras_taken_;
+  absl::flat_hash_map<uint64_t, bool> sampled_blocks_;  // true for an extra sample
 };
 
 }  // namespace mprofiler::tracer
