@@ -26,7 +26,7 @@ namespace mprofiler::preload {
   if (process.sample_filter == nullptr) return false;
   Thread* thread = cached_thread();
   return thread != nullptr && !program.loader.contains(address_of(__builtin_return_address(0))) &&
-         is_left_out_by_sampling(*thread, size);
+         thread->sampler.skips(size);
 }
 
 [[gnu::always_inline]] inline bool skips_release(const void* block) {
