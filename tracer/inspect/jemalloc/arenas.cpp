@@ -37,7 +37,9 @@ class ArenaReader {
   }
 
   Arena read_arena(uint64_t address, uint32_t index) {
-    Arena arena{.address = address, .first_cache = field<uint64_t>(address + arena_field::kCaches)};
+    Arena arena{.address = address,
+                .first_cache = field<uint64_t>(address + arena_field::kCaches),
+                .guard_reserve = field<uint64_t>(address + arena_field::kGuardReserve)};
     check_lock(address + arena_field::kLargeLock, index);
     arena.counts.pages[0] = field<uint64_t>(address + arena_field::kActivePages);
     for (size_t i = 0; i < arena_field::kFreeSets.size(); ++i) {

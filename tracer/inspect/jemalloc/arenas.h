@@ -14,8 +14,9 @@ struct ArenaCounts {
 
 struct Arena {
   uint64_t address = 0;
-  uint64_t first_cache = 0;  // only a build with statistics lists an arena's caches
-  ArenaCounts counts;        // as the arena keeps them
+  uint64_t first_cache = 0;    // only a build with statistics lists an arena's caches
+  uint64_t guard_reserve = 0;  // the extent from which slabs with guard pages are cut
+  ArenaCounts counts;          // as the arena keeps them
 };
 using Arenas = std::map<uint32_t, Arena>;
 

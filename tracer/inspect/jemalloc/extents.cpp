@@ -26,7 +26,7 @@ class ExtentReader {
     const MemoryCache memory(process_, 16, 2);
     for (const auto& [address, pages] : extents) {
       if (const std::optional<Extent> extent = memory.get<Extent>(address)) {
-        add_extent(*extent, pages);
+        add_extent(address, *extent, pages);
       } else {
         add_unread(pages, "Some of jemalloc's records of its pages cannot be read: the memory there " +
                               process_.why_unreadable(address) + ".");
@@ -52,14 +52,17 @@ class ExtentReader {
                                   pages.start, fault));
   }
 
-  void add_extent(const Extent& extent, AddressSpan pages) {
+  void add_extent(uint64_t address, const Extent& extent, AddressSpan pages) {
     if (extent.start() != pages.start || extent.size() != pages.size()) return add_unsound(pages, "names other pages");
     if (extent.state() > Extent::State::retained) return add_unsound(pages, "says neither used nor free");
-    if (!arenas_.contains(extent.arena())) {
+    const auto arena = arenas_.find(extent.arena());
+    if (arena == arenas_.end()) {
       return add_unread(pages, fmt::format("jemalloc's arena {} is damaged, or cannot be read.", extent.arena()));
     }
+    if (address == arena->second.guard_reserve) return;  // it is called active, but has never been used
     if (extent.is_from_huge_page_allocator()) {
       reading_.add_problem("jemalloc runs with hpa:true. The free pages of that allocator are not read.");
+      if (extent.size_class() == roots_.sizes.size()) return;  // it keeps some of them as active extents
     }
     counted_[extent.arena()].pages[static_cast<size_t>(extent.state())] += pages.size() / kPageSize;
 

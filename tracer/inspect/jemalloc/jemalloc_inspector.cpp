@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "logformat/support/error.h"
 #include "tracer/inspect/jemalloc/extents.h"
 #include "tracer/inspect/jemalloc/root_search.h"
@@ -33,13 +35,21 @@ class Reader final : public HeapReader {
   const Copies copies_;
 };
 
-std::string refusal(const MappedModule& module, const std::string& version) {
-  const std::string name = version.empty() ? "jemalloc" : "jemalloc " + version;
-  return fmt::format("The heap of {} in {} cannot be read: {}.", name, module.code_mapping.name,
-                     may_be_understood(version)
-                         ? "its structures are damaged, swapped out, or not those of a release build of 5.3.0 for "
-                           "pages of 4 KiB"
-                         : "only version 5.3.0 is understood");
+// This also finds the versions that have no table of sizes in their data.
+bool seems_to_hold_jemalloc(const ModuleSearch& search) {
+  constexpr uint64_t kUsualRootSize = 2 << 20;  // of the extent map, since version 5.0
+  const MappedModule& module = search.module();
+  return (std::ranges::any_of(module.writable, [](AddressSpan data) { return data.size() >= kUsualRootSize; }) ||
+          module.find_export(search.process(), "mallctl") || module.find_export(search.process(), "je_mallctl")) &&
+         search.has_text(kMessageStart);
+}
+
+// Empty if there is nothing to read, because jemalloc has not started yet.
+std::optional<std::string> why_not_read(const ModuleSearch& search, std::string_view version, bool has_size_table) {
+  if (!may_be_understood(version)) return "only version 5.3.0 is understood";
+  if (const auto why = search.why_data_is_unreadable()) return "some of its data " + *why;
+  if (!has_size_table) return std::nullopt;
+  return "its structures are damaged, swapped out, or not those of a release build of 5.3.0 for pages of 4 KiB";
 }
 
 // Where jemalloc is linked in, its code cannot be told from the rest. Its locks and counts then show a call under way.
@@ -55,20 +65,21 @@ class Inspector final : public AllocatorInspector {
     HeapReader::Identity identity;
     Copies copies;
     for (const MappedModule& module : process.modules().all()) {
-      const uint64_t size_table = find_size_table(process, module);
-      if (size_table == 0 && !module.find_export(process, "mallctl")) continue;
-      const std::string version = find_version(process, module);
-      // Without the table, it has not started yet, or is another allocator that imitates its functions.
-      if (size_table == 0 && may_be_understood(version)) continue;
-
-      std::optional<Roots> roots = may_be_understood(version) ? find_roots(process, module, size_table) : std::nullopt;
+      const ModuleSearch search(process, module);
+      const uint64_t size_table = find_size_table(search);
+      if (size_table == 0 && !seems_to_hold_jemalloc(search)) continue;
+      const std::string version(find_version(search.constants()));
+      std::optional<Roots> roots;
+      if (size_table != 0 && may_be_understood(version)) roots = find_roots(process, module, size_table);
       if (!roots) {
-        copies.refusals.push_back(refusal(module, version));
+        if (const auto why = why_not_read(search, version, size_table != 0)) {
+          copies.refusals.push_back(fmt::format("The heap of jemalloc{}{} in {} cannot be read: {}.",
+                                                version.empty() ? "" : " ", version, search.path(), *why));
+        }
         continue;
       }
       if (copies.understood.empty()) {
-        identity = {
-            .allocator = "jemalloc", .version = version, .path = module.code_mapping.name, .code = code_in(module)};
+        identity = {.allocator = "jemalloc", .version = version, .path = search.path(), .code = code_in(module)};
       }
       copies.understood.push_back(std::move(*roots));
     }

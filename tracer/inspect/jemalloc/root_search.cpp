@@ -13,10 +13,10 @@ namespace {
 constexpr uint64_t kPieceSize = 64 << 10;
 // The root of the extent map takes at least this much, so a module with less data holds no jemalloc.
 constexpr uint64_t kLeastData = 256 << 10;
-// Beyond this much written data, it is quicker to look for the version among the constants first.
-constexpr uint64_t kMuchData = 64 << 20;
+// Beyond this much data, it is quicker to look for jemalloc's messages among the constants first.
+constexpr uint64_t kMuchData = 16 << 20;
 // A linker keeps a library's variables together. These limits bound the search in a program with much data of its own.
-constexpr size_t kNearPieces = 256, kNearPointers = 4096;
+constexpr size_t kNearPieces = 256, kNearPointers = 3 * kPieceSize / 8;
 constexpr uint64_t kLargestSize = uint64_t{7} << 60;
 
 struct Word {
@@ -117,29 +117,22 @@ void find_thread_lists(const InspectedProcess& process, const Memory& memory, co
     if (word.value % 8 != 0 || module.extent.contains(word.value)) continue;
     const MapsLine* mapping = find_mapping(process.maps(), word.value);
     if (mapping == nullptr || !mapping->is_writable || mapping->is_shared) continue;
-    if (is_listed_thread(memory, roots, word.value)) roots.thread_lists.push_back(word.address);
+    if (is_thread_data(memory, roots, word.value)) roots.thread_lists.push_back(word.address);
     if (++tried == kNearPointers) break;
   }
 }
 
 }  // namespace
 
-uint64_t find_size_table(const InspectedProcess& process, const MappedModule& module) {
-  if (std::ranges::none_of(module.writable, [](AddressSpan data) { return data.size() >= kLeastData; })) return 0;
-  const std::vector<AddressSpan> pieces = written_pieces(process, module);
-  uint64_t written = 0;
-  for (const AddressSpan piece : pieces) written += piece.size();
-  if (written > kMuchData && find_version(process, module).empty()) return 0;
-
-  const MemoryCache memory = MemoryCache::for_pointers(process);
-  for (const AddressSpan piece : pieces) {
-    uint64_t address = piece.start;
-    for (const uint64_t value : read_words(process, piece)) {
-      if (value == kLargestSize && !read_sizes(memory, address).empty()) return address;
-      address += 8;
-    }
-  }
-  return 0;
+uint64_t find_size_table(const ModuleSearch& search) {
+  uint64_t data = 0;
+  for (const AddressSpan segment : search.module().writable) data += segment.size();
+  if (data < kLeastData) return 0;
+  if (data > kMuchData && !search.constants().empty() && !search.has_text(kMessageStart)) return 0;
+  const MemoryCache memory = MemoryCache::for_pointers(search.process());
+  return search.find_word(ModuleSearch::Part::all, [&](uint64_t address, uint64_t word) {
+    return word == kLargestSize && !read_sizes(memory, address).empty();
+  });
 }
 
 std::optional<Roots> find_roots(const InspectedProcess& process, const MappedModule& module, uint64_t size_table) {

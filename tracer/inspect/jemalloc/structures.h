@@ -66,6 +66,7 @@ constexpr uint64_t kActivePages = 10656;
 // The sets of dirty, muzzy and retained extents. Each starts with its lock.
 constexpr std::array<uint64_t, 3> kFreeSets = {10728, 30168, 49608};
 constexpr uint64_t kSetPages = 9752, kSetGuardedPages = 19408, kSetState = 19424;
+constexpr uint64_t kGuardReserve = 69304;
 constexpr uint64_t kDirtyDecay = 69440, kMuzzyDecay = 71224;
 constexpr uint64_t kBins = 78952, kBinSize = 224;
 constexpr uint64_t kBinUsedSlots = 136;  // always 0 in a build without statistics

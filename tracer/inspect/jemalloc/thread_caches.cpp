@@ -57,7 +57,7 @@ class CacheReader {
     absl::flat_hash_set<uint64_t> threads;
     for (const uint64_t list : roots_.thread_lists) {
       const uint64_t first = memory_.get<uint64_t>(list).value_or(0);
-      if (threads.contains(first) || !is_listed_thread(memory_, roots_, first)) continue;
+      if (threads.contains(first) || !is_thread_data(memory_, roots_, first)) continue;
       for (const uint64_t thread : ring_members(memory_, first, roots_.thread.link)) {
         if (threads.insert(thread).second) read_thread(thread);
       }
@@ -125,14 +125,14 @@ class CacheReader {
 
 }  // namespace
 
-bool is_listed_thread(const Memory& memory, const Roots& roots, uint64_t address) {
-  const std::optional<RingLink> link = memory.read<RingLink>(address + roots.thread.link);
-  if (!link || link->next == 0 || memory.read<uint64_t>(link->next + roots.thread.link + 8) != address) return false;
-  if (memory.read<uint8_t>(address + roots.thread.state).value_or(UINT8_MAX) > ThreadLayout::kLastListedState)
-    return false;
-  // A thread that has not allocated yet has no arena.
-  const std::optional<uint64_t> arena = memory.read<uint64_t>(address + ThreadLayout::kArena);
-  return arena == 0 || identify_arena(memory, arena.value_or(0)).value_or(ArenaEnd{}).extent_map == roots.extent_map;
+bool is_thread_data(const Memory& memory, const Roots& roots, uint64_t address) {
+  const uint8_t state = memory.read<uint8_t>(address + roots.thread.state).value_or(UINT8_MAX);
+  if (state > ThreadLayout::kLastListedState) return false;
+  const uint64_t arena = memory.read<uint64_t>(address + ThreadLayout::kArena).value_or(0);
+  if (arena != 0) return identify_arena(memory, arena).value_or(ArenaEnd{}).extent_map == roots.extent_map;
+  // A thread that has not allocated yet has no arena, and is known only by its link.
+  const uint64_t next = memory.read<RingLink>(address + roots.thread.link).value_or(RingLink{}).next;
+  return next != 0 && memory.read<RingLink>(next + roots.thread.link).value_or(RingLink{}).previous == address;
 }
 
 ThreadCaches read_thread_caches(const InspectedProcess& process, const Roots& roots, const Arenas& arenas,

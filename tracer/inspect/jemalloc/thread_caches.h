@@ -16,8 +16,8 @@ struct ThreadCaches {
   std::vector<uint64_t> stacks;  // the blocks that jemalloc has allocated for the caches themselves
 };
 
-// Whether this is the address of a thread's data in jemalloc's ring of threads.
-bool is_listed_thread(const Memory& memory, const Roots& roots, uint64_t address);
+// Whether jemalloc's data for a living thread is at this address. Other threads may start and end meanwhile.
+bool is_thread_data(const Memory& memory, const Roots& roots, uint64_t address);
 
 // Also tells the reading each thread's arena.
 ThreadCaches read_thread_caches(const InspectedProcess& process, const Roots& roots, const Arenas& arenas,

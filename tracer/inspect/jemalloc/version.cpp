@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "logformat/support/page_size.h"
-
 namespace mprofiler::tracer::jemalloc {
 namespace {
 
@@ -28,26 +26,13 @@ std::string_view version_before(std::string_view text, size_t mark) {
 
 }  // namespace
 
-std::string find_version(const InspectedProcess& process, const MappedModule& module) {
-  constexpr uint64_t kStep = 256 << 10;
-  std::vector<MapsLine> constants;
-  std::ranges::copy_if(process.maps(), std::back_inserter(constants), [&](const MapsLine& line) {
-    return module.extent.contains(line.start) && line.is_readable && !line.is_writable;
-  });
-  // Only older linkers put constants among the code.
-  std::ranges::stable_sort(constants, {}, &MapsLine::is_executable);
-
+std::string_view find_version(std::string_view constants) {
   // Another part of a program may write its version in the same way, so the search goes on after an unknown one.
-  std::string other;
-  for (const MapsLine& line : constants) {
-    for (uint64_t at = line.start; at < line.end; at += kStep) {
-      const std::string text = process.read_bytes(at, std::min(kStep + kPageSize, line.end - at));
-      for (size_t mark = text.find("-g"); mark != std::string::npos; mark = text.find("-g", mark + 1)) {
-        const std::string_view version = version_before(text, mark);
-        if (version.starts_with(kUnderstood)) return std::string(version);
-        if (other.empty()) other = version;
-      }
-    }
+  std::string_view other;
+  for (size_t mark = constants.find("-g"); mark != std::string_view::npos; mark = constants.find("-g", mark + 1)) {
+    const std::string_view version = version_before(constants, mark);
+    if (version.starts_with(kUnderstood)) return version;
+    if (other.empty()) other = version;
   }
   return other;
 }
