@@ -71,7 +71,7 @@ bool Session::set_outside_mark(pid_t pid, const std::string& name) {
     if (recording_.settings().traces_allocations) return false;
     processes_.add_without_rings({.pid = static_cast<uint32_t>(pid)});
   }
-  processes_.set_mark(pid, name);
+  processes_.set_mark(pid, name, Occasion::outside_mark);
   // A script may analyse the trace right after it has set the mark.
   recording_.log().flush_and_wait();
   return true;
@@ -120,6 +120,7 @@ Outcome Session::record() {
   for (int pause = kBusyPause; !end_reason_;) {
     run_once(round_events_ > kEventsWhenBehind ? 0 : pause);
     pause = round_events_ > 0 && !is_sampled ? kBusyPause : std::min(pause + 1, kIdlePause);
+    processes_.read_periodically();
     processes_.sample_periodically();
     const uint64_t now = recording_.now();
     flush_when_due(now);
@@ -134,7 +135,7 @@ Outcome Session::finish() {
   logformat::LogWriter& log = recording_.log();
   mark_sockets_.clear();
   // What still runs gets the last sample that it would have had at its exit.
-  if (end_reason_ != EndReason::target_ended) processes_.sample_all(logformat::Residency::Reason::exit);
+  if (end_reason_ != EndReason::target_ended) processes_.sample_all_at_end();
   target_.stop_recording();
   shim_listener_.close();
   processes_.end_all();

@@ -40,7 +40,7 @@ ProcessImage::ProcessImage(EventSink& sink, logformat::Process record, uint64_t 
       record_(std::move(record)),
       shim_address_(shim_address),
       modules_(pid(), recording_.modules(), recording_.stacks()),
-      // A sampled trace has no layout to lay the pages over.
+      // Without a reading, a sampled trace has no layout to lay the pages over.
       sampler_(pid(), recording_.settings().sample_bytes == 0 ? ResidencySampler::Method::best
                                                               : ResidencySampler::Method::totals),
       memory_guard_(pid(), record_.origin == logformat::Process::Origin::attach) {
@@ -79,6 +79,11 @@ void ProcessImage::name_thread(ThreadId thread, const std::string& name) {
   recording_.log().add(logformat::ThreadName{thread, name});
 }
 
+pid_t ProcessImage::tid_of(ThreadId thread) const {
+  const auto live = live_threads_.find(thread);
+  return live != live_threads_.end() ? static_cast<pid_t>(live->second.tid) : 0;
+}
+
 StackId ProcessImage::push_frame(StackId caller, uint64_t return_address) {
   StackInterner& stacks = recording_.stacks();
   if (return_address == ring::kCutFrame) return stacks.push(caller, stacks.other_frame(logformat::Frame::Type::cut, 0));
@@ -97,11 +102,22 @@ void ProcessImage::add_break(logformat::Event event) {
 }
 
 std::optional<logformat::Residency> ProcessImage::take_sample(logformat::Residency::Reason reason) {
-  if (!sampler_.is_permitted()) {
+  return take_sample(sampler_, reason, reason != logformat::Residency::Reason::periodic, {});
+}
+
+std::optional<logformat::Residency> ProcessImage::take_sample_for_reading(logformat::Residency::Reason reason,
+                                                                          std::vector<uint64_t> stack_addresses) {
+  std::optional<ResidencySampler> with_mappings;
+  if (recording_.settings().sample_bytes != 0) with_mappings.emplace(pid());
+  return take_sample(with_mappings ? *with_mappings : sampler_, reason, true, std::move(stack_addresses));
+}
+
+std::optional<logformat::Residency> ProcessImage::take_sample(ResidencySampler& sampler,
+                                                              logformat::Residency::Reason reason, bool is_thorough,
+                                                              std::vector<uint64_t> stack_addresses) {
+  if (!sampler.is_permitted()) {
     recording_.add_notice({"mprofiler may not read the page tables of some processes, so their RSS is not measured"});
   }
-  const bool is_thorough = reason != logformat::Residency::Reason::periodic;
-  std::vector<uint64_t> stack_addresses;
   for (const auto& [thread, live] : live_threads_) {
     stack_addresses.push_back(live.stack_address);
     const auto state = is_thorough ? read_thread_state(pid(), static_cast<pid_t>(live.tid)) : std::nullopt;
@@ -109,7 +125,7 @@ std::optional<logformat::Residency> ProcessImage::take_sample(logformat::Residen
   }
   const AddressSpace::LoadedFile* shim = modules_.find(shim_address_);
   const uint64_t time = recording_.now();
-  auto sample = sampler_.sample({stack_addresses, shim_address_, shim != nullptr ? shim->end : 0}, is_thorough);
+  auto sample = sampler.sample({stack_addresses, shim_address_, shim != nullptr ? shim->end : 0}, is_thorough);
   if (sample) {
     sample->process = id_;
     sample->time = time;
@@ -118,9 +134,11 @@ std::optional<logformat::Residency> ProcessImage::take_sample(logformat::Residen
   return sample;
 }
 
-void ProcessImage::add_sample(const logformat::Residency& sample) {
+void ProcessImage::add_sample(const logformat::Residency& sample, const std::function<void(uint32_t)>& add_records) {
   if (sink_.is_full()) return;
-  add_own_event(EventKind::residency, sample.time, recording_.log().add(sample));
+  const uint32_t index = recording_.log().add(sample);
+  if (add_records) add_records(index);
+  add_own_event(EventKind::residency, sample.time, index);
 }
 
 void ProcessImage::add_mark(const std::string& name) {

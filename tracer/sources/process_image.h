@@ -29,6 +29,8 @@ class ProcessImage {
   logformat::ThreadId add_thread(uint32_t tid, uint64_t stack_address);
   void name_thread(logformat::ThreadId thread, const std::string& name);
   void forget_thread(logformat::ThreadId thread) { live_threads_.erase(thread); }
+  // As the thread itself knows it; 0 if it has ended.
+  pid_t tid_of(logformat::ThreadId thread) const;
 
   // `caller` with the frame of one more return address, or of ring::kCutFrame.
   logformat::StackId push_frame(logformat::StackId caller, uint64_t return_address);
@@ -38,7 +40,11 @@ class ProcessImage {
 
   // Empty if the kernel will not say. The caller sets `still`, and then adds it.
   std::optional<logformat::Residency> take_sample(logformat::Residency::Reason reason);
-  void add_sample(const logformat::Residency& sample);
+  // The same, but always with the mappings. A reading knows of more threads' stacks than the calls do.
+  std::optional<logformat::Residency> take_sample_for_reading(logformat::Residency::Reason reason,
+                                                              std::vector<uint64_t> stack_addresses);
+  // `add_records` is given the sample's index, and may add records that refer to it.
+  void add_sample(const logformat::Residency& sample, const std::function<void(uint32_t)>& add_records = {});
   std::optional<uint64_t> rss_anon() const { return sampler_.rss_anon(); }
 
   void add_mark(const std::string& name);
@@ -52,6 +58,8 @@ class ProcessImage {
   };
 
   void add_own_event(logformat::EventKind kind, uint64_t time, uint64_t index = 0);
+  std::optional<logformat::Residency> take_sample(ResidencySampler& sampler, logformat::Residency::Reason reason,
+                                                  bool is_thorough, std::vector<uint64_t> stack_addresses);
 
   EventSink& sink_;
   Recording& recording_;

@@ -42,6 +42,12 @@ ring::CallSet find_calls_forbidden_here() {
   return forbidden;
 }
 
+bool may_call_here(long number) {
+  using ring::kAny;
+  const ring::ShimCall call{"", ring::Need::rare, number, {kAny, kAny, kAny, kAny, kAny, kAny}};
+  return !is_under_seccomp() || can_make_calls({&call, 1});
+}
+
 std::string handover_variable(ring::PreloadChange change, ring::CallSet forbidden) {
   return fmt::format("{}={}{:x}", ring::kHandoverVariable, static_cast<char>(change), forbidden);
 }

@@ -13,8 +13,6 @@
 namespace mprofiler::tracer {
 namespace {
 
-using Reason = logformat::Residency::Reason;
-
 template <size_t Size>
 std::string fixed_text(const char (&field)[Size]) {
   return {field, strnlen(field, Size)};
@@ -53,7 +51,22 @@ ProcessTable::Entry& ProcessTable::add_entry(logformat::Process record, uint64_t
   MemoryGuard& guard = entry.image->memory_guard();
   if (process.origin == logformat::Process::Origin::fork) guard.join(families_[index_of(process.parent)]);
   families_.push_back(guard.family());
+  entry.sampler.emplace(*entry.image, entry.rings);
+  plan_readings(entry);
   return entry;
+}
+
+void ProcessTable::plan_readings(Entry& entry) {
+  const Settings& settings = recording_.settings();
+  if (!settings.reads_heap || !settings.traces_allocations || !settings.saves) return;
+  const bool is_attach = entry.image->record().origin == logformat::Process::Origin::attach;
+  if (first_pid_ == 0) first_pid_ = entry.image->pid();
+  // The children of an attached process inherit blocks that no call shows.
+  has_attached_ |= is_attach;
+  entry.sampler->start_readings(reading_schedule_, {.is_root = is_attach || entry.image->pid() == first_pid_,
+                                                    .needs_reading = has_attached_ || settings.sample_bytes != 0,
+                                                    .is_attached = has_attached_,
+                                                    .is_first_urgent = is_attach});
 }
 
 // The shim only knows who provides malloc.
@@ -145,6 +158,7 @@ uint64_t ProcessTable::drain() {
     Entry& entry = item.second;
     if (!entry.rings) continue;
     entry.rings->drain();
+    entry.sampler->note_round();
     entry.rings->serve_requests([&](const RingRequest& request) { serve(entry, request); });
   }
   return recording_.log().event_count() - before;
@@ -161,36 +175,23 @@ void ProcessTable::serve(Entry& entry, const RingRequest& request) {
     }
   }
   if (request.type == ring::Type::sync) entry.linked_allocators->serve(entry.rings->detour_request());
-  if (request.type == ring::Type::mark) set_mark(image.pid(), request.text);
-  if (request.type == ring::Type::exit) sample(image.pid(), Reason::exit);
+  const pid_t waiting_thread = request.thread ? image.tid_of(*request.thread) : 0;
+  if (request.type == ring::Type::mark) set_mark(image.pid(), request.text, Occasion::program_mark, waiting_thread);
+  if (request.type == ring::Type::exit) sample(image.pid(), Occasion::end, waiting_thread);
 }
 
-void ProcessTable::sample(Entry& entry, Reason reason) {
-  if (!recording_.settings().traces_allocations || !recording_.settings().saves) return;
-  if (entry.rings) entry.rings->catch_up();
-  // From before the scan, so that one during which pages came or went is repeated.
-  const uint64_t rss_anon = entry.image->rss_anon().value_or(0);
-  auto sample = entry.image->take_sample(reason);
-  if (!sample) return;
-  // Without rings, whoever catches the calls holds the process at marks and at exit.
-  sample->still = entry.rings ? !entry.rings->has_unread_events() : reason != Reason::periodic;
-  entry.image->add_sample(*sample);
-  entry.events_at_sample = entry.rings ? entry.rings->events() : UINT64_MAX;
-  entry.rss_at_sample = rss_anon;
-  entry.image->memory_guard().examine(*sample, [&] { return entry.image->take_sample(Reason::mark); });
-}
-
-void ProcessTable::sample(pid_t pid, Reason reason) {
-  if (const auto found = entries_.find(pid); found != entries_.end()) sample(found->second, reason);
+void ProcessTable::sample(pid_t pid, Occasion occasion, pid_t waiting_thread) {
+  const auto found = entries_.find(pid);
+  if (found != entries_.end()) found->second.sampler->sample(occasion, waiting_thread);
   for (const auto& source : sources_) source->sample_now(pid);
 }
 
-void ProcessTable::sample_all(Reason reason) {
-  for (auto& [pid, entry] : entries_) sample(entry, reason);
+void ProcessTable::sample_all_at_end() {
+  for (auto& [pid, entry] : entries_) entry.sampler->sample(Occasion::end);
 }
 
-void ProcessTable::set_mark(pid_t pid, const std::string& name) {
-  sample(pid, Reason::mark);
+void ProcessTable::set_mark(pid_t pid, const std::string& name, Occasion occasion, pid_t waiting_thread) {
+  sample(pid, occasion, waiting_thread);
   entries_.at(pid).image->add_mark(name);
   // A mark should survive the death of the recorder, but many small chunks would compress badly.
   constexpr uint64_t kPauseBetweenFlushes = 100'000'000;
@@ -210,13 +211,18 @@ void ProcessTable::sample_periodically() {
   const uint64_t interval = recording_.settings().interval;
   entry.next_sample = (start / interval + 1) * interval;
 
-  const bool is_unchanged =
-      entry.rings && entry.rings->events() == entry.events_at_sample && entry.image->rss_anon() == entry.rss_at_sample;
+  const bool is_unchanged = entry.sampler->is_unchanged_since_sample();
   if (entry.rings) entry.rings->catch_up();
   const uint64_t work_start = recording_.now();
-  if (!is_unchanged) sample(entry, Reason::periodic);
+  if (!is_unchanged) entry.sampler->sample(Occasion::periodic);
   const uint64_t end = recording_.now();
   sampling_resumes_ = end + (end - work_start) * kIdlePerBusy;
+}
+
+void ProcessTable::read_periodically() {
+  const auto due_time = [](const auto& item) { return item.second.sampler->next_reading(); };
+  const auto first = std::ranges::min_element(entries_, {}, due_time);
+  if (first != entries_.end() && due_time(*first) <= recording_.now()) first->second.sampler->read_periodically();
 }
 
 ProcessTable::Usage ProcessTable::usage() const {

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "tracer/os/event_loop.h"
-#include "tracer/sources/rings/ring_collector.h"
 #include "tracer/sources/source.h"
+#include "tracer/targets/image_sampler.h"
 #include "tracer/targets/linked_allocators.h"
 
 namespace mprofiler::tracer {
@@ -18,7 +18,11 @@ constexpr const char* kLaunchItDirectly = "; to record it, make it mprofiler's o
 class ProcessTable {
  public:
   ProcessTable(EventSink& sink, EventLoop& loop, const std::vector<std::unique_ptr<Source>>& sources)
-      : sink_(sink), recording_(sink.recording()), loop_(loop), sources_(sources) {}
+      : sink_(sink),
+        recording_(sink.recording()),
+        loop_(loop),
+        sources_(sources),
+        reading_schedule_(recording_.settings()) {}
 
   // An image whose shim has greeted; returns the memory to send it. It ends any earlier image of that pid, and ends
   // by itself when the process does. Throws Error.
@@ -37,9 +41,13 @@ class ProcessTable {
 
   // Takes the periodic samples that are due, within 5% of a core.
   void sample_periodically();
-  void sample(pid_t pid, logformat::Residency::Reason reason);
-  void sample_all(logformat::Residency::Reason reason);
-  void set_mark(pid_t pid, const std::string& name);
+  // Reads one heap, if any is due.
+  void read_periodically();
+  // These take a sample, with a reading if the schedule allows one.
+  void sample_at_exit(pid_t pid) { sample(pid, Occasion::end, 0); }
+  void sample_all_at_end();
+  void set_mark(pid_t pid, const std::string& name, Occasion occasion = Occasion::program_mark,
+                pid_t waiting_thread = 0);
 
   struct Usage {
     uint64_t live_bytes = 0, rss_anon = 0;
@@ -53,22 +61,26 @@ class ProcessTable {
     std::optional<ProcessImage> image;
     std::optional<RingCollector> rings;
     std::optional<LinkedAllocators> linked_allocators;  // with rings
+    std::optional<ImageSampler> sampler;
     Descriptor exit_file;
     std::optional<EventLoop::Watch> exit_watch;
     bool defines_malloc = false;
     uint64_t next_sample = 0;
-    uint64_t events_at_sample = UINT64_MAX, rss_at_sample = 0;
   };
 
   Entry& add_entry(logformat::Process record, uint64_t shim_address);
   void name_linked_allocator(logformat::Process& record);
   void serve(Entry& entry, const RingRequest& request);
-  void sample(Entry& entry, logformat::Residency::Reason reason);
+  void plan_readings(Entry& entry);
+  void sample(pid_t pid, Occasion occasion, pid_t waiting_thread);
 
   EventSink& sink_;
   Recording& recording_;
   EventLoop& loop_;
   const std::vector<std::unique_ptr<Source>>& sources_;
+  ReadingSchedule reading_schedule_;
+  pid_t first_pid_ = 0;
+  bool has_attached_ = false;
   std::map<pid_t, Entry> entries_;
   std::set<pid_t> recorded_pids_;
   std::vector<uint64_t> heap_starts_;                           // by ProcessId, for children that may not be asked

@@ -145,7 +145,7 @@ void RingReader::read_unordered(uint64_t first) {
     case Type::sync:
     case Type::mark:
     case Type::exit:
-      request_ = {type, text(1, length), std::exchange(modules_, {})};
+      request_ = {type, text(1, length), std::exchange(modules_, {}), thread_};
       break;
     default:
       throw RingDamaged();

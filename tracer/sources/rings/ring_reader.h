@@ -24,6 +24,7 @@ struct RingRequest {
   ring::Type type;
   std::string text;
   std::vector<AnnouncedModule> modules;
+  std::optional<logformat::ThreadId> thread;  // that waits for the answer
 };
 
 // What the rings of one process have in common.

@@ -63,7 +63,7 @@ void before_mapping_call(TracedImage& image, Tracee tracee, const Registers& reg
     number == SYS_munmap ? image.events().add(event) : image.events().add_undecided(event);
   } else if (number == SYS_exit_group && process_of(tracee.tid()) == image.pid()) {
     image.events().flush();
-    image.processes().sample(image.pid(), logformat::Residency::Reason::exit);
+    image.processes().sample_at_exit(image.pid());
   }
 }
 

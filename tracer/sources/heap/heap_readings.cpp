@@ -1,0 +1,145 @@
+#include "tracer/sources/heap/heap_readings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "logformat/support/units.h"
+#include "tracer/os/console.h"
+#include "tracer/os/process_tree.h"
+#include "tracer/sources/heap/store_reading.h"
+
+namespace mprofiler::tracer {
+namespace {
+
+// A periodic reading may only have come at a bad moment. What happens this often is here to stay.
+constexpr unsigned kLastingFailures = 3;
+// A user will want to know of a pause this long.
+constexpr uint64_t kLongPause = 1'000'000'000;
+
+// In a pid namespace, a thread knows itself by another id: the last number of NSpid. 0 if there is no such thread.
+pid_t find_thread(pid_t pid, pid_t own_id) {
+  const auto is_it = [&](pid_t tid) {
+    const std::string status = read_task(pid, tid, "status");
+    const size_t line = status.find("\nNSpid:");
+    if (line == std::string::npos) return !status.empty() && tid == own_id;
+    const size_t last = status.rfind('\t', status.find('\n', line + 1));
+    return std::strtol(status.c_str() + last + 1, nullptr, 10) == own_id;
+  };
+  if (own_id == 0 || is_it(own_id)) return own_id;
+  const std::vector<pid_t> tids = thread_ids_of(pid);
+  const auto found = std::ranges::find_if(tids, is_it);
+  return found != tids.end() ? *found : 0;
+}
+
+// Before compression, and generous.
+uint64_t bytes_in_log(const HeapReading& reading, const logformat::Residency& sample) {
+  constexpr uint64_t kPerEntry = 6, kPerRecord = 64;
+  uint64_t entries = reading.runs.size() + reading.regions.size() + reading.slabs.size() + reading.free_runs.size() +
+                     reading.metadata.size() + reading.unread.size();
+  for (const logformat::Mapping& mapping : sample.mappings) entries += mapping.runs.size() / 2;
+  const uint64_t records = reading.record.kinds.size() + reading.record.threads.size() + sample.mappings.size();
+  return entries * kPerEntry + records * kPerRecord;
+}
+
+}  // namespace
+
+HeapReadings::HeapReadings(ProcessImage& image, ReadingSchedule& schedule, ReadingSchedule::Image plan)
+    : image_(image), recording_(image.sink().recording()), schedule_(schedule), plan_(plan) {
+  if (!plan_.is_first_urgent) postpone();
+}
+
+void HeapReadings::report_failure(const std::string& reason) {
+  if (!plan_.needs_reading || std::exchange(has_reported_failure_, true)) return;
+  recording_.add_notice({fmt::format("the heap of {} could not be read, so some moments have no ledger: {}",
+                                     image_.record().executable, reason)});
+}
+
+bool HeapReadings::find_heap() {
+  if (!heap_) heap_.emplace(image_.pid());
+  if (!heap_->readers().all().empty()) return true;
+  const std::vector<std::string> refusals = heap_->readers().refusals();
+  heap_.reset();
+  if (!refusals.empty()) throw Error(refusals.front());
+  return false;
+}
+
+RunningHeap::Options HeapReadings::options_for(const Request& request) const {
+  using Stopping = RunningHeap::Stopping;
+  RunningHeap::Options options{.stopping = Stopping::unchecked, .wants_blocks_in_use = plan_.needs_reading};
+  if (plan_.needs_reading && !request.are_calls_held) {
+    options.stopping = request.why_not_to_pause ? Stopping::never : Stopping::if_needed;
+    options.waiting_thread = find_thread(image_.pid(), request.waiting_thread);
+  }
+  return options;
+}
+
+std::optional<HeapReadings::Result> HeapReadings::attempt(const Request& request) {
+  if (!find_heap()) return std::nullopt;
+  std::optional<logformat::Residency> sample;
+  RunningHeap::Options options = options_for(request);
+  options.while_still = [&](const InspectedProcess& process) {
+    if (plan_.needs_reading) request.take_in_calls();
+    std::vector<uint64_t> stack_addresses;
+    for (const InspectedThread& thread : process.threads()) stack_addresses.push_back(thread.stack_pointer);
+    sample = image_.take_sample_for_reading(reason_of(request.occasion), std::move(stack_addresses));
+    if (sample) sample->still = !request.has_new_calls();
+  };
+  std::optional<HeapReading> reading = heap_->read(options);
+  if (!reading) throw Error("its threads kept running, and " + request.why_not_to_pause.value_or("it was not paused"));
+  if (!sample) throw Error("its page tables cannot be read");
+  if (!plan_.needs_reading && !sample->still) throw Error("it made calls meanwhile");
+  for (const std::string& refusal : heap_->readers().refusals()) report_failure(refusal);
+  // Its main allocator may not have started yet.
+  if (reading->record.allocator != image_.record().allocator) heap_.reset();
+  return Result{.reading = std::move(*reading), .sample = std::move(*sample)};
+}
+
+bool HeapReadings::has_room_for(const Result& result) {
+  const std::optional<uint64_t> limit = recording_.settings().max_size;
+  if (!limit) return true;
+  recording_.log().flush_and_wait();
+  // The last quarter is for the calls that follow, their symbols and the end of the log.
+  if (recording_.log().bytes_written() + bytes_in_log(result.reading, result.sample) < *limit - *limit / 4) return true;
+  report_failure("the reading would not fit --max-size");
+  return false;
+}
+
+void HeapReadings::store(Result& result) {
+  if (const uint64_t pause = result.reading.record.pause; pause >= kLongPause && !has_reported_pause_) {
+    has_reported_pause_ = true;
+    say(fmt::format("reading its heap paused {} for {}; --no-readings turns readings off",
+                    describe_process(image_.pid()), format_duration(pause)));
+  }
+  image_.add_sample(result.sample, [&](uint32_t index) {
+    result.reading.record.sample = index;
+    store_reading(recording_, std::move(result.reading));
+  });
+  // The check of the log's size knows nothing of records that are still on their way.
+  if (recording_.settings().max_size) recording_.log().flush_and_wait();
+}
+
+std::optional<logformat::Residency> HeapReadings::read(const Request& request) {
+  const uint64_t began = recording_.now();
+  const bool is_last_chance = request.occasion != Occasion::periodic || failures_in_row_ + 1 >= kLastingFailures;
+  std::optional<Result> result;
+  try {
+    result = attempt(request);
+  } catch (const Error& error) {
+    if (is_last_chance && image_.rss_anon()) report_failure(error.what());
+  }
+  const bool is_sound = result && result->reading.record.problems.empty();
+  failures_in_row_ = is_sound ? 0 : failures_in_row_ + 1;
+  const bool is_kept = result && (is_sound || (plan_.needs_reading && is_last_chance)) && has_room_for(*result);
+  if (is_kept) store(*result);
+
+  schedule_.charge(plan_, request.occasion, request.rss_anon, began, recording_.now());
+  if (!is_sound && !is_last_chance) {
+    retry_soon();
+  } else if (is_kept || request.occasion == Occasion::periodic) {
+    postpone();
+  }
+  return is_kept ? std::optional(std::move(result->sample)) : std::nullopt;
+}
+
+}  // namespace mprofiler::tracer
