@@ -10,6 +10,27 @@
 namespace mprofiler::tracer::gperftools {
 namespace {
 
+absl::flat_hash_map<uint64_t, uint32_t> threads_by_pointer(const InspectedProcess& process) {
+  absl::flat_hash_map<uint64_t, uint32_t> tids;
+  for (const InspectedThread& thread : process.threads()) {
+    if (thread.thread_pointer != 0) tids[thread.thread_pointer] = thread.tid;
+  }
+  return tids;
+}
+
+// A thread gives its cache to pthread_setspecific, and glibc keeps the values of the first keys in its record of the
+// thread. No other word of that record is the address of a cache.
+absl::flat_hash_map<uint64_t, uint32_t> threads_by_specific_value(const InspectedProcess& process) {
+  constexpr size_t kRecordWords = 170;  // a little past the end of those values
+  absl::flat_hash_map<uint64_t, uint32_t> tids;
+  for (const InspectedThread& thread : process.threads()) {
+    std::array<uint64_t, kRecordWords> record{};
+    process.read_some(thread.thread_pointer, record.data(), sizeof record);
+    for (const uint64_t word : record) tids[word] = thread.tid;
+  }
+  return tids;
+}
+
 class CacheWalk {
  public:
   CacheWalk(const InspectedProcess& process, const SizeMap& classes, std::span<const Span> spans,
@@ -31,11 +52,8 @@ class CacheWalk {
     }
   }
 
-  void read_thread_caches(uint64_t variable) {
-    absl::flat_hash_map<uint64_t, uint32_t> tids;
-    for (const InspectedThread& thread : process_.threads()) {
-      if (thread.thread_pointer != 0) tids[thread.thread_pointer] = thread.tid;
-    }
+  void read_thread_caches(uint64_t variable, const Layout& layout) {
+    auto tids = layout.cache_names_thread ? threads_by_pointer(process_) : threads_by_specific_value(process_);
     std::optional<uint64_t> next = process_.read<uint64_t>(variable);
     if (!next) return lose_thread_caches(process_.why_unreadable(variable));
     // A cycle would break a link back.
@@ -43,11 +61,12 @@ class CacheWalk {
       ThreadCache cache{};
       const size_t readable = process_.read_some(*next, &cache, sizeof cache);
       if (readable != sizeof cache) return lose_thread_caches(process_.why_unreadable(*next + readable));
-      if (cache.previous != previous || !is_thread_cache(cache, classes_)) return lose_thread_caches("is damaged");
+      if (cache.previous(layout) != previous || !is_thread_cache(cache, classes_))
+        return lose_thread_caches("is damaged");
       reading_.add_metadata({*next, *next + sizeof cache});
       // After a fork, the caches of the parent's other threads belong to no thread.
-      read_thread_cache(cache, tids[cache.thread]);
-      previous = std::exchange(*next, cache.next);
+      read_thread_cache(cache, tids[layout.cache_names_thread ? cache.rest[0] : *next]);
+      previous = std::exchange(*next, cache.next(layout));
     }
   }
 
@@ -110,7 +129,7 @@ void read_caches(const InspectedProcess& process, const Variables& variables, st
   for (uint64_t size_class = 1; size_class < central.size(); ++size_class) {
     walk.read_transfer_cache(central[size_class], size_class);
   }
-  walk.read_thread_caches(variables.first_thread_cache);
+  walk.read_thread_caches(variables.first_thread_cache, variables.layout);
 }
 
 }  // namespace mprofiler::tracer::gperftools

@@ -13,6 +13,18 @@ constexpr uint64_t kRootEntries = 1 << 17, kLeafEntries = 1 << 18;
 constexpr uint64_t kPageCacheBytes = 512 << 10;  // lies before the root
 constexpr uint64_t kMetadataChunk = 8 << 20;
 
+// Where the versions differ.
+struct Layout {
+  uint64_t class_count_index;  // in the words after SizeMap::pages
+  uint64_t cache_links_index;  // in ThreadCache::rest, of the link to the next; the one back follows it
+  bool cache_names_thread;     // in the first of ThreadCache::rest
+  bool lock_is_in_page_heap;   // in the word before the page cache
+};
+constexpr Layout kOlderLayout{
+    .class_count_index = 0, .cache_links_index = 2, .cache_names_thread = true, .lock_is_in_page_heap = false};
+constexpr Layout kNewerLayout{
+    .class_count_index = 1, .cache_links_index = 0, .cache_names_thread = false, .lock_is_in_page_heap = true};
+
 // Pages in a row: a slab of one size class, one large block, or free.
 struct Span {
   enum class Place : uint8_t { in_use = 0, free = 1, returned = 2 };
@@ -74,9 +86,10 @@ struct ThreadCache {
 
   std::array<List, kMostClasses> lists;
   std::array<uint64_t, 4> sizes_and_sampler;
-  uint64_t thread;  // as pthread_self gives it
-  uint8_t is_being_set_up;
-  uint64_t next, previous;
+  std::array<uint64_t, 4> rest;
+
+  uint64_t next(const Layout& layout) const { return rest[layout.cache_links_index]; }
+  uint64_t previous(const Layout& layout) const { return rest[layout.cache_links_index + 1]; }
 };
 static_assert(sizeof(ThreadCache) == 4160);
 

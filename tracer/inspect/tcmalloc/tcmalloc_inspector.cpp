@@ -1,6 +1,6 @@
 #include "tracer/inspect/tcmalloc/tcmalloc_inspector.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -10,7 +10,13 @@
 namespace mprofiler::tracer {
 namespace {
 
-constexpr std::array<std::string_view, 1> kKnownGperftools{"2.10"};
+const gperftools::Layout& layout_of_gperftools(std::string_view version) {
+  // A third number stands for fixes.
+  const std::string_view release = version.substr(0, version.find('.', version.find('.') + 1));
+  if (release == "2.9" || release == "2.10") return gperftools::kOlderLayout;
+  if (release == "2.16" || release == "2.17" || release == "2.18") return gperftools::kNewerLayout;
+  throw Error("only versions 2.9, 2.10 and 2.16 to 2.18 are understood");
+}
 
 // As tc_version gives it. Empty if there is none.
 std::string gperftools_version(const ModuleSearch& search) {
@@ -50,12 +56,10 @@ std::unique_ptr<HeapReader> make_tcmalloc_reader(const ModuleSearch& search) {
                     search.path()));
   }
   try {
-    if (std::ranges::count(kKnownGperftools, version) == 0) {
-      throw Error(fmt::format("the versions that are understood are {}", fmt::join(kKnownGperftools, ", ")));
-    }
+    const gperftools::Layout& layout = layout_of_gperftools(version);
     if (search.has_text("TCMALLOC_PAGE_FENCE"))
       throw Error("it is the debug variant, which wraps and holds back blocks");
-    const std::optional<gperftools::Variables> variables = gperftools::find_variables(search);
+    const std::optional<gperftools::Variables> variables = gperftools::find_variables(search, layout);
     if (!variables) return nullptr;
     return std::make_unique<gperftools::Reader>(HeapReader::Identity{.allocator = "tcmalloc",
                                                                      .version = version,

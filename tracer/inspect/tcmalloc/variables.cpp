@@ -20,13 +20,17 @@ bool is_size_map(const SizeMap& classes) {
   return classes.size[classes.class_count - 1] == kLargestClass;
 }
 
-std::optional<SizeMap> find_size_map(const ModuleSearch& search) {
+std::optional<SizeMap> find_size_map(const ModuleSearch& search, const Layout& layout) {
   constexpr uint64_t kFirstTwoSizes = uint64_t{16} << 32 | 8;
   std::optional<SizeMap> classes;
   const uint64_t found = search.find_word(ModuleSearch::Part::all, [&](uint64_t address, uint64_t word) {
     if (word != kFirstTwoSizes) return false;
-    classes = search.process().read<SizeMap>(address - offsetof(SizeMap, size) - sizeof(uint32_t));
-    return classes && is_size_map(*classes);
+    const uint64_t start = address - offsetof(SizeMap, size) - sizeof(uint32_t);
+    classes = search.process().read<SizeMap>(start);
+    if (!classes) return false;
+    const uint64_t count = start + offsetof(SizeMap, class_count) + 8 * layout.class_count_index;
+    classes->class_count = search.process().read<uint64_t>(count).value_or(0);
+    return is_size_map(*classes);
   });
   return found != 0 ? classes : std::nullopt;
 }
@@ -67,8 +71,8 @@ uint64_t find_first_thread_cache(const ModuleSearch& search, const Memory& memor
     uint32_t count = 0;
     for (uint64_t previous = 0; word != 0; ++count) {
       const auto cache = memory.read<ThreadCache>(word);
-      if (!cache || !is_thread_cache(*cache, known.classes) || cache->previous != previous) return false;
-      previous = std::exchange(word, cache->next);
+      if (!cache || !is_thread_cache(*cache, known.classes) || cache->previous(known.layout) != previous) return false;
+      previous = std::exchange(word, cache->next(known.layout));
     }
     return memory.read<uint32_t>(address - 8) == count;
   });
@@ -89,15 +93,15 @@ bool is_thread_cache(const ThreadCache& cache, const SizeMap& classes) {
   return true;
 }
 
-std::optional<Variables> find_variables(const ModuleSearch& search) {
+std::optional<Variables> find_variables(const ModuleSearch& search, const Layout& layout) {
   const auto require = [&](bool is_found, std::string_view what) {
     if (is_found) return;
     if (const auto why = search.why_data_is_unreadable()) throw Error(fmt::format("a part of its data {}", *why));
     if (!what.empty()) throw Error(fmt::format("its {} is damaged, or not laid out as in a default build", what));
   };
-  const std::optional<SizeMap> classes = find_size_map(search);
+  const std::optional<SizeMap> classes = find_size_map(search, layout);
   const MemoryCache memory = MemoryCache::for_pointers(search.process());
-  Variables found{.page_heap = find_page_heap(search, memory)};
+  Variables found{.layout = layout, .page_heap = find_page_heap(search, memory)};
   require(classes.has_value(), found.page_heap != 0 ? "table of size classes" : "");
   if (!classes) return std::nullopt;
   require(found.page_heap != 0, "page heap");
@@ -108,7 +112,8 @@ std::optional<Variables> find_variables(const ModuleSearch& search) {
   if (found.first_thread_cache == 0) found.first_thread_cache = find_first_thread_cache(search, memory, found);
   require(found.first_thread_cache != 0, "list of thread caches");
 
-  found.page_heap_lock = search.symbol("_ZN8tcmalloc6Static14pageheap_lock_E");
+  found.page_heap_lock = layout.lock_is_in_page_heap ? found.page_map_root() - kPageCacheBytes - 8
+                                                     : search.symbol("_ZN8tcmalloc6Static14pageheap_lock_E");
   found.thread_cache_limit = search.symbol("_ZN8tcmalloc11ThreadCache26overall_thread_cache_size_E");
   found.release_rate = find_flag(search, "double", "tcmalloc_release_rate");
   found.heap_limit = find_flag(search, "int64", "tcmalloc_heap_limit_mb");

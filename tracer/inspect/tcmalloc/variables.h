@@ -7,6 +7,7 @@
 namespace mprofiler::tracer::gperftools {
 
 struct Variables {
+  Layout layout{};
   SizeMap classes{};  // it never changes
   uint64_t central_lists = 0, page_heap = 0, first_thread_cache = 0;
   // These are 0 in a program without symbols.
@@ -16,7 +17,7 @@ struct Variables {
 };
 
 // Empty if tcmalloc has not started yet. Throws Error, with the end of a sentence, if only some can be found.
-std::optional<Variables> find_variables(const ModuleSearch& search);
+std::optional<Variables> find_variables(const ModuleSearch& search, const Layout& layout);
 
 // Whether its lists are for the sizes of `classes`.
 bool is_thread_cache(const ThreadCache& cache, const SizeMap& classes);
