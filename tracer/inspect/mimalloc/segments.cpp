@@ -30,6 +30,8 @@ std::optional<Slab> slab_of(const Page& page, AddressSpan pages) {
 // Returns the end of a sentence if it fails.
 std::optional<std::string> read_slabs(const InspectedProcess& process, Segment& segment, ReadingBuilder& reading) {
   const SegmentHeader& header = segment.header;
+  // The table of a free segment is not kept in order.
+  if (header.used_pages == 0 && header.thread == 0) return std::nullopt;
   std::vector<Page> pages(header.is_huge != 0 ? 2 : kSlicesPerSegment);
   const uint64_t table = segment.span.start + sizeof header;
   const size_t readable = process.read_some(table, pages.data(), pages.size() * sizeof(Page));
