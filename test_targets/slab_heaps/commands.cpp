@@ -4,6 +4,7 @@
 //   allocate COUNT LEAST MOST [ALIGNMENT]   blocks of random sizes, which it fills
 //   free PERCENT [THREAD]                   that share of all blocks, or of one thread's, in random order
 //   end                                     the thread ends
+//   churn                                   it replaces blocks from now on: thread 1 the odd ones, thread 2 the even
 //   list                                    prints "block ADDRESS USABLE THREAD" for each block
 //   tid, count, property NAME, ranges       the last three ask the allocator
 //   purge                                   gives by how much the resident anonymous memory fell
@@ -134,10 +135,22 @@ void perform() {
   }
 }
 
+// The size changes with each round, so that slabs are freed and made anew.
+[[noreturn]] void churn(size_t parity) {
+  sem_post(&is_done);
+  for (size_t round = 0;; ++round) {
+    for (size_t index = parity; index < live_count; index += 2) {
+      free(blocks[index].address);
+      blocks[index].address = malloc(round % 2 == 0 ? 48 : 700);
+    }
+  }
+}
+
 void* serve(void* worker) {
   for (;;) {
     while (sem_wait(&static_cast<Worker*>(worker)->has_command) != 0) continue;
     if (is("end")) return nullptr;
+    if (is("churn")) churn(number(0) % 2);
     perform();
     sem_post(&is_done);
   }

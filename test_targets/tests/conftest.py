@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("harness", "known_answers")
+pytest.register_assert_rewrite("harness", "known_answers", "slab_heaps")
 
 
 @pytest.fixture
