@@ -21,13 +21,13 @@ void refuse_options_of_recordings(const Arguments& arguments) {
   if (is_core) allowed.insert(allowed.end(), {"core", "executable", "sysroot"});
   if (!is_core) allowed.insert(allowed.end(), {"pid", "name", "all"});
   const char* what = is_core ? "--core reads a heap from a file" : "--inspect reads the heap of a running process once";
-  for (const std::string& name : arguments.names()) {
-    if (std::ranges::count(allowed, name) != 0 || name.starts_with("print-") || name.starts_with("no-print-")) continue;
-    throw Error(fmt::format("{}, so it cannot be combined with --{}", what, name));
-  }
   if (!arguments.operands().empty()) {
     throw Error(fmt::format("{}, and takes no command; {}", what,
                             is_core ? "name the program with --executable FILE" : "give -p PID or --name NAME"));
+  }
+  for (const std::string& name : arguments.names()) {
+    if (std::ranges::count(allowed, name) != 0 || name.starts_with("print-") || name.starts_with("no-print-")) continue;
+    throw Error(fmt::format("{}, so it cannot be combined with --{}", what, name));
   }
 }
 

@@ -56,8 +56,10 @@ void InspectionLog::add(const HeapReaders& readers, logformat::Process process, 
   for (const std::string& problem : reading.record.problems) say(fmt::format("{}: problem: {}", title, problem));
   for (const std::string& refusal : readers.refusals()) recording_.add_gap(fmt::format("{}: {}", title, refusal));
   if (!has_heap && readers.refusals().empty()) {
-    recording_.add_notice({title + " has no heap of glibc, jemalloc, tcmalloc or mimalloc, so only its mappings and "
-                                   "their resident pages are known"});
+    recording_.add_notice(
+        {fmt::format("no heap of glibc, jemalloc, tcmalloc or mimalloc was found in {}, so only its mappings and their "
+                     "resident pages are known",
+                     title)});
   }
 
   logformat::LogWriter& log = recording_.log();
@@ -86,7 +88,9 @@ void InspectionLog::add(const HeapReaders& readers, logformat::Process process, 
   sample.still = true;
   const uint32_t sample_index = log.add(sample);
   reading.record.sample = sample_index;
-  if (has_heap) store_reading(recording_, std::move(reading));
+  // That of a core also says what is missing from the file, and how residency was judged.
+  if (has_heap || reading.record.source == logformat::Reading::Source::core)
+    store_reading(recording_, std::move(reading));
   add_event(EventKind::residency, sample_index);
   add_event(EventKind::process_end, 0);
 }

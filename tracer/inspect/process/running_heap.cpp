@@ -35,20 +35,14 @@ void RunningHeap::list_threads() {
 }
 
 void RunningHeap::find_readers() {
-  readers_.reset();
   process_.refresh();
   process_.find_modules();
   list_threads();
   readers_.emplace(process_);
+  code_.emplace(process_, *readers_);
   are_refusals_certain_ = false;
   process_.close_files();
   process_.require_image();
-}
-
-std::vector<AddressSpan> RunningHeap::allocator_code() const {
-  std::vector<AddressSpan> code;
-  for (const auto& reader : readers_->all()) code.push_back(reader->identity.code);
-  return code;
 }
 
 HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, const Options& options,
@@ -63,7 +57,10 @@ HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, co
   process_.set_check([&] {
     const uint64_t start = monotonic_nanoseconds();
     if (start < next_check) return;
-    if (is_cancelled(options) || (on_doubt == OnDoubt::abandon && standstill.thread_that_ran())) throw Abandoned();
+    if (is_cancelled(options)) throw Abandoned();
+    if (on_doubt == OnDoubt::abandon) {
+      if (std::vector<pid_t> ran = standstill.threads_that_ran(); !ran.empty()) throw Abandoned{std::move(ran)};
+    }
     const uint64_t end = monotonic_nanoseconds();
     next_check = end + std::max(kTimeBetweenChecks, kReadingPerCheck * (end - start));
   });
@@ -76,16 +73,17 @@ HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, co
     are_refusals_certain_ = true;
     if (again.all().size() > readers_->all().size()) {
       readers_ = std::move(again);
+      code_.emplace(process_, *readers_);
       if (on_doubt == OnDoubt::abandon) throw Abandoned();
     }
   }
   HeapReaders::Unfinished result = readers_->read(process_, process_.written_bytes(), options.wants_blocks_in_use);
   if (options.while_still) options.while_still(process_);
 
-  if (const std::optional<pid_t> ran = standstill.thread_that_ran()) {
-    if (on_doubt == OnDoubt::abandon) throw Abandoned();
+  if (std::vector<pid_t> ran = standstill.threads_that_ran(); !ran.empty()) {
+    if (on_doubt == OnDoubt::abandon) throw Abandoned{std::move(ran)};
     result.builder.add_problem(fmt::format(
-        "Thread {} ran while the heap was read, since stopping it would have cut a system call short.", *ran));
+        "Thread {} ran while the heap was read, since stopping it would have cut a system call short.", ran.front()));
   }
   if (inside) {
     result.builder.add_problem(fmt::format("Thread {} may have been in the middle of an allocator's call.", *inside));
@@ -104,7 +102,7 @@ HeapReading RunningHeap::read_unchecked(const Options& options) {
 }
 
 std::optional<HeapReading> RunningHeap::read_asleep(const Options& options, bool is_only_way) try {
-  Standstill standstill(pid_, allocator_code(), options.waiting_thread);
+  Standstill standstill(pid_, *code_, options.waiting_thread);
   std::optional<HeapReaders::Unfinished> result;
   standstill.watch([&] {
     // Without its thread pointer, a thread's cache cannot be found. ptrace would tell it.
@@ -116,21 +114,29 @@ std::optional<HeapReading> RunningHeap::read_asleep(const Options& options, bool
     result = read_still(standstill, options, OnDoubt::abandon);
   });
   return result ? std::optional(std::move(*result).finish()) : std::nullopt;
-} catch (const Abandoned&) {
+} catch (const Abandoned& abandoned) {
+  restless_.insert(abandoned.threads_that_ran.begin(), abandoned.threads_that_ran.end());
   return std::nullopt;
 }
 
 std::optional<HeapReading> RunningHeap::read_stopped(const Options& options) {
   uint64_t pause = 0;
+  unsigned spoilt = 0;
   std::vector<std::string> earlier_problems;
   for (unsigned attempt = 1; !is_cancelled(options); ++attempt) {
     const bool is_last = attempt >= kMostAttempts || pause > options.pause_budget / 2;
-    Standstill standstill(pid_, allocator_code(), options.waiting_thread);
+    // Sparing a sleeper is a bet that it sleeps on. It is not worth much of a pause.
+    const bool may_bet = !is_last && (spoilt == 0 || (spoilt == 1 && pause < options.pause_budget / 10));
+    const auto spares = [&](pid_t tid) { return may_bet && !restless_.contains(tid); };
+    Standstill standstill(pid_, *code_, options.waiting_thread);
     std::optional<HeapReaders::Unfinished> result;
     try {
-      standstill.hold([&] { result = read_still(standstill, options, is_last ? OnDoubt::flag : OnDoubt::abandon); });
-    } catch (const Abandoned&) {
+      standstill.hold(spares,
+                      [&] { result = read_still(standstill, options, is_last ? OnDoubt::flag : OnDoubt::abandon); });
+    } catch (const Abandoned& abandoned) {
       process_.require_image();
+      restless_.insert(abandoned.threads_that_ran.begin(), abandoned.threads_that_ran.end());
+      spoilt += abandoned.threads_that_ran.empty() ? 0 : 1;
     }
     pause += standstill.pause();
     if (result) {
@@ -152,6 +158,7 @@ std::optional<HeapReading> RunningHeap::read_stopped(const Options& options) {
 std::optional<HeapReading> RunningHeap::read(const Options& options) {
   const absl::Cleanup closes_files = [this] { process_.close_files(); };
   if (!std::exchange(are_readers_fresh_, false) && readers_->all().empty()) find_readers();
+  restless_.clear();
   if (options.stopping == Stopping::unchecked) return read_unchecked(options);
   if (options.stopping == Stopping::never) return read_asleep(options, true);
   if (auto reading = read_asleep(options, false)) return reading;

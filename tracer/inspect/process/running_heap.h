@@ -1,7 +1,8 @@
 #pragma once
 
-#include "tracer/inspect/heap_readers.h"
-#include "tracer/inspect/process/running_process.h"
+#include <set>
+
+#include "tracer/inspect/process/allocator_code.h"
 
 namespace mprofiler::tracer {
 
@@ -42,13 +43,14 @@ class RunningHeap {
 
  private:
   // Thrown to give an attempt up.
-  struct Abandoned {};
+  struct Abandoned {
+    std::vector<pid_t> threads_that_ran;
+  };
   // What to do if a thread is inside the allocator, or runs.
   enum class OnDoubt { abandon, flag };
 
   void list_threads();
   void find_readers();
-  std::vector<AddressSpan> allocator_code() const;
   HeapReaders::Unfinished read_still(const Standstill& standstill, const Options& options, OnDoubt on_doubt);
   HeapReading read_unchecked(const Options& options);
   std::optional<HeapReading> read_asleep(const Options& options, bool is_only_way);
@@ -57,6 +59,8 @@ class RunningHeap {
   pid_t pid_;
   RunningProcess process_;
   std::optional<HeapReaders> readers_;
+  std::optional<AllocatorCode> code_;
+  std::set<pid_t> restless_;  // threads that have spoilt an attempt at this reading
   bool are_readers_fresh_ = true;
   bool are_refusals_certain_ = false;
 };

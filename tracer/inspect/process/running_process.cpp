@@ -56,6 +56,12 @@ uint64_t RunningProcess::written_bytes() const {
   return bytes;
 }
 
+std::optional<uint64_t> RunningProcess::current_word(uint64_t address) const {
+  const PageState state = read_page_states(pagemap_, address, 1).front();
+  if (address % sizeof(uint64_t) != 0 || (state != PageState::own && state != PageState::shared)) return std::nullopt;
+  return memory_.read<uint64_t>(address);
+}
+
 PageState RunningProcess::state_at(uint64_t address) const {
   // It stands for 128 GiB. A damaged heap can lead a reader all over a far larger reservation.
   constexpr size_t kMostKept = 1 << 16;

@@ -26,6 +26,8 @@ class RunningProcess final : public InspectedProcess {
   void require_image() const;
   // Its anonymous memory, resident or swapped.
   uint64_t written_bytes() const;
+  // A word of anonymous memory, which needs no refresh(). Empty unless it is resident.
+  std::optional<uint64_t> current_word(uint64_t address) const;
   void close_files() { files_.close_all(); }
 
   size_t read_some(uint64_t address, void* bytes, size_t size) const override;

@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <sstream>
+
 namespace mprofiler::tracer {
 namespace {
 
@@ -37,7 +39,7 @@ bool SleepingThread::has_run_since() const {
   return !call_of_sleeper(pid_, tid_) || context_switches(pid_, tid_) != switches_;
 }
 
-bool SleepingThread::would_notice_stop() const {
+SleepingThread::Harm SleepingThread::harm_of_stop() const {
   switch (call_.number) {
     case SYS_write:
     case SYS_writev:
@@ -49,13 +51,28 @@ bool SleepingThread::would_notice_stop() const {
     case SYS_splice:
     case SYS_recvmmsg:
     case SYS_close:  // of a socket that lingers
-      return true;
+      return Harm::short_count;
     case SYS_recvfrom:
-      return (call_.arguments[3] & MSG_WAITALL) != 0;
+      return (call_.arguments[3] & MSG_WAITALL) != 0 ? Harm::short_count : Harm::restart;
     case SYS_recvmsg:
-      return (call_.arguments[2] & MSG_WAITALL) != 0;
+      return (call_.arguments[2] & MSG_WAITALL) != 0 ? Harm::short_count : Harm::restart;
+    case SYS_read:  // these five, on a socket with a timeout
+    case SYS_readv:
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_connect:
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait:
+    case SYS_epoll_pwait2:
+    case SYS_rt_sigtimedwait:
+    case SYS_semop:
+    case SYS_semtimedop:
+    case SYS_io_getevents:
+    case SYS_io_pgetevents:
+    case SYS_io_uring_enter:
+      return Harm::restart;
     default:
-      return false;
+      return Harm::none;
   }
 }
 
@@ -66,6 +83,12 @@ std::optional<ThreadState> program_thread_state(pid_t pid, pid_t tid) {
   auto state = read_thread_state(pid, tid);
   if (!state || state->has_ended() || (state->field(kFlagsField).value_or(0) & kWorkers) != 0) return std::nullopt;
   return state;
+}
+
+std::optional<uint64_t> turns_on_cpu(pid_t pid, pid_t tid) {
+  uint64_t running = 0, waiting = 0, turns = 0;
+  std::istringstream(read_task(pid, tid, "schedstat")) >> running >> waiting >> turns;
+  return turns != 0 ? std::optional(turns) : std::nullopt;
 }
 
 // glibc tells the kernel of a list head that lies inside the thread's descriptor. The descriptor is aligned, and its

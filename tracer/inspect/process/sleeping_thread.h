@@ -13,8 +13,13 @@ class SleepingThread {
   static std::optional<SleepingThread> look_at(pid_t pid, pid_t tid);
 
   const SystemCallState& call() const { return call_; }
-  // Whether a stop would end its system call early, with a short count, in a way that cannot be hidden.
-  bool would_notice_stop() const;
+  // What a stop may do to its system call.
+  enum class Harm {
+    none,
+    restart,      // the tracer must have it made again, in place of EINTR, and its timeout then starts afresh
+    short_count,  // it returns early, and that cannot be hidden
+  };
+  Harm harm_of_stop() const;
   bool has_run_since() const;
 
  private:
@@ -25,6 +30,9 @@ class SleepingThread {
 
 // Empty for a thread that has ended, and for one of the kernel's workers, which runs none of the program's code.
 std::optional<ThreadState> program_thread_state(pid_t pid, pid_t tid);
+
+// How often it has been put on a CPU. Empty if the kernel does not count that.
+std::optional<uint64_t> turns_on_cpu(pid_t pid, pid_t tid);
 
 // 0 if it cannot be found, as in a program without glibc.
 uint64_t thread_pointer_from_outside(pid_t tid, const Memory& memory);

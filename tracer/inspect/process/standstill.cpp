@@ -2,7 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,18 +21,14 @@ namespace {
 constexpr uint64_t kWaitForSleeper = 2'000'000;
 // One that can run needs a CPU to stop on, which a cgroup may deny it for the rest of a period, usually 100 ms.
 constexpr uint64_t kWaitForRunner = 250'000'000;
-// How long threads get to leave the allocator. On a busy machine a single round can take that long.
-constexpr uint64_t kTimeToLeave = 20'000'000;
-constexpr unsigned kLeastRoundsToLeave = 4;
-
-bool changes_mappings(long call) {
-  return call == SYS_mmap || call == SYS_munmap || call == SYS_brk || call == SYS_madvise || call == SYS_mprotect ||
-         call == SYS_mremap;
-}
+// How long threads get to leave the allocator. One that does little else needs dozens of rounds, and on a busy machine
+// each takes milliseconds.
+constexpr uint64_t kTimeToLeave = 20'000'000, kLongestTimeToLeave = 200'000'000;
+constexpr unsigned kLeastRoundsToLeave = 64;
 
 }  // namespace
 
-Standstill::Standstill(pid_t pid, std::vector<AddressSpan> allocator_code, pid_t waiting_thread)
+Standstill::Standstill(pid_t pid, AllocatorCode allocator_code, pid_t waiting_thread)
     : pid_(pid), waiting_thread_(waiting_thread), allocator_code_(std::move(allocator_code)) {}
 
 // It is left as watched, but has a sleeper only if it sleeps.
@@ -104,13 +99,16 @@ bool Standstill::collect(pid_t tid, Thread& thread) {
 }
 
 // Returns whether there were any.
-bool Standstill::stop_new_threads() {
+bool Standstill::stop_new_threads(const std::function<bool(pid_t)>& spares) {
+  using Harm = SleepingThread::Harm;
   const size_t known = threads_.size();
   std::deque<pid_t> stopping;
   for (const pid_t tid : thread_ids_of(pid_)) {
     if (threads_.contains(tid)) continue;
     Thread& thread = add_thread(tid);
-    if (thread.state != Thread::State::watched || (thread.sleeper && thread.sleeper->would_notice_stop())) continue;
+    if (thread.state != Thread::State::watched) continue;
+    const Harm harm = thread.sleeper ? thread.sleeper->harm_of_stop() : Harm::none;
+    if (harm == Harm::short_count || (harm == Harm::restart && spares(tid))) continue;
     stop_thread(tid, thread);
     stopping.push_back(tid);
     while (!stopping.empty() && collect(stopping.front(), threads_[stopping.front()])) stopping.pop_front();
@@ -140,32 +138,51 @@ void Standstill::await_stops() {
 }
 
 bool Standstill::is_in_allocator(const Thread& thread) const {
-  if (thread.state == Thread::State::ignored || thread.state == Thread::State::vouched_for || allocator_code_.empty())
-    return false;
-  if (!thread.place || changes_mappings(thread.place->number)) return true;
-  const auto holds_it = [&](AddressSpan code) { return code.contains(thread.place->instruction); };
-  return !thread.is_waiting && std::ranges::any_of(allocator_code_, holds_it);
+  if (thread.state == Thread::State::ignored || thread.state == Thread::State::vouched_for) return false;
+  return !allocator_code_.is_empty() && (!thread.place || allocator_code_.holds(*thread.place, thread.is_waiting));
+}
+
+void Standstill::run_briefly(const std::vector<pid_t>& tids, unsigned round) {
+  std::map<pid_t, std::optional<uint64_t>> without_cpu;
+  for (const pid_t tid : tids) {
+    Thread& thread = threads_[tid];
+    without_cpu[tid] = turns_on_cpu(pid_, tid);
+    Tracee(tid).run(std::exchange(thread.signal, 0));
+    thread.state = Thread::State::stopping;
+    thread.place.reset();
+  }
+  // A thread that is stopped again before it has had a CPU stands where it stood.
+  for (const uint64_t deadline = monotonic_nanoseconds() + kTimeToLeave; !without_cpu.empty();) {
+    usleep(10);
+    std::vector<pid_t> due;
+    for (const auto& [tid, turns] : without_cpu) {
+      if (!turns || turns_on_cpu(pid_, tid) != turns || monotonic_nanoseconds() > deadline) due.push_back(tid);
+    }
+    // Some calls are long.
+    if (!due.empty()) usleep(5 << round % 5);
+    for (const pid_t tid : due) {
+      Tracee(tid).interrupt();
+      without_cpu.erase(tid);
+    }
+  }
+  await_stops();
 }
 
 // Locks would not tell, since caches and a program with one thread go without. Single steps would be surer, but they
 // kill the process if the tracer dies.
 void Standstill::leave_allocator() {
-  const uint64_t deadline = monotonic_nanoseconds() + kTimeToLeave;
-  for (unsigned round = 0; round < kLeastRoundsToLeave || monotonic_nanoseconds() < deadline; ++round) {
-    std::vector<pid_t> running;
+  for (unsigned round = 0;; ++round) {
+    // Stopping thousands of threads can itself take that long, so there is always one round.
+    if (round > 0 &&
+        monotonic_nanoseconds() - first_stop_ > (round < kLeastRoundsToLeave ? kLongestTimeToLeave : kTimeToLeave))
+      return;
+    std::vector<pid_t> inside;
     for (auto& [tid, thread] : threads_) {
       collect(tid, thread);
-      if (is_stopped_by_others_ || thread.state != Thread::State::stopped || !is_in_allocator(thread)) continue;
-      Tracee(tid).run(std::exchange(thread.signal, 0));
-      thread.state = Thread::State::stopping;
-      thread.place.reset();
-      running.push_back(tid);
+      if (thread.state == Thread::State::stopped && is_in_allocator(thread)) inside.push_back(tid);
     }
-    if (running.empty()) return;
-    // Some calls are long, and a thread may first have to wait for a CPU.
-    usleep(10 << round % 5);
-    for (const pid_t tid : running) Tracee(tid).interrupt();
-    await_stops();
+    if (inside.empty() || is_stopped_by_others_) return;
+    run_briefly(inside, round);
   }
 }
 
@@ -186,8 +203,8 @@ void Standstill::reap_ended_threads() {
   }
 }
 
-void Standstill::hold(const std::function<void()>& work) {
-  // A process that starts threads faster than they are stopped is caught by thread_that_ran.
+void Standstill::hold(const std::function<bool(pid_t)>& spares, const std::function<void()>& work) {
+  // A process that starts threads faster than they are stopped is caught by threads_that_ran.
   constexpr unsigned kMostListings = 100;
   pid_t tracer_id = 0;
   std::packaged_task<void()> task([&] {
@@ -195,7 +212,7 @@ void Standstill::hold(const std::function<void()>& work) {
     // The short sleeps of this thread would otherwise take 50 microseconds longer.
     prctl(PR_SET_TIMERSLACK, 1);
     const absl::Cleanup releases = [this] { release(); };
-    for (unsigned listing = 0; listing < kMostListings && stop_new_threads(); ++listing) leave_allocator();
+    for (unsigned listing = 0; listing < kMostListings && stop_new_threads(spares); ++listing) leave_allocator();
     work();
   });
   std::future<void> outcome = task.get_future();
@@ -227,14 +244,16 @@ std::optional<pid_t> Standstill::thread_in_allocator() const {
   return found != threads_.end() ? std::optional(found->first) : std::nullopt;
 }
 
-std::optional<pid_t> Standstill::thread_that_ran() const {
+std::vector<pid_t> Standstill::threads_that_ran() const {
+  std::vector<pid_t> ran;
   for (const auto& [tid, thread] : threads_) {
-    if (thread.state == Thread::State::watched && thread.sleeper->has_run_since()) return tid;
+    if (thread.state == Thread::State::watched && (!thread.sleeper || thread.sleeper->has_run_since()))
+      ran.push_back(tid);
   }
   for (const pid_t tid : thread_ids_of(pid_)) {
-    if (!threads_.contains(tid) && program_thread_state(pid_, tid)) return tid;
+    if (!threads_.contains(tid) && program_thread_state(pid_, tid)) ran.push_back(tid);
   }
-  return std::nullopt;
+  return ran;
 }
 
 }  // namespace mprofiler::tracer

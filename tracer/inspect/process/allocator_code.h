@@ -1,0 +1,24 @@
+#pragma once
+
+#include "tracer/inspect/heap_readers.h"
+#include "tracer/inspect/process/running_process.h"
+
+namespace mprofiler::tracer {
+
+// Tells from where a thread stands whether it may be in the middle of an allocator's call.
+class AllocatorCode {
+ public:
+  AllocatorCode(const RunningProcess& process, const HeapReaders& readers);
+
+  bool is_empty() const { return spans_.empty(); }
+  // `is_waiting` says that it sleeps in its system call, and is not on the way out of it.
+  bool holds(const SystemCallState& place, bool is_waiting) const;
+
+ private:
+  const RunningProcess* process_;
+  std::vector<AddressSpan> spans_;
+  std::vector<AddressSpan> exact_spans_;  // those that are less than the whole program
+  AddressSpan libc_, syscall_function_;
+};
+
+}  // namespace mprofiler::tracer
