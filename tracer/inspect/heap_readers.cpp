@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "logformat/support/error.h"
+#include "tracer/inspect/glibc/remnant_reader.h"
 #include "tracer/inspect/inspectors.h"
 
 namespace mprofiler::tracer {
@@ -15,6 +18,11 @@ HeapReaders::HeapReaders(const InspectedProcess& process) {
       refusals_.emplace_back(error.what());
     }
   }
+}
+
+void HeapReaders::add_remnants(const InspectedProcess& process) {
+  if (std::ranges::any_of(readers_, [](const auto& reader) { return reader->identity.allocator == "glibc"; })) return;
+  if (auto reader = glibc::find_remnants(process)) readers_.push_back(std::move(reader));
 }
 
 HeapReaders::Unfinished HeapReaders::read(const InspectedProcess& process, uint64_t written_bytes,

@@ -11,6 +11,8 @@ class HeapReaders {
   explicit HeapReaders(const InspectedProcess& process);
 
   const std::vector<std::unique_ptr<HeapReader>>& all() const { return readers_; }
+  // For a core that is cut short: adds a reader for what is left of a heap whose allocator is cut off.
+  void add_remnants(const InspectedProcess& process);
   // For each allocator that is there but is not understood, a sentence that says so.
   const std::vector<std::string>& refusals() const { return refusals_; }
 

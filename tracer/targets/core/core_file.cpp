@@ -93,7 +93,8 @@ void CoreFile::read_program_headers(const ElfFile& elf, uint64_t least_size) {
     }
   }
 
-  if (full_size > bytes_.size) {
+  is_cut_ = full_size > bytes_.size;
+  if (is_cut_) {
     problems_.push_back(fmt::format(
         "The core file is cut short: it has {} of {}{}. A limit on its size, or a full disk, can cause that.",
         format_size(bytes_.size), format_size(full_size), has_lost_notes ? ", and lacks its threads or files" : ""));

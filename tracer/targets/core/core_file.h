@@ -26,6 +26,7 @@ class CoreFile final : public Memory {
   const std::vector<Segment>& segments() const { return segments_; }
   // Null if there is none.
   const Segment* segment_at(uint64_t address) const;
+  bool is_cut() const { return is_cut_; }
   // What is cut off or damaged, in whole sentences.
   const std::vector<std::string>& problems() const { return problems_; }
 
@@ -39,6 +40,7 @@ class CoreFile final : public Memory {
   CoreNotes notes_;
   std::vector<Segment> segments_;
   std::vector<std::string> problems_;
+  bool is_cut_ = false;
 };
 
 // Whether a process can have such a mapping.

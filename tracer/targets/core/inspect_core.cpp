@@ -67,7 +67,11 @@ void explain_problems(const CoreProcess& process, HeapReading& reading) {
         "{} of the heap is kept out of the core by MADV_DONTDUMP, or was never written. It counts as not resident.",
         format_size(left_out)));
   }
+  const bool has_known_cause = !problems.empty();
   add_all(reading.record.problems);
+  if (!has_known_cause && !problems.empty() && process.core().notes().is_from_gdb) {
+    problems.emplace_back("One possible cause is memory that is marked with MADV_DONTDUMP, which gcore does not list.");
+  }
   reading.record.problems = std::move(problems);
 }
 
@@ -95,6 +99,7 @@ CoreInspection inspect_core(const CorePaths& paths) {
                         .notices = process.files().notices(),
                         .sample = judge_residency(process),
                         .readers = HeapReaders(process)};
+  if (process.core().is_cut()) result.readers.add_remnants(process);
   result.reading = result.readers.read(process, result.sample.rss_anon, true).finish();
   result.reading.record.source = logformat::Reading::Source::core;
   result.reading.record.residency_basis = describe_residency_basis(process);

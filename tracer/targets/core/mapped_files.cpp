@@ -124,7 +124,7 @@ Finding look_up(const CoreFile& core, MappedFile& mapped, const std::string& pla
   if (!mapped.failure.empty() || !(is_module || stored.has_any)) mapped.file = Descriptor();
   if (!is_module || stored.has_all) return Finding::fine;
   if (!mapped.file) return Finding::lacking;
-  return core.problems().empty() && !expected ? Finding::unchecked : Finding::fine;
+  return !core.is_cut() && !expected ? Finding::unchecked : Finding::fine;
 }
 
 void check_given_paths(const CorePaths& paths) {

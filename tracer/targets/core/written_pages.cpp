@@ -36,22 +36,25 @@ std::vector<AddressSpan> pages_with_data(const CoreBytes& bytes, const CoreFile:
 }
 
 // Whether holes are exact to the page. Other file systems, such as XFS and ZFS, fill or make holes as they see fit. A
-// tool that copies in larger blocks leaves the starts or the ends of all holes at even pages.
-bool has_exact_holes(const CoreFile& core, const std::vector<std::vector<AddressSpan>>& data) {
+// tool that copies in large blocks, as zstd does, leaves the starts or the ends of all holes at multiples of them.
+bool has_exact_holes(const CoreFile& core) {
+  constexpr off_t kLargeBlock = 32 << 10;
+  const int file = core.bytes().file.get();
   struct statfs system {};
-  if (core.bytes().is_copy || core.notes().is_from_gdb || fstatfs(core.bytes().file.get(), &system) != 0) return false;
+  if (core.bytes().is_copy || fstatfs(file, &system) != 0) return false;
   if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != TMPFS_MAGIC) return false;
-  uint64_t hole_starts = 0, hole_ends = 0;
-  for (size_t index = 0; index < data.size(); ++index) {
-    const CoreFile::Segment& segment = core.segments()[index];
-    if (segment.present != 0 && segment.offset % kPageSize != 0) return false;
-    for (const AddressSpan part : data[index]) {
-      const AddressSpan within{part.start - segment.span.start, part.end - segment.span.start};
-      if (within.start != 0) hole_ends |= segment.offset + within.start;
-      if (within.end != segment.present) hole_starts |= segment.offset + within.end;
-    }
+  // gcore does not align its segments.
+  const auto is_aligned = [](const CoreFile::Segment& one) { return one.present == 0 || one.offset % kPageSize == 0; };
+  if (core.notes().is_from_gdb || !std::ranges::all_of(core.segments(), is_aligned)) return false;
+  off_t starts = 0, ends = 0;
+  for (off_t end = 0; starts % kLargeBlock == 0 || ends % kLargeBlock == 0;) {
+    const off_t start = lseek(file, end, SEEK_HOLE);
+    end = lseek(file, start, SEEK_DATA);
+    if (start < 0 || end <= start) return false;
+    starts |= start;
+    ends |= end;
   }
-  return (hole_starts & hole_ends & kPageSize) != 0;
+  return true;
 }
 
 // Adds the pages of `part` that are not all zeros, and differ from those of `file` if there is one.
@@ -85,17 +88,16 @@ bool may_be_written(const MapsLine& line, const MappedModules& modules) {
 
 WrittenPages find_written_pages(const CoreFile& core, const MappedFiles& files, const std::vector<MapsLine>& maps,
                                 const MappedModules& modules) {
-  std::vector<std::vector<AddressSpan>> data;
-  for (const CoreFile::Segment& segment : core.segments()) data.push_back(pages_with_data(core.bytes(), segment));
-  WrittenPages written{.is_by_holes = has_exact_holes(core, data)};
+  WrittenPages written{.is_by_holes = has_exact_holes(core)};
   std::vector<AddressSpan> shared;
-  for (size_t index = 0; index < data.size(); ++index) {
-    const AddressSpan span = core.segments()[index].span;
-    const MapsLine* line = find_mapping(maps, span.start);
-    if (line == nullptr || line->start != span.start || line->name.starts_with("[v")) continue;
+  for (const CoreFile::Segment& segment : core.segments()) {
+    const MapsLine* line = find_mapping(maps, segment.span.start);
+    if (line == nullptr || line->start != segment.span.start || line->name.starts_with("[v")) continue;
+    // Without the list of files, what cannot be written to is taken for a part of one.
+    if (core.notes().files.empty() && !line->is_writable) continue;
     const MappedFile* file = line->inode != 0 && !line->is_shared ? files.find(line->name) : nullptr;
     if (file != nullptr && !file->file && !may_be_written(*line, modules)) continue;
-    for (const AddressSpan part : data[index]) {
+    for (const AddressSpan part : pages_with_data(core.bytes(), segment)) {
       if (line->inode == 0 && written.is_by_holes) {
         append_pages(written.anonymous, part);
       } else {
