@@ -137,14 +137,13 @@ uint64_t ArenaWalk::skip_damage(uint64_t last_sound, uint64_t fault, AddressSpan
   address = std::min(address, last_resort);
 
   knows_all_links_ = false;
-  // A fault in the top's own header has been reported with the chunk before it.
-  const bool is_reported = last_sound == top && top != bounds.start;
+  // The top holds no blocks, whatever its header says.
+  const AddressSpan unread{last_sound, last_sound == top ? top + kBlockOffset : address};
   const std::string cause = state_.process.read<uint64_t>(fault + 8)
                                 ? "is damaged. A write past the end of the block before it does that"
                                 : "cannot be read: the memory there " + state_.process.why_unreadable(fault + 8);
   state_.reading.add_unread(
-      {last_sound, is_reported ? top + kBlockOffset : address},
-      fmt::format("In {}, the header of the block at {:#x} {}.", arena_.name(), fault + kBlockOffset, cause));
+      unread, fmt::format("In {}, the header of the block at {:#x} {}.", arena_.name(), fault + kBlockOffset, cause));
   return address;
 }
 

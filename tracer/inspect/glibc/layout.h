@@ -8,7 +8,8 @@ namespace mprofiler::tracer::glibc {
 
 struct Layout {
   int first_minor = 0, last_minor = 0;  // of the releases 2.x
-  // Whether the links of thread caches and fast bins are mangled. Empty if the release is not known exactly.
+  // Whether the links of thread caches and fast bins are mangled. That came with 2.32, but Red Hat's 2.28 has it too,
+  // so it is empty for the older releases, where the lists themselves tell.
   std::optional<bool> has_mangled_links;
   uint64_t heap_header = 0;  // sizeof (heap_info)
   // Offsets in malloc_par. The last is 0 where there is no such field.
@@ -20,20 +21,8 @@ struct Layout {
   bool overcounts_mapped_bytes = false;
 };
 
-// Each row was checked against the source of the releases at which something changed.
 inline constexpr Layout kLayouts[] = {
-    {.first_minor = 28,
-     .last_minor = 31,
-     .has_mangled_links = false,
-     .heap_header = 32,
-     .mapped_count_at = 40,
-     .mapped_bytes_at = 56},
-    {.first_minor = 32,
-     .last_minor = 34,
-     .has_mangled_links = true,
-     .heap_header = 32,
-     .mapped_count_at = 40,
-     .mapped_bytes_at = 56},
+    {.first_minor = 28, .last_minor = 34, .heap_header = 32, .mapped_count_at = 40, .mapped_bytes_at = 56},
     {.first_minor = 35,
      .last_minor = 42,
      .has_mangled_links = true,

@@ -9,7 +9,7 @@ class ListLinks {
  public:
   explicit ListLinks(const Layout& layout) : are_mangled_(layout.has_mangled_links) {}
 
-  // Where the release is not known, the first list tells: mangled links, taken as they are, soon lead nowhere.
+  // Where the layout does not say, the first list tells: mangled links, taken as they are, soon lead nowhere.
   // `link_offset` is how far into a chunk the list's links point.
   void learn_from(const Memory& memory, uint64_t first_chunk, uint64_t link_offset) {
     constexpr int kEnoughLinks = 16;

@@ -26,17 +26,14 @@ std::string read_version(const InspectedProcess& process, const MappedModule& li
 std::vector<Layout> layouts_for(const std::string& version) {
   std::vector<Layout> layouts;
   for (const Layout& layout : kLayouts) {
-    // Only the links tell the oldest layouts apart.
-    if (version.empty() && !layouts.empty() && layouts.back().mapped_bytes_at == layout.mapped_bytes_at) {
-      layouts.back().has_mangled_links.reset();
-      continue;
-    }
     bool fits = version.empty();
     for (int minor = layout.first_minor; minor <= layout.last_minor; ++minor) {
       fits |= version == fmt::format("2.{}", minor);
     }
     if (fits) layouts.push_back(layout);
   }
+  // Newer parameters can pass for older ones, but not the other way round.
+  std::ranges::reverse(layouts);
   return layouts;
 }
 
@@ -135,21 +132,24 @@ class ModuleSearch {
     return found;
   }
 
-  // The ring of arenas says where this one starts. A part of it that is lost is reported by the reading.
+  // Where the release is not known, only the whole ring of arenas says where this one starts. Otherwise a break in the
+  // ring is left for the reading to report.
   bool is_main_arena(const Arena& arena, const Layout& layout) const {
     constexpr int kMostArenas = 1 << 16;
     uint64_t next = arena.fields.next;
+    if (!version_.empty() && is_place_of_thread_arena(next, layout)) return true;
     for (int count = 0; count < kMostArenas && is_thread_arena(process_, next, layout); ++count) {
       const auto other = Arena::read(process_, next, layout);
       if (!other) break;
       next = other->fields.next;
     }
-    return next == arena.address || (!version_.empty() && next != 0 && !module_.extent.contains(next));
+    return next == arena.address;
   }
 
-  // 0 unless exactly one place fits.
+  // 0 unless one place fits best. Before the main arena has grown, other small numbers can hold the invariants too.
   uint64_t find_parameters(const Arena& arena, const Layout& layout) const {
     std::vector<uint64_t> found;
+    int most_usual = 0;
     for (const AddressSpan part : data_) {
       for (uint64_t at = part.start; at < part.end; at += 8) {
         const auto parameters = Parameters::read(memory_, at - layout.mapped_bytes_at, layout);
@@ -158,7 +158,10 @@ class ModuleSearch {
         const bool fits = arena.fields.system_bytes == 0 ? parameters->main_heap_start == 0
                                                          : heap != nullptr && heap->is_writable &&
                                                                !module_.extent.contains(parameters->main_heap_start);
-        if (fits) found.push_back(at - layout.mapped_bytes_at);
+        if (!fits || parameters->usual_values < most_usual) continue;
+        if (parameters->usual_values > most_usual) found.clear();
+        most_usual = parameters->usual_values;
+        found.push_back(at - layout.mapped_bytes_at);
       }
     }
     return found.size() == 1 ? found[0] : 0;

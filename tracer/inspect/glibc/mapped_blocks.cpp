@@ -20,9 +20,11 @@ class MappedSearch {
 
   // Each search reads more than the one before it.
   Blocks find() const {
-    for (const Reach reach : {Reach::starts_of_parts, Reach::between_blocks}) {
-      if (Blocks blocks = search(reach); is_all(blocks.size(), bytes_of(blocks))) return blocks;
-    }
+    Blocks blocks = search(Reach::starts_of_parts);
+    if (is_all(blocks.size(), bytes_of(blocks))) return blocks;
+    blocks = search(Reach::between_blocks);
+    const bool has_overcounted = state_.parameters.mapped_bytes % kPageSize != 0;
+    if (is_all(blocks.size(), bytes_of(blocks)) || (has_overcounted && may_be_all(blocks))) return blocks;
     return without_lookalikes(search(Reach::every_page));
   }
 
@@ -36,9 +38,12 @@ class MappedSearch {
   }
 
   bool is_all(uint64_t count, uint64_t bytes) const {
-    const Parameters& totals = state_.parameters;
-    return count == totals.mapped_count &&
-           (layout_.overcounts_mapped_bytes ? bytes <= totals.mapped_bytes : bytes == totals.mapped_bytes);
+    return count == state_.parameters.mapped_count && bytes == state_.parameters.mapped_bytes / kPageSize * kPageSize;
+  }
+
+  bool may_be_all(const Blocks& blocks) const {
+    return layout_.overcounts_mapped_bytes && blocks.size() == state_.parameters.mapped_count &&
+           bytes_of(blocks) <= state_.parameters.mapped_bytes;
   }
 
   std::optional<MappedBlock> block_of(uint64_t start, uint64_t offset, ChunkHeader header) const {
@@ -60,8 +65,8 @@ class MappedSearch {
   }
 
   // An aligned block has a second header, just before its aligned address. The first one stays as it was, even when
-  // realloc changes the size, and nothing between the two is written.
-  std::optional<MappedBlock> aligned_block(uint64_t start, uint64_t first_size) const {
+  // realloc changes the size, and what lies between the two is blank.
+  std::optional<MappedBlock> aligned_block(uint64_t start, uint64_t first_size, Reach reach) const {
     std::array<ChunkHeader, kPageSize / sizeof(ChunkHeader)> page;
     if (!state_.process.read(start, page.data(), kPageSize)) return std::nullopt;
     for (uint64_t alignment = 2 * kAlignment; alignment <= kPageSize; alignment *= 2) {
@@ -77,19 +82,27 @@ class MappedSearch {
       if (std::exchange(tried, aligned) == aligned) continue;
       if (auto block = read_block(start, aligned - kBlockOffset - start)) return block;
     }
-    // realloc may have moved the mapping to an address that is not aligned.
-    const auto part = std::ranges::upper_bound(parts_, start + kPageSize, {}, &AddressSpan::end);
-    if (part == parts_.end()) return std::nullopt;
-    return read_block(start, std::max(part->start, start + kPageSize) + kPageSize - kBlockOffset - start);
+    // realloc may have moved the mapping to an address that is not aligned. The header then ends the first page that
+    // is not blank. That is mostly the next one written, and to look further is slow in a large block of zeros.
+    const bool looks_far = reach >= (layout_.overcounts_mapped_bytes ? Reach::between_blocks : Reach::every_page);
+    for (uint64_t next = start + kPageSize;; next += kPageSize) {
+      const auto part = std::ranges::upper_bound(parts_, next, {}, &AddressSpan::end);
+      if (part == parts_.end()) return std::nullopt;
+      next = std::max(next, part->start);
+      const uint64_t offset = next + kPageSize - kBlockOffset - start;
+      const auto header = offset < first_size ? state_.process.read<ChunkHeader>(start + offset) : std::nullopt;
+      if (!header) return std::nullopt;
+      if (!looks_far || differs(*header)) return block_of(start, offset, *header);
+    }
   }
 
-  std::optional<MappedBlock> block_at(uint64_t start) const {
+  std::optional<MappedBlock> block_at(uint64_t start, Reach reach) const {
     const auto header = state_.process.read<ChunkHeader>(start);
     if (!header || header->offset > 1 || header->head % kAlignment != Chunk::kIsMapped ||
         (header->head + layout_.mapping_tail) % kPageSize != Chunk::kIsMapped) {
       return std::nullopt;
     }
-    const auto aligned = aligned_block(start, header->head);
+    const auto aligned = aligned_block(start, header->head, reach);
     return aligned ? aligned : block_of(start, 0, *header);
   }
 
@@ -98,7 +111,7 @@ class MappedSearch {
     uint64_t bytes = 0, page = 0;
     for (const AddressSpan part : parts_) {
       for (page = std::max(page, part.start); page < part.end;) {
-        const auto block = block_at(page);
+        const auto block = block_at(page, reach);
         if (!block && reach == Reach::starts_of_parts) break;
         page = block && reach != Reach::every_page ? block->mapping.end : page + kPageSize;
         if (!block) continue;
@@ -138,6 +151,7 @@ class MappedSearch {
     Choice choice{.candidates = candidates};
     if (totals.mapped_count <= kMostToChoose) choose(choice, 0, 0);
     if (choice.fitting.size() == 1 && choice.steps_left >= 0) return choice.fitting[0];
+    if (may_be_all(candidates)) return candidates;
 
     const std::string problem =
         fmt::format("glibc counts {} mapped blocks with {} bytes, but {} with {} bytes seem to be there.",

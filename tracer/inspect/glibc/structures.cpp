@@ -87,7 +87,9 @@ std::optional<Parameters> Parameters::read(const Memory& memory, uint64_t addres
                     .huge_page_size = *huge_page_size,
                     .mapped_count = static_cast<uint64_t>(counts->mapped),
                     .mapped_bytes = rest->mapped_bytes,
-                    .main_heap_start = rest->main_heap_start};
+                    .main_heap_start = rest->main_heap_start,
+                    .usual_values = (limits->arena_test == 8) + (counts->mapped_limit == 65536) +
+                                    (rest->cache_bins == CacheShape::kSmallBins)};
 }
 
 std::optional<Arena> Arena::read(const Memory& memory, uint64_t address, const Layout& layout) {
@@ -108,9 +110,12 @@ std::optional<Arena> Arena::read(const Memory& memory, uint64_t address, const L
 
 std::string Arena::name() const { return number == 0 ? "the main arena" : fmt::format("arena {}", number); }
 
+bool is_place_of_thread_arena(uint64_t address, const Layout& layout) {
+  return address % kSmallestHeapSpace == layout.heap_header;
+}
+
 bool is_thread_arena(const Memory& memory, uint64_t address, const Layout& layout) {
-  return address % kSmallestHeapSpace == layout.heap_header &&
-         memory.read<uint64_t>(address - layout.heap_header) == address;
+  return is_place_of_thread_arena(address, layout) && memory.read<uint64_t>(address - layout.heap_header) == address;
 }
 
 std::vector<Arena> read_arenas(const MallocState& state) {

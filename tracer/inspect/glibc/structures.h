@@ -15,6 +15,7 @@ struct Parameters {
   uint64_t huge_page_size = 0;
   uint64_t mapped_count = 0, mapped_bytes = 0;
   uint64_t main_heap_start = 0;  // 0 until the main arena first grows
+  int usual_values = 0;          // how many of three settings that are hardly ever changed have their defaults
 
   // Empty unless what lies there holds its invariants.
   static std::optional<Parameters> read(const Memory& memory, uint64_t address, const Layout& layout);
@@ -62,7 +63,8 @@ struct Arena {
   }
 };
 
-// Whether an arena lies here, just after the header of a heap that points to it.
+// A thread's arena lies just after the header of a heap, which points to it. The first goes by the address alone.
+bool is_place_of_thread_arena(uint64_t address, const Layout& layout);
 bool is_thread_arena(const Memory& memory, uint64_t address, const Layout& layout);
 
 // Where malloc's variables are in one program image.
