@@ -1,0 +1,42 @@
+"""Inspects each program of fragmentation/ under each allocator, and compares that with three other accounts."""
+
+import pytest
+from fragmentation import states, steady
+from harness import MIB, program
+from inspecting import ALL_ALLOCATORS, inspected, kernel_figure, preloading, running, tell
+from pytest import approx
+
+PROGRAMS = ["arena_tops", "cached_blocker", "leak", "many_arenas", "mmap_threshold", "pinned_pages", "realloc_holes",
+            "top_blocker", "untouched"]
+# glibc's statistics count these as in use: a thread's cache, and the headers of an arena and of its heap.
+CACHE_BYTES, ARENA_BYTES = 656, 2256
+
+
+def own_bytes_in_use(own, reading):
+    """The allocator's own figure, without what it counts besides the program's blocks."""
+    if reading["allocator"] == "glibc":
+        arenas = {thread["arena"] for thread in reading["threads"]} - {0}
+        structures = len(reading["threads"]) * CACHE_BYTES + len(arenas) * ARENA_BYTES
+        return own["uordblks"] + own["hblkhd"] - reading["headers"] - reading["cached"] - structures
+    if reading["allocator"] == "jemalloc":
+        return own["allocated"] - own["internal"] - reading["cached"]
+    return own["allocated"]
+
+
+@pytest.mark.parametrize("allocator", ALL_ALLOCATORS)
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_agrees_with_the_kernel_the_allocator_and_a_trace(tmp_path, name, allocator):
+    flags = ["trim"] if allocator == "glibc" else []
+    with running(program(f"fragmentation/{name}"), "wait", *flags, allocator=allocator) as process:
+        snapshot = inspected(tmp_path / "inspection", process.pid)
+        assert snapshot["ledger"]["rss_anon"] == approx(kernel_figure(process.pid, "RssAnon"), abs=MIB)
+        if flags:
+            assert snapshot["after_trim"] == approx(states(tell(process, "\n", "trimmed"))["trimmed"]["rss"], abs=MIB)
+    reading = snapshot["reading"]
+    assert (reading["allocator"], reading["problems"]) == (allocator, [])
+    assert reading["in_use"] == own_bytes_in_use(states(process.line)["steady"], reading)
+
+    traced, _ = steady(tmp_path / "trace", name, env=preloading(allocator))
+    # A trace's figure takes in the headers. Under tcmalloc it is 1,032 bytes short: it has only the requested sizes of
+    # the blocks that are allocated before tcmalloc can be asked, and lacks one of tcmalloc's own.
+    assert reading["in_use"] + reading["headers"] == approx(traced["layout"]["used"], rel=0.02)
