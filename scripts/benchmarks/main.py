@@ -4,12 +4,13 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import inspection
 import recording
 import scale
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "sampling", "cpu", "analysis", "scale", "billion"]
+PARTS = ["recording", "sampling", "cpu", "analysis", "scale", "billion", "inspection"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -47,6 +48,8 @@ def main() -> None:
             scale.measure_crowds(scratch)
         if "billion" in parts:
             scale.measure_billion(scratch)
+        if "inspection" in parts:
+            inspection.measure_inspection(scratch, arguments.runs or 5)
 
 
 if __name__ == "__main__":
