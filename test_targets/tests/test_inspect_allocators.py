@@ -34,6 +34,7 @@ def test_agrees_with_the_kernel_the_allocator_and_a_trace(tmp_path, name, alloca
             assert snapshot["after_trim"] == approx(states(tell(process, "\n", "trimmed"))["trimmed"]["rss"], abs=MIB)
     reading = snapshot["reading"]
     assert (reading["allocator"], reading["problems"]) == (allocator, [])
+    assert snapshot["complete"]
     assert reading["in_use"] == own_bytes_in_use(states(process.line)["steady"], reading)
 
     traced, _ = steady(tmp_path / "trace", name, env=preloading(allocator))

@@ -4,7 +4,7 @@ import collections
 
 import pytest
 from harness import KIB, MIB, program
-from inspecting import inspected, running
+from inspecting import inspect, inspected, running
 from pytest import approx
 
 # What a static program's C library allocates before main: the loader's lists and paths.
@@ -49,6 +49,12 @@ def test_finds_each_block_under_other_settings(trace, tunables):
     assert settings.keys() == {"arena_max", "mmap_threshold", "tcache_count", "top_pad", "trim_threshold"}
     for name, value in (tunable.split("=") for tunable in tunables.split()):
         assert name not in settings or int(settings[name]) == int(value)
+
+
+def test_an_unused_malloc_is_no_heap_and_no_refusal(trace):
+    with running(program("inspected_glibc/known_heap_pie")) as process:
+        outcome = inspect(trace, process.pid, status=None)
+    assert "no heap of" in outcome.text and "not understood" not in outcome.text
 
 
 def cached_by_name(reading):

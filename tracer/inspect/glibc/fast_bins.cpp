@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
-
 #include "logformat/log/limits.h"
 
 namespace mprofiler::tracer::glibc {
@@ -59,62 +57,18 @@ bool FastBins::add_short_list(size_t bin, uint64_t& links_left) {
   return true;
 }
 
-void FastBins::add_candidate(uint64_t address, uint64_t next_and_bin) {
-  const uint64_t start = address / kPageSize * kPageSize, slot = address % kPageSize / kAlignment;
-  if (pages_.empty() || pages_.back().start != start) {
-    pages_.push_back({.start = start, .first_candidate = candidates_.size()});
-  }
-  pages_.back().bits[slot / 64] |= uint64_t{1} << slot % 64;
-  candidates_.push_back(next_and_bin);
-}
-
-// Says for each candidate whether it is in a list.
-std::vector<bool> FastBins::follow_long_lists() {
-  const uint64_t end_of_list = candidates_.size(), nowhere = end_of_list + 1;
-  absl::flat_hash_map<uint64_t, const Page*> pages(pages_.size());
-  for (const Page& page : pages_) pages[page.start] = &page;
-  const auto index_of = [&](uint64_t address) -> uint64_t {
-    const auto found = pages.find(address / kPageSize * kPageSize);
-    if (found == pages.end()) return address == 0 ? end_of_list : nowhere;
-    const Page& page = *found->second;
-    const uint64_t slot = address % kPageSize / kAlignment, bit = uint64_t{1} << slot % 64;
-    if ((page.bits[slot / 64] & bit) == 0) return nowhere;
-    uint64_t index = page.first_candidate + std::popcount(page.bits[slot / 64] & (bit - 1));
-    for (size_t word = 0; word < slot / 64; ++word) index += std::popcount(page.bits[word]);
-    return index;
-  };
-  // These lookups do not wait for each other, as they would while a list is followed.
-  for (uint64_t& link : candidates_) link = index_of(link - link % kAlignment) * kAlignment + link % kAlignment;
-
-  std::vector<bool> is_listed(candidates_.size());
-  for (size_t bin = 0; bin < Arena::kFastBins; ++bin) {
-    if ((long_bins_ >> bin & 1) == 0) continue;
-    uint64_t index = index_of(arena_.fast_bins[bin]);
-    while (index < end_of_list && candidates_[index] % kAlignment == bin && !is_listed[index]) {
-      is_listed[index] = true;
-      index = candidates_[index] / kAlignment;
-    }
-    if (index != end_of_list) report_damage(bin);
-  }
-  return is_listed;
-}
-
 void FastBins::add_long_lists() {
   if (!needs_walk()) return;
-  const std::vector<bool> is_listed = follow_long_lists();
+  std::array<uint64_t, Arena::kFastBins> heads{};
   std::array<ReadingBuilder::Kind, Arena::kFastBins> kinds{};
   for (size_t bin = 0; bin < Arena::kFastBins; ++bin) {
-    if ((long_bins_ >> bin & 1) != 0) kinds[bin] = kind_of_bin(bin);
+    if ((long_bins_ >> bin & 1) == 0) continue;
+    heads[bin] = arena_.fast_bins[bin];
+    kinds[bin] = kind_of_bin(bin);
   }
-  size_t index = 0;
-  for (const Page& page : pages_) {
-    for (size_t word = 0; word < page.bits.size(); ++word) {
-      for (uint64_t bits = page.bits[word]; bits != 0; bits &= bits - 1, ++index) {
-        const uint64_t address = page.start + (word * 64 + std::countr_zero(bits)) * kAlignment;
-        if (is_listed[index]) state_.reading.add_blocks(address + kBlockOffset, kinds[candidates_[index] % kAlignment]);
-      }
-    }
-  }
+  for (const size_t bin : long_lists_.follow(heads)) report_damage(bin);
+  long_lists_.for_each_member(
+      [&](uint64_t address, size_t bin) { state_.reading.add_blocks(address + kBlockOffset, kinds[bin]); });
 }
 
 }  // namespace mprofiler::tracer::glibc

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tracer/inspect/glibc/list_links.h"
+#include "tracer/inspect/glibc/long_lists.h"
 
 namespace mprofiler::tracer::glibc {
 
@@ -16,21 +17,12 @@ class FastBins {
     const uint64_t bin = (chunk.size() - kSmallestChunk) / kAlignment;
     if (bin >= Arena::kFastBins || (long_bins_ >> bin & 1) == 0) return;
     const uint64_t next = links_.next(address, chunk);
-    if (next == 0 || (next % kAlignment == 0 && extent_.contains(next))) add_candidate(address, next | bin);
+    if (next == 0 || (next % kAlignment == 0 && extent_.contains(next))) long_lists_.add_candidate(address, next, bin);
   }
   void add_long_lists();
 
  private:
-  // The candidates on one page are neighbours in `candidates_`, so a bit for each finds its place there.
-  struct Page {
-    uint64_t start = 0;
-    size_t first_candidate = 0;
-    std::array<uint64_t, kPageSize / kAlignment / 64> bits{};
-  };
-
   bool add_short_list(size_t bin, uint64_t& links_left);
-  void add_candidate(uint64_t address, uint64_t next_and_bin);
-  std::vector<bool> follow_long_lists();
   ReadingBuilder::Kind kind_of_bin(size_t bin) const;
   void report_damage(size_t bin) const;
 
@@ -39,8 +31,7 @@ class FastBins {
   ListLinks links_;
   AddressSpan extent_;      // no chunk of the arena lies outside it
   uint32_t long_bins_ = 0;  // a bit for each
-  std::vector<Page> pages_;
-  std::vector<uint64_t> candidates_;  // the next chunk, with the bin in the lowest bits
+  LongLists long_lists_;
 };
 
 }  // namespace mprofiler::tracer::glibc

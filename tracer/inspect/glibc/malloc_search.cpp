@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "logformat/support/error.h"
+#include "tracer/inspect/glibc/malloc_code.h"
 #include "tracer/inspect/interface/memory_cache.h"
 
 namespace mprofiler::tracer::glibc {
@@ -76,9 +77,9 @@ std::vector<uint64_t> thread_local_offsets(const Memory& memory, const MappedMod
   return offsets;
 }
 
-class ModuleSearch {
+class VariableSearch {
  public:
-  ModuleSearch(const InspectedProcess& process, const MappedModule& module)
+  VariableSearch(const InspectedProcess& process, const MappedModule& module)
       : process_(process),
         module_(module),
         memory_(MemoryCache::for_walking(process)),
@@ -99,7 +100,7 @@ class ModuleSearch {
         return FoundMalloc{.identity = {.allocator = "glibc",
                                         .version = version_,
                                         .path = module_.code_mapping.name,
-                                        .code = malloc_code()},
+                                        .code = find_malloc_code(process_, module_, address)},
                            .malloc = {.layout = layout,
                                       .main_arena = address,
                                       .parameters = parameters,
@@ -196,18 +197,6 @@ class ModuleSearch {
     return name + " is not understood: malloc's variables are damaged, or have a layout that is not known.";
   }
 
-  // malloc's inner functions lie before those that it exports.
-  AddressSpan malloc_code() const {
-    constexpr uint64_t kInnerFunctions = 24 << 10;
-    AddressSpan code{UINT64_MAX, 0};
-    for (const char* name : {"__libc_malloc", "__libc_free", "__libc_calloc", "malloc_trim", "malloc_info"}) {
-      const AddressSpan function = module_.find_export(process_, name);
-      if (!module_.extent.contains(function.start)) continue;
-      code = {std::min(code.start, function.start - kInnerFunctions), std::max(code.end, function.end)};
-    }
-    return code.end != 0 ? code : AddressSpan{module_.code_mapping.start, module_.code_end};
-  }
-
   const InspectedProcess& process_;
   const MappedModule& module_;
   MemoryCache memory_;
@@ -233,9 +222,9 @@ std::optional<FoundMalloc> find_malloc(const InspectedProcess& process) {
   const MappedModule* libc = shared_glibc(process);
   // A static program can load the shared library too, to look names up.
   if (program != nullptr && (libc == nullptr || process.modules().loader() == nullptr)) {
-    if (auto found = ModuleSearch(process, *program).find()) return found;
+    if (auto found = VariableSearch(process, *program).find()) return found;
   }
-  return libc != nullptr ? ModuleSearch(process, *libc).find() : std::nullopt;
+  return libc != nullptr ? VariableSearch(process, *libc).find() : std::nullopt;
 }
 
 }  // namespace mprofiler::tracer::glibc
