@@ -75,7 +75,8 @@ def fill_and_compare(heap):
     assert (after["allocator"], after["version"]) == ("jemalloc", "5.3.0")
     threads = {thread["tid"]: thread for thread in after["threads"]}
     for worker in heap.said["workers"]:
-        assert (threads[worker["tid"]]["arena"], threads[worker["tid"]]["cached"]) == (worker["arena"], worker["cached"])
+        thread = threads[worker["tid"]]
+        assert (thread["arena"], thread["cached"]) == (worker["arena"], worker["cached"])
     return after
 
 
