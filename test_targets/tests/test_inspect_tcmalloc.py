@@ -3,7 +3,7 @@
 import pytest
 
 from harness import KIB, MIB
-from slab_heaps import (MIXED,
+from slab_heaps import (MIXED, assert_busy_heap_is_right_or_flagged,
                         assert_damage_is_confined, assert_has_own_blocks, assert_purge_is_predicted, changed_copy,
                         heap_under, refusal_of, sound_reading)
 
@@ -92,3 +92,7 @@ def test_the_library_may_have_been_removed(tmp_path):
 def test_others_are_refused_by_name(tmp_path, library, version, refusal):
     with heap_under(changed_copy(library, tmp_path, b"gperftools 2.10", version), tmp_path) as heap:
         assert refusal in refusal_of(heap)
+
+
+def test_a_busy_heap_is_right_or_flagged(tmp_path):
+    assert_busy_heap_is_right_or_flagged(MINIMAL, tmp_path)
