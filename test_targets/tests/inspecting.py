@@ -62,7 +62,7 @@ class Outcome:
 def outcome_of(text):
     problems = re.findall(r": problem: (.*)", text)
     size = r"([\d.,]+) (\w+)"
-    found = re.search(rf": (\w+) ?(.*) has ([\d,]+) blocks? in use \({size}\) and {size} cached", text)
+    found = re.search(rf"\): (\w+) ?(.*) has ([\d,]+) blocks? in use \({size}\) and {size} cached", text)
     if not found:
         return Outcome(text, problems)
     allocator, version, blocks, in_use, in_use_unit, cached, cached_unit = (

@@ -67,6 +67,8 @@ HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, co
 
   process_.refresh();
   process_.set_threads(standstill.threads(process_));
+  // It is ending, or in the middle of an exec.
+  if (process_.threads().empty() && on_doubt == OnDoubt::abandon) throw Abandoned();
   if (!readers_->refusals().empty() && !are_refusals_certain_) {
     // Structures that changed while they were looked at may have seemed to be of an unknown version.
     HeapReaders again(process_);

@@ -161,8 +161,14 @@ void Standstill::run_briefly(const std::vector<pid_t>& tids, unsigned round) {
     // Some calls are long.
     if (!due.empty()) usleep(5 << round % 5);
     for (const pid_t tid : due) {
-      Tracee(tid).interrupt();
       without_cpu.erase(tid);
+      // It may have gone on into a call that must not be cut short.
+      const auto sleeper = SleepingThread::look_at(pid_, tid);
+      if (sleeper && sleeper->harm_of_stop() == SleepingThread::Harm::short_count && !Tracee(tid).peek()) {
+        threads_[tid] = {.name = threads_[tid].name, .sleeper = sleeper, .place = sleeper->call(), .is_waiting = true};
+      } else {
+        Tracee(tid).interrupt();
+      }
     }
   }
   await_stops();

@@ -21,6 +21,7 @@ bool is_interrupted() {
 }
 
 void inspect_process(pid_t pid, InspectionLog& log) {
+  if (is_interrupted()) throw Error("interrupted");
   RunningHeap heap(pid);
   ResidencySampler sampler(pid);
   logformat::Process record{.pid = static_cast<uint32_t>(pid)};
