@@ -11,56 +11,101 @@ Range pages_held_at(const HeapLayout& heap, uint64_t address) {
   return slab.empty() ? Range{address, address + 1}.touched_pages() : slab;
 }
 
+// Samples name whatever happens to lie on a page, and a young block in a hole would not have kept that page by itself.
+// So where stacks are estimated, a page is blamed on its oldest blocks only.
+class Seniority {
+ public:
+  // Blocks from before the recording come first. Other blocks of unknown age are never excused, and excuse no others.
+  static constexpr uint64_t kBeforeRecording = 0, kUnknown = UINT64_MAX;
+
+  Seniority(const HeapLayout& heap, const Trace& trace) : applies_(heap.stacks_are_estimated) {
+    if (!applies_) return;
+    heap.blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+      if (block.call != Call::none) last_birth_ = std::max(last_birth_, birth_of(block));
+    });
+    if (has_unrecorded_past(trace, heap.process)) birth_without_call_ = kBeforeRecording;
+  }
+
+  uint64_t birth_of(const Block& block) const {
+    return applies_ && block.call != Call::none ? block.time + 1 : birth_without_call_;
+  }
+
+  bool excuses(uint64_t birth, uint64_t oldest) const {
+    // Blocks whose ages differ by less than this part were made together.
+    constexpr uint64_t kSameAge = 16;
+    if (birth == kUnknown) return false;
+    return birth - oldest > (oldest == kBeforeRecording ? 0 : (last_birth_ - oldest) / kSameAge);
+  }
+
+ private:
+  bool applies_;
+  uint64_t birth_without_call_ = kUnknown;
+  uint64_t last_birth_ = 0;  // ages are taken then, so that a pause before the reading does not make them alike
+};
+
 // Splits the free resident bytes of each page or slab among its live blocks.
 class PinnedPages {
  public:
-  PinnedPages(const HeapLayout& heap, BlameSheet& sheet, uint32_t arena)
-      : heap_(&heap), resident_(heap.resident), sheet_(&sheet), arena_(arena) {}
+  PinnedPages(const HeapLayout& heap, const Seniority& seniority, BlameSheet& sheet, uint32_t arena)
+      : heap_(&heap), seniority_(&seniority), resident_(heap.resident), sheet_(&sheet), arena_(arena) {}
 
   // Extents must come in ascending order.
-  void add(StackId stack, Range extent) {
+  void add(const Block& block, Range extent) {
     move_to(extent.start);
-    add_share(stack, extent.within(pages_));
+    add_share(block, extent.within(pages_));
     if (extent.end <= pages_.end) return;
     move_to(extent.end - 1);
-    add_share(stack, extent.within(pages_));
+    add_share(block, extent.within(pages_));
   }
 
   void close_pages() {
     if (const uint64_t free = minus_or_zero(resident_.in(pages_), resident_used_); free != 0) {
-      const double free_per_byte = static_cast<double>(free) / static_cast<double>(used_);
-      for (const StackWeight& share : shares_) {
-        const double bytes = free_per_byte * static_cast<double>(share.weight);
+      std::erase_if(shares_, [&](const Share& share) { return seniority_->excuses(share.birth, oldest_); });
+      uint64_t used = 0;
+      for (const Share& share : shares_) used += share.bytes;
+      const double free_per_byte = static_cast<double>(free) / static_cast<double>(used);
+      for (const Share& share : shares_) {
+        const double bytes = free_per_byte * static_cast<double>(share.bytes);
         sheet_->add(
             {.stack = share.stack, .cause = Cause::pins_pages, .bytes = bytes, .exclusive = bytes, .arena = arena_});
       }
     }
     shares_.clear();
-    used_ = resident_used_ = 0;
+    resident_used_ = 0;
+    oldest_ = Seniority::kUnknown;
   }
 
  private:
+  struct Share {
+    StackId stack = StackId::none;
+    uint64_t birth = 0, bytes = 0;
+  };
+
   void move_to(uint64_t address) {
     if (pages_.contains(address)) return;
     close_pages();
     pages_ = pages_held_at(*heap_, address);
   }
 
-  void add_share(StackId stack, Range part) {
+  void add_share(const Block& block, Range part) {
     if (part.empty()) return;
-    if (shares_.empty() || shares_.back().stack != stack) shares_.push_back({stack});
-    shares_.back().weight += part.size();
-    used_ += part.size();
+    const uint64_t birth = seniority_->birth_of(block);
+    if (shares_.empty() || shares_.back().stack != block.stack || shares_.back().birth != birth) {
+      shares_.push_back({.stack = block.stack, .birth = birth});
+    }
+    shares_.back().bytes += part.size();
+    oldest_ = std::min(oldest_, birth);
     resident_used_ += resident_.in(part);
   }
 
   const HeapLayout* heap_;
+  const Seniority* seniority_;
   ResidentBytes resident_;
   BlameSheet* sheet_;
   uint32_t arena_;
   Range pages_;
-  uint64_t used_ = 0, resident_used_ = 0;
-  std::vector<StackWeight> shares_;
+  uint64_t resident_used_ = 0, oldest_ = Seniority::kUnknown;
+  std::vector<Share> shares_;
 };
 
 // The free pages of a slab are blamed on its blocks, so the allocator's rules see only the rest of a gap.
@@ -72,8 +117,9 @@ Range outside_held_slabs(const HeapLayout& heap, const Stretch& stretch) {
   return gap;
 }
 
-void blame_region(const HeapLayout& heap, const Region& region, GapRules& rules, BlameSheet& sheet) {
-  PinnedPages pinned(heap, sheet, region.arena);
+void blame_region(const HeapLayout& heap, const Region& region, const Seniority& seniority, GapRules& rules,
+                  BlameSheet& sheet) {
+  PinnedPages pinned(heap, seniority, sheet, region.arena);
   ResidentBytes resident(heap.resident);
   const bool has_slabs = heap.reading && !heap.reading->slabs.empty();
   for_each_stretch(heap, region, [&](const Stretch& stretch) {
@@ -87,7 +133,7 @@ void blame_region(const HeapLayout& heap, const Region& region, GapRules& rules,
                    stretch.block);
     }
     if (stretch.block == nullptr) return;
-    pinned.add(stretch.block->stack, stretch.extent);
+    pinned.add(*stretch.block, stretch.extent);
     rules.on_block(region, *stretch.block);
   });
   pinned.close_pages();
@@ -115,9 +161,15 @@ Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t ti
   // An arena's top is in its last heap; the kernel hands out the earlier ones from high to low.
   std::ranges::sort(regions, {},
                     [](const Region& one) { return std::tuple(one.arena, one.has_top, ~one.range.start); });
-  for (const Region& region : regions) blame_region(heap, region, *rules, sheet);
+  const Seniority seniority(heap, analysis.trace());
+  for (const Region& region : regions) blame_region(heap, region, seniority, *rules, sheet);
   rules->on_top();
-  return sheet.finish();
+  Blame blame = sheet.finish();
+  if (!heap.stacks_are_estimated) return blame;
+  // Too few freed blocks are known to compare their bytes with the live ones.
+  for (Finding& finding : blame.findings)
+    finding.survivors = finding.neighbour && finding.neighbour->site == finding.site;
+  return blame;
 }
 
 }  // namespace mprofiler::analyzer

@@ -48,10 +48,12 @@ Event with_released_block(const Step& step) {
   Event event = step.process.trace().as_shown(step.event, step.index);
   const bool frees_heap_block = event.kind == EventKind::release || event.kind == EventKind::extra_release;
   const bool frees_block = frees_heap_block || event.kind == EventKind::pool_release;
-  if (step.released.empty() || (!frees_block && event.kind != EventKind::unmap)) return event;
-  event.stack = step.released.front().stack;
-  if (frees_block) event.size = step.released.front().size();
-  if (frees_heap_block) event.usable = step.released.front().usable;
+  // Extra samples are kept out of `released`, which all totals count.
+  const Block* block = step.released.empty() ? step.process.clues().freed_by(step.index) : &step.released.front();
+  if (block == nullptr || (!frees_block && event.kind != EventKind::unmap)) return event;
+  event.stack = block->stack;
+  if (frees_block) event.size = block->size();
+  if (frees_heap_block) event.usable = block->usable;
   return event;
 }
 

@@ -2,12 +2,13 @@
 
 #include "analyzer/layout/heap_layout.h"
 #include "analyzer/replay/live_blocks.h"
+#include "analyzer/replay/stack_clues.h"
 
 namespace mprofiler::analyzer {
 
 // The whole layout that a reading gives of a process whose calls are known only in part, or not at all. Blocks that
-// the trace knows, `known`, lend it their stacks.
+// the trace knows, `known` and those of `clues`, lend it their stacks. The others have Call::none.
 HeapLayout layout_of_reading(const Trace& trace, ProcessId process, const std::shared_ptr<const Reading>& reading,
-                             const LiveBlocks& known);
+                             const LiveBlocks& known, const StackClues& clues);
 
 }  // namespace mprofiler::analyzer

@@ -29,13 +29,14 @@ ReplayedProcess ReplayedProcess::fork(ProcessId child) const {
   process.reading_.reset();
   process.reallocating_ = {};
   process.live_.on_fork();
+  process.clues_.on_fork();
   process.model_->on_fork();
   process.samples_.on_fork(child);
   return process;
 }
 
 HeapLayout ReplayedProcess::layout() const {
-  if (!has_layout_ && reading() != nullptr) return layout_of_reading(*trace_, id_, reading_, live_);
+  if (!has_layout_ && reading() != nullptr) return layout_of_reading(*trace_, id_, reading_, live_, clues_);
   HeapLayout layout{.process = id_,
                     .blocks = live_.heap(),
                     .mappings = live_.mappings(),
@@ -86,7 +87,7 @@ void ReplayedProcess::reload_samples(SampleStore& store) {
   if (block == nullptr) return;
   if (!has_layout_ || block->placement == Placement::mapped) {
     live_.heap().erase({event.address, event.address + 1}, released);
-    if (!has_layout_) return;
+    if (!has_layout_) return clues_.on_release(released.back(), event, index);
     model_->on_mapped_release(released.back(), event);
     pages_.remove_mapped(released.back().extent().touched_pages());
     pages_.drop(released.back().extent().touched_pages(), live_.heap());
@@ -119,6 +120,7 @@ void ReplayedProcess::apply(const Event& event, uint64_t index, SampleStore& sto
 void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released) {
   const EventKind kind = event.kind;
   if (kind == EventKind::pool_allocate || kind == EventKind::pool_release) return live_.change_pool(event, released);
+  if (kind == EventKind::extra_allocate || kind == EventKind::extra_release) return clues_.on_extra_event(event, index);
   if (kind == EventKind::map || kind == EventKind::unmap) {
     const Range pages = live_.change_mappings(event, released).whole_pages();
     if (!has_layout_) return;
@@ -219,6 +221,7 @@ void ReplayedProcess::adopt_reading(uint32_t sample, SampleStore& store) {
   if (!has_layout_ && !reading->record.has_blocks_in_use) return;
   read_at_ = own_events_;
   reading_ = std::move(reading);
+  if (has_unrecorded_past(*trace_, id_)) clues_.on_late_reading(*reading_);
   if (has_layout_) model_->on_reading(*reading_, modelled());
 }
 

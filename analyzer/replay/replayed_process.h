@@ -5,6 +5,7 @@
 
 #include "analyzer/allocators/interface/allocator.h"
 #include "analyzer/replay/sample_correction.h"
+#include "analyzer/replay/stack_clues.h"
 
 namespace mprofiler::analyzer {
 
@@ -25,6 +26,7 @@ class ReplayedProcess {
   ProcessId id() const { return id_; }
   const Allocator& allocator() const { return *allocator_; }
   const LiveBlocks& live() const { return live_; }
+  const StackClues& clues() const { return clues_; }
   bool inherited(const Block& block) const { return forked_ && trace_->process_of(block.thread) != id_; }
   uint64_t program_break() const { return program_break_; }
   // How many of its events came from the target.
@@ -43,7 +45,7 @@ class ReplayedProcess {
 
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
   void serialize(auto& archive) {
-    archive(program_break_, own_events_, sampled_at_, read_at_, read_with_, live_, pages_, samples_, growth_,
+    archive(program_break_, own_events_, sampled_at_, read_at_, read_with_, live_, clues_, pages_, samples_, growth_,
             reallocating_, assumed_);
     model_->serialize(archive);
   }
@@ -80,6 +82,7 @@ class ReplayedProcess {
   std::optional<uint32_t> read_with_;   // the index of that reading's sample
   std::shared_ptr<const Reading> reading_;
   LiveBlocks live_;
+  StackClues clues_;  // only without a layout
   ResidencyEstimate pages_;
   OwnedModel model_;
   SampleCorrection samples_;

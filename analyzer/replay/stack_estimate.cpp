@@ -1,0 +1,236 @@
+#include "analyzer/replay/stack_estimate.h"
+
+#include <absl/container/node_hash_map.h>
+
+#include <map>
+
+namespace mprofiler::analyzer {
+namespace {
+
+using logformat::size_class_of;
+
+// Enough for the shares of a few sites to be about right, and few enough to stay near in address.
+constexpr size_t kLendersPerGroup = 64;
+// By chance, samples can stand for too few blocks, but hardly ever by more than this factor.
+constexpr double kMostShortfall = 4;
+// Without a live sample, blocks go to a site that made nearly all the freed samples of their size. A handful of blocks
+// could be anyone's, and a handful of samples shows nothing.
+constexpr double kNearlyAll = 0.95;
+constexpr uint64_t kHandful = 16;
+
+// How full a block's page is. A level without samples joins the other of its pair.
+enum Fullness : uint8_t { kNearlyEmpty, kSparse, kDense, kNearlyFull, kFullnessCount };
+
+Fullness fullness_of(uint64_t used) {
+  if (used <= kPageSize / 2) return used <= kPageSize / 8 ? kNearlyEmpty : kSparse;
+  return used <= kPageSize - kPageSize / 8 ? kDense : kNearlyFull;
+}
+
+bool has_call(const Block& block) { return block.call != Call::none; }
+
+struct Lender {
+  Block block;
+  double weight = 0;  // for how many other blocks it stands
+  uint64_t rank = 0;  // how many blocks of its stratum that were not recorded lie below it
+};
+
+// Some lenders, and the blocks that they serve.
+class LenderGroup {
+ public:
+  // They serve at most `most` of the blocks with the `ranks`: those that lie among them, and then the nearest.
+  LenderGroup(std::span<const Lender> lenders, Range ranks, double most)
+      : lenders_(lenders.begin(), lenders.end()), served_(ranks) {
+    if (most < static_cast<double>(ranks.size())) {
+      const Range among{lenders.front().rank, lenders.back().rank};
+      const uint64_t count = std::max(among.size(), to_count(most));
+      const uint64_t start = minus_or_zero(among.start, (count - among.size()) / 2);
+      served_.start = std::clamp(start, ranks.start, ranks.end - count);
+      served_.end = served_.start + count;
+      density_ = count == 0 ? 0 : most / static_cast<double>(count);
+    }
+    // In this order, old and young take turns evenly, so that most pages get some of each.
+    std::ranges::stable_sort(lenders_, {}, [](const Lender& lender) { return lender.block.time; });
+    double sum = 0;
+    for (const Lender& lender : lenders_) sums_.push_back(sum += lender.weight);
+  }
+
+  uint64_t end() const { return served_.end; }
+
+  // Null if the block with this rank is not served. Ranks must ascend.
+  const Block* lender_for(uint64_t rank) {
+    if (!served_.contains(rank) || (credit_ += density_) < 1) return nullptr;
+    credit_ -= 1;
+    // Steps of the golden ratio spread evenly over any stretch of them.
+    turn_ += 0x9E3779B9;
+    const auto found = std::upper_bound(sums_.begin(), sums_.end() - 1, turn_ * 0x1p-32 * sums_.back());
+    return &lenders_[found - sums_.begin()].block;
+  }
+
+ private:
+  std::vector<Lender> lenders_;
+  std::vector<double> sums_;  // of the weights up to each lender
+  Range served_;
+  double density_ = 1, credit_ = 0.5;
+  uint32_t turn_ = 0;
+};
+
+struct Stratum {
+  bool has_samples = false;
+  std::vector<Lender> lenders;  // ascending
+  uint64_t unnamed = 0;
+  std::vector<LenderGroup> groups;  // ascending
+  uint64_t next_rank = 0;
+  size_t next_group = 0;
+
+  // `new_blocks` of the unnamed are known to be younger than the recording.
+  void form_groups(uint64_t new_blocks) {
+    const double total = weight_of(lenders);
+    if (total <= 0) return;
+    const double scale = new_blocks == unnamed
+                             ? kMostShortfall
+                             : std::clamp(static_cast<double>(new_blocks) / total, 1.0, kMostShortfall);
+    const size_t count = std::max<size_t>(lenders.size() / kLendersPerGroup, 1);
+    Range ranks;
+    for (size_t group = 0; group < count; ++group) {
+      const size_t first = lenders.size() * group / count, end = lenders.size() * (group + 1) / count;
+      ranks = {ranks.end, end == lenders.size() ? unnamed : (lenders[end - 1].rank + lenders[end].rank) / 2};
+      const std::span<const Lender> members(&lenders[first], end - first);
+      groups.emplace_back(members, ranks, scale * weight_of(members));
+    }
+  }
+
+  const Block* next_lender() {
+    const uint64_t rank = next_rank++;
+    while (next_group < groups.size() && groups[next_group].end() <= rank) ++next_group;
+    return next_group < groups.size() ? groups[next_group].lender_for(rank) : nullptr;
+  }
+
+  static double weight_of(std::span<const Lender> some) {
+    double sum = 0;
+    for (const Lender& lender : some) sum += lender.weight;
+    return sum;
+  }
+};
+
+struct SizeStrata {
+  std::array<Stratum, kFullnessCount> strata;
+  std::vector<Lender> freed;
+
+  Stratum& of(Fullness fullness) {
+    const bool joins_other = !strata[fullness].has_samples && strata[fullness ^ 1].has_samples;
+    return strata[joins_other ? fullness ^ 1 : fullness];
+  }
+};
+
+class StackEstimate {
+ public:
+  StackEstimate(BlockMap& blocks, const StackClues& clues, const Trace& trace)
+      : blocks_(&blocks), clues_(&clues), trace_(&trace) {}
+
+  void run() {
+    for_each_live([](const Block& block, SizeStrata& size, Fullness fullness) {
+      if (has_call(block)) size.strata[fullness].has_samples = true;
+    });
+    for_each_live([&](const Block& block, SizeStrata& size, Fullness fullness) {
+      Stratum& stratum = size.of(fullness);
+      if (has_call(block)) {
+        stratum.lenders.push_back({.block = block, .weight = weight_of(block), .rank = stratum.unnamed});
+      } else {
+        ++stratum.unnamed;
+      }
+    });
+    for (const Block& block : clues_->freed()) {
+      sizes_[size_class_of(block.usable)].freed.push_back({.block = block, .weight = 1});
+    }
+    for (auto& [size_class, size] : sizes_) form_groups(size, clues_->earlier_blocks(size_class));
+    for_each_live([&](const Block& block, SizeStrata& size, Fullness fullness) {
+      if (has_call(block)) return;
+      if (const Block* lender = size.of(fullness).next_lender())
+        lend(*lender, *blocks_->find_for_writing(block.address));
+    });
+  }
+
+ private:
+  template <class Visit>
+  void for_each_live(const Visit& visit) {
+    uint64_t covered = 0, last_usable = 0;
+    SizeStrata* size = nullptr;
+    blocks_->for_each_page(kAllAddresses, [&](std::span<const Block> page) {
+      if (page.empty()) return;
+      // A block counts in full for the page in which it starts, and with its rest for the next.
+      uint64_t used = minus_or_zero(covered, page_floor(page.front().address));
+      for (const Block& block : page) {
+        if (!block.live()) continue;
+        used += block.extent().size();
+        covered = block.end();
+      }
+      const Fullness fullness = fullness_of(used);
+      for (const Block& block : page) {
+        if (!block.live()) continue;
+        if (size == nullptr || block.usable != last_usable) size = &sizes_[size_class_of(block.usable)];
+        last_usable = block.usable;
+        visit(block, *size, fullness);
+      }
+    });
+  }
+
+  // The odds against the block's being recorded, as a sample or an extra sample.
+  double weight_of(const Block& block) const {
+    const uint64_t size = std::max<uint64_t>(block.size(), 1);
+    const double by_size = static_cast<double>(size) / static_cast<double>(trace_->start().sample_bytes);
+    return 1 / std::expm1(by_size + clues_->extra_rate_at(block.time));
+  }
+
+  void form_groups(SizeStrata& size, uint64_t earlier_blocks) const {
+    for (Stratum& stratum : size.strata) {
+      const uint64_t new_blocks = minus_or_zero(stratum.unnamed, earlier_blocks);
+      if (stratum.has_samples) {
+        stratum.form_groups(new_blocks);
+      } else if (new_blocks >= kHandful) {
+        keep_if_of_one_site(size);
+        if (size.freed.empty()) continue;
+        stratum.groups.emplace_back(size.freed, Range{0, stratum.unnamed}, static_cast<double>(new_blocks));
+      }
+    }
+  }
+
+  // Empties `size.freed` unless one line made nearly all of them, and all live samples of their size too.
+  void keep_if_of_one_site(SizeStrata& size) const {
+    const auto caller_of = [&](const Lender& lender) { return trace_->stacks().expand(lender.block.stack).front(); };
+    std::map<LocationId, size_t> counts;
+    for (const Lender& lender : size.freed) ++counts[caller_of(lender)];
+    const auto usual = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+    if (size.freed.size() < kHandful ||
+        static_cast<double>(usual->second) < kNearlyAll * static_cast<double>(size.freed.size())) {
+      return size.freed.clear();
+    }
+    const auto is_other = [&](const Lender& lender) { return caller_of(lender) != usual->first; };
+    std::erase_if(size.freed, is_other);
+    for (const Stratum& stratum : size.strata) {
+      if (std::ranges::any_of(stratum.lenders, is_other)) size.freed.clear();
+    }
+  }
+
+  // The size stays, so that the ledger does not depend on chance.
+  static void lend(const Block& lender, Block& block) {
+    block.stack = lender.stack;
+    block.thread = lender.thread;
+    // A freed block says nothing of how old a survivor is.
+    if (!lender.live()) return;
+    block.time = lender.time;
+    block.call = lender.call;
+  }
+
+  BlockMap* blocks_;
+  const StackClues* clues_;
+  const Trace* trace_;
+  absl::node_hash_map<uint64_t, SizeStrata> sizes_;
+};
+
+}  // namespace
+
+void estimate_stacks(BlockMap& blocks, const StackClues& clues, const Trace& trace) {
+  StackEstimate(blocks, clues, trace).run();
+}
+
+}  // namespace mprofiler::analyzer
