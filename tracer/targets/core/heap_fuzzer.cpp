@@ -89,10 +89,11 @@ class HeapFuzzer {
     // A reader also meets damage that came after it was made.
     std::unique_ptr<HeapReader> found;
     try {
-      if (looks_again && (found = inspector_->find_heap(process)) == nullptr) return;
+      if (looks_again) found = inspector_->find_heap(process);
     } catch (const Error&) {
       return;
     }
+    if (looks_again && found == nullptr) return;
     expect_promises_kept(read(looks_again ? *found : *reader_, process, wants_blocks_in_use));
   }
 
@@ -148,6 +149,7 @@ class HeapFuzzer {
   void apply(const Edit& edit, EditedProcess& process) const {
     const uint64_t address = choose(edit.word), other = choose(edit.value);
     const uint64_t old = process.read<uint64_t>(address).value_or(0), shift = edit.value >> 8 & 56;
+    const uint64_t small = edit.value % 256 - 128;  // it wraps around, and so may be negative
     // glibc mixes the address of a list's link into it.
     const uint64_t mask = edit.mangles % 4 == 0 ? address >> 12 : 0;
     uint64_t& word = process.words[address];
@@ -156,13 +158,13 @@ class HeapFuzzer {
         word = edit.value;
         break;
       case Edit::Change::set_small:
-        word = static_cast<int8_t>(edit.value);
+        word = small;
         break;
       case Edit::Change::flip_bit:
         word = old ^ uint64_t { 1 } << edit.value % 64;
         break;
       case Edit::Change::add:
-        word = old + (static_cast<int8_t>(edit.value) * (int64_t{1} << (edit.value >> 8) % 24));
+        word = old + (small << (edit.value >> 8) % 24);
         break;
       case Edit::Change::set_byte:
         word = (old & ~(uint64_t{0xff} << shift)) | (edit.value & 0xff) << shift;
