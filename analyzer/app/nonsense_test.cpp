@@ -12,7 +12,7 @@ namespace mprofiler::analyzer {
 namespace {
 
 Event nonsense_event(std::mt19937_64& random, StackId stack) {
-  constexpr uint64_t kBases[] = {0, TraceBuilder::kHeap, ThreadHeaps::kHeapSize * 5, uint64_t{1} << 55};
+  constexpr uint64_t kBases[] = {0, TraceBuilder::kHeap, ThreadHeaps::kUsualHeapSize * 5, uint64_t{1} << 55};
   const auto any_size = [&] { return random() % (uint64_t{1} << (random() % 8 == 0 ? 55 : random() % 20)); };
   Event event{.address = kBases[random() % 4] + (random() % 2 == 0 ? random() % 16 * 1024 : any_size()),
               .size = any_size(),

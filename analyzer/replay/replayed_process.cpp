@@ -222,7 +222,10 @@ void ReplayedProcess::adopt_reading(uint32_t sample, SampleStore& store) {
   read_at_ = own_events_;
   reading_ = std::move(reading);
   if (has_unrecorded_past(*trace_, id_)) clues_.on_late_reading(*reading_);
-  if (has_layout_) model_->on_reading(*reading_, modelled());
+  // The blocks of an allocator whose calls are not recorded would all count as free.
+  if (has_layout_ && reading_->record.allocator == trace_->process(id_).allocator) {
+    model_->on_reading(*reading_, *trace_, modelled());
+  }
 }
 
 }  // namespace mprofiler::analyzer

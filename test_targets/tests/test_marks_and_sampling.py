@@ -47,7 +47,7 @@ def test_a_mark_for_a_process_that_is_not_recorded():
         assert "not being recorded" in run(MPROFILER, "--mark", "x", "-p", process.pid, status=125).stderr
 
 
-def test_sampling_estimates_without_bias_and_refuses_layout_questions(trace):
+def test_sampling_estimates_without_bias(trace):
     output = record(trace, program("workloads/churn"), 1000000, 2, options=["--sample", "4K"]).stdout
     calls, size = (int(number) for number in output.split()[2:4])
     # About 30,000 samples: 5% is over five standard deviations for both.
@@ -55,7 +55,7 @@ def test_sampling_estimates_without_bias_and_refuses_layout_questions(trace):
     assert leaf_total(folded(trace, "calls"), "probe_leaf") == pytest.approx(calls, rel=0.05)
     assert leaf_total(folded(trace, "unfreed"), "probe_leaf") == 0
     assert "estimate" in manalyze("summary", trace).stdout
-    assert "sampled" in manalyze("snapshot", trace, "--at", "peak", status=3).stderr
+    assert manalyze_json("snapshot", trace, "--at", "exit")["ledger"]["measured"]
 
 
 @pytest.mark.parametrize("name, function, unfreed", [

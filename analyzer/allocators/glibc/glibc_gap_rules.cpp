@@ -105,16 +105,31 @@ class GlibcGapRules : public GapRules {
                         .overlaps = mappable_share > 0 ? bit_of(Cause::raised_threshold) : 0});
   }
 
+  // Without a reading of the fast bins, it is the highest freed block if that would fit one.
+  const Block* highest_fast_block(const Gap& gap) const {
+    if (!heap_.reading) {
+      const bool fits = gap.highest != nullptr && gap.highest->usable <= heap_.trim_limits.largest_fast_block;
+      return fits ? gap.highest : nullptr;
+    }
+    const std::vector<Reading::Run>& runs = heap_.reading->freed;
+    auto run = std::ranges::lower_bound(runs, gap.range.end, {}, &Reading::Run::address);
+    while (run != runs.begin() && (--run)->address >= gap.range.start) {
+      const logformat::BlockKind& kind = heap_.reading->record.kinds[run->kind];
+      if (kind.state != logformat::BlockKind::State::deferred) continue;
+      const Block* block = heap_.blocks.before(run->address + (run->count - 1) * kind.stride + 1);
+      return block != nullptr && !block->live() && gap.range.contains(block->address) ? block : nullptr;
+    }
+    return nullptr;
+  }
+
   void blame_top(const Region& region, const Gap& gap) {
     const TrimLimits& limits = heap_.trim_limits;
     const uint64_t allowed = std::max(limits.trim_threshold, limits.top_pad) + kTopRounding;
     const Block* blocker = gap.highest_cached;
     // glibc would have trimmed a top this large, so it must end above a block in a fast bin.
     const uint64_t top_start = blocker == nullptr ? gap.range.start : blocker->end();
-    if (gap.highest != nullptr && gap.highest->usable <= limits.largest_fast_block &&
-        minus_or_zero(gap.highest->end(), top_start) > allowed) {
-      blocker = gap.highest;
-    }
+    const Block* fast = highest_fast_block(gap);
+    if (fast != nullptr && minus_or_zero(fast->end(), top_start) > allowed) blocker = fast;
     if (blocker == nullptr) return blame_free_top(region, gap, gap.retained);
 
     const Gap under(heap_, gap.range.within({0, blocker->extent().start}));

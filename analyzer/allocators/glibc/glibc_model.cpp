@@ -6,14 +6,38 @@
 namespace mprofiler::analyzer {
 namespace {
 
+// Far more than the caches of any program hold, while a small trace can describe any number.
+constexpr uint64_t kMostCachedBlocks = 1 << 22;
+
+// The entry for a block that a reading found freed. glibc may have cut it from another, whose history it then takes.
+// Null if the calls say that a live block lies there.
+Block* claim_freed_block(uint64_t address, const logformat::BlockKind& kind, BlockMap& blocks) {
+  if (blocks.last_live_in({address, address + kind.usable}) != nullptr) return nullptr;
+  Block block;
+  block.stack = kind.stack;
+  if (const Block* earlier = blocks.before(address + 1); earlier != nullptr && earlier->end() > address) {
+    if (earlier->live()) return nullptr;
+    block = *earlier;
+  }
+  block.address = address;
+  block.usable = kind.usable;
+  block.placement = kind.placement;
+  block.state = Block::State::freed;
+  std::vector<Block> none;
+  blocks.insert(block, none);
+  return blocks.find_for_writing(address);
+}
+
 class GlibcModel : public HeapModel {
  public:
   GlibcModel(const logformat::Process& process, GlibcSettings settings)
-      : brk_heap_{process.heap_start, process.initial_break}, settings_(std::move(settings)) {}
+      : brk_heap_{process.heap_start, process.initial_break},
+        settings_(std::move(settings)),
+        thread_heaps_(settings_.heap_size) {}
 
   std::unique_ptr<HeapModel> clone() const override { return std::make_unique<GlibcModel>(*this); }
   void serialize(Archive& archive) override {
-    archive(brk_heap_, last_brk_growth_, settings_, thread_heaps_, threads_, thread_slots_);
+    archive(brk_heap_, last_brk_growth_, settings_, thread_heaps_, threads_, thread_slots_, cached_elsewhere_);
   }
 
   void on_allocate(const Event& event, uint64_t index, ModelledHeap heap) override {
@@ -43,6 +67,7 @@ class GlibcModel : public HeapModel {
   }
 
   void on_fork() override {
+    disown_caches();
     threads_ = std::vector<ThreadState>();
     thread_slots_ = {};
     recent_thread_.reset();
@@ -50,6 +75,16 @@ class GlibcModel : public HeapModel {
 
   void on_sample(const PageSample& sample, ModelledHeap heap) override {
     thread_heaps_.adopt(sample, heap.blocks, heap.pages);
+  }
+
+  void on_reading(const Reading& reading, const Trace& trace, ModelledHeap heap) override {
+    settings_.adopt(reading);
+    restore_caches(reading, trace, heap);
+    thread_heaps_.adopt(reading, heap.blocks, heap.pages);
+    // Where the main arena cannot move the break, it maps memory, and no event shows that.
+    for (const Region& region : reading.regions) {
+      if (region.kind == Region::Kind::brk_heap) heap.pages.add_space(region.range);
+    }
   }
 
   // glibc writes a header into the first page, so if that is gone, so is the block.
@@ -88,9 +123,48 @@ class GlibcModel : public HeapModel {
   }
 
   void flush_cache(ThreadId thread, ModelledHeap heap) {
-    for (const uint64_t address : state_of(thread).cache.flush(heap.blocks)) {
+    ThreadCache& cache = state_of(thread).cache;
+    const std::vector<uint64_t> addresses = cache.take_all();
+    cache.close();
+    for (const uint64_t address : addresses) mark_as_uncached(address, heap.blocks);
+    for (const uint64_t address : addresses) {
       const Block* block = heap.blocks.find(address);
       if (block != nullptr && !block->live()) return_to_arena(*block, false, heap);
+    }
+  }
+
+  void disown_caches() {
+    for (ThreadState& thread : threads_) {
+      const std::vector<uint64_t> addresses = thread.cache.take_all();
+      cached_elsewhere_.insert(cached_elsewhere_.end(), addresses.begin(), addresses.end());
+    }
+  }
+
+  void restore_caches(const Reading& reading, const Trace& trace, ModelledHeap heap) {
+    const auto is_cached = [](const logformat::BlockKind& kind) {
+      return kind.state == logformat::BlockKind::State::cached && kind.placement != Placement::unknown;
+    };
+    uint64_t work = threads_.size() + reading.freed.size();
+    for (const logformat::BlockKind& kind : reading.record.kinds) work += is_cached(kind) ? kind.blocks : 0;
+    if (work > kMostCachedBlocks || !heap.pages.try_spend(work)) return;
+
+    disown_caches();
+    for (const uint64_t address : std::exchange(cached_elsewhere_, {})) mark_as_uncached(address, heap.blocks);
+    // The kernel reuses ids, so the latest thread has it.
+    absl::flat_hash_map<uint32_t, ThreadId> by_tid;
+    for (const auto& [thread, slot] : thread_slots_) {
+      ThreadId& latest = by_tid[trace.thread(thread).tid];
+      latest = std::max(latest, thread);
+    }
+    for (const Reading::Run& run : reading.freed) {
+      const logformat::BlockKind& kind = reading.record.kinds[run.kind];
+      const auto owner = by_tid.find(kind.tid);
+      for (uint64_t index = 0; index < run.count && is_cached(kind); ++index) {
+        Block* block = claim_freed_block(run.address + index * kind.stride, kind, heap.blocks);
+        if (block == nullptr || (owner != by_tid.end() && state_of(owner->second).cache.restore(*block))) continue;
+        block->state = Block::State::cached;
+        cached_elsewhere_.push_back(block->address);
+      }
     }
   }
 
@@ -119,10 +193,10 @@ class GlibcModel : public HeapModel {
 
   Region first_region_of(Range run) const {
     const auto& heaps = thread_heaps_.all();
-    const auto heap = heaps.lower_bound(ThreadHeaps::start_of(run.start));
+    const auto heap = heaps.lower_bound(thread_heaps_.start_of(run.start));
     if (heap != heaps.end() && heap->first <= run.start) {
       const auto last = heap->second.next == 0 ? heap : heaps.find(heap->second.next);
-      return {.range = {run.start, std::min(run.end, heap->first + ThreadHeaps::kHeapSize)},
+      return {.range = {run.start, std::min(run.end, heap->first + thread_heaps_.heap_size())},
               .kind = Region::Kind::thread_heap,
               .arena = heap->second.arena,
               .has_top = heap->second.next == 0,
@@ -143,6 +217,7 @@ class GlibcModel : public HeapModel {
   ThreadHeaps thread_heaps_;
   std::vector<ThreadState> threads_;
   absl::flat_hash_map<ThreadId, uint32_t> thread_slots_;
+  std::vector<uint64_t> cached_elsewhere_;  // blocks that are marked as cached, but are in none of those caches
   std::optional<ThreadId> recent_thread_;
   uint32_t recent_slot_ = 0;
 };

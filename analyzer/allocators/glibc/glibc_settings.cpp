@@ -4,13 +4,24 @@
 
 #include <cstdlib>
 
-#include "analyzer/allocators/glibc/thread_cache.h"
+#include "analyzer/allocators/glibc/glibc.h"
 
 namespace mprofiler::analyzer {
+namespace {
+
+// `hugetlb` is 2 for the kernel's default size of huge pages, or else a size. The kernel has only these two.
+uint64_t heap_size_with(uint64_t hugetlb) {
+  constexpr uint64_t kHugePage = 2 * kMiB, kGiganticPage = 1024 * kMiB, kPagesPerHeap = 4;
+  if (hugetlb == 2) hugetlb = kHugePage;
+  return hugetlb == kHugePage || hugetlb == kGiganticPage ? kPagesPerHeap * hugetlb : ThreadHeaps::kUsualHeapSize;
+}
+
+}  // namespace
 
 void GlibcSettings::apply(const Setting& setting, const std::string& text) {
   const uint64_t value = std::strtoull(text.c_str(), nullptr, 0);
-  if (setting.name == "tcache_count") cache_depth = std::min(value, ThreadCache::kDefaultDepth);
+  if (setting.name == "tcache_count") cache_depth = std::min(value, ThreadCache::kLargestDepth);
+  if (setting.name == "hugetlb") heap_size = heap_size_with(value);
   apply_mallopt(setting.parameter, value);
 }
 
@@ -32,6 +43,16 @@ void GlibcSettings::on_mapped_release(const Block& block, const Event& release) 
   trim.trim_threshold = 2 * size;
   raises.push_back(
       {.threshold = size, .time = release.time, .allocated_by = block.stack, .released_by = release.stack});
+}
+
+void GlibcSettings::adopt(const Reading& reading) {
+  const bool was_dynamic = dynamic;
+  for (const Setting& setting : glibc_allocator().facts.settings) {
+    if (const auto text = reading.setting(setting.name)) apply(setting, *text);
+  }
+  // A raise that glibc has not made shows that someone has fixed the thresholds unseen.
+  const auto is_untrue = [&](const ThresholdRaise& raise) { return raise.threshold > mmap_threshold; };
+  dynamic = std::erase_if(raises, is_untrue) == 0 && was_dynamic;
 }
 
 }  // namespace mprofiler::analyzer

@@ -1,8 +1,7 @@
 // Follows which freed blocks sit in one thread's glibc cache, where glibc treats them as in use. glibc also fills the
-// cache from its bins, which no event shows; the next malloc of that size corrects the model.
+// cache from its bins, which no event shows; the next malloc of that size, or the next reading, corrects the model.
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "analyzer/layout/block_map.h"
@@ -12,32 +11,40 @@ namespace mprofiler::analyzer {
 class ThreadCache {
  public:
   static constexpr uint64_t kDefaultDepth = 7;
+  // A bin is searched from end to end, so a deeper one is followed only this far.
+  static constexpr uint64_t kLargestDepth = 256;
 
   // Marks the freed block as cached, if there is room for it.
   bool offer(Block& freed, uint64_t depth) {
     const uint64_t index = (freed.usable - kSmallestUsable) / kStep;
     if (index >= kBins || ended_) return false;
     if (bins_.empty()) bins_.resize(kBins);
-    Bin& bin = bins_[index];
-    if (bin.count >= depth) return false;
-    bin.addresses[bin.count++] = freed.address;
+    std::vector<uint64_t>& addresses = bins_[index].addresses;
+    if (addresses.size() >= depth) return false;
+    addresses.push_back(freed.address);
     freed.state = Block::State::cached;
     return true;
   }
 
+  // As offer, for a block that a reading found here. A reading does not say in which order they will be reused.
+  bool restore(Block& freed);
+
   void on_allocate(const Event& event, BlockMap& blocks) {
     const uint64_t index = minus_or_zero(event.size + kStep - 1, kSmallestUsable) / kStep;
-    if (index >= bins_.size() || bins_[index].count == 0) return;
+    if (index >= bins_.size() || bins_[index].addresses.empty()) return;
     Bin& bin = bins_[index];
-    if (bin.addresses[bin.count - 1] == event.address) {
-      --bin.count;
-    } else if (event.call == Call::malloc || event.call == Call::new_object || event.call == Call::new_array) {
+    if (bin.addresses.back() == event.address && bin.addresses.size() > bin.unordered) {
+      bin.addresses.pop_back();
+    } else if (event.call == Call::malloc || event.call == Call::new_object || event.call == Call::new_array ||
+               (bin.unordered != 0 && std::ranges::count(bin.addresses, event.address) != 0)) {
       unwind(bin, event.address, blocks);
     }
   }
 
-  // At the thread's end. Returns the addresses that were cached.
-  std::vector<uint64_t> flush(BlockMap& blocks);
+  // Empties it, and returns the addresses that it held. Their blocks keep their state.
+  std::vector<uint64_t> take_all();
+  // The thread has ended, and caches no more.
+  void close() { ended_ = true; }
 
   void serialize(auto& archive) { archive(bins_, ended_); }
 
@@ -45,8 +52,10 @@ class ThreadCache {
   static constexpr uint64_t kBins = 64, kSmallestUsable = 24, kStep = 16;
 
   struct Bin {
-    uint64_t count = 0;
-    std::array<uint64_t, kDefaultDepth> addresses{};
+    std::vector<uint64_t> addresses;  // the newest is last
+    uint64_t unordered = 0;           // so many of the first come from a reading
+
+    void serialize(auto& archive) { archive(addresses, unordered); }
   };
 
   static void unwind(Bin& bin, uint64_t taken, BlockMap& blocks);
@@ -54,5 +63,8 @@ class ThreadCache {
   std::vector<Bin> bins_;
   bool ended_ = false;
 };
+
+// The block at this address, if there still is one, is in no cache.
+void mark_as_uncached(uint64_t address, BlockMap& blocks);
 
 }  // namespace mprofiler::analyzer

@@ -1,5 +1,7 @@
 #include "analyzer/allocators/glibc/thread_heaps.h"
 
+#include <bit>
+
 #include "analyzer/layout/occupancy.h"
 
 namespace mprofiler::analyzer {
@@ -8,6 +10,16 @@ namespace {
 // An arena's first heap begins with the arena's own state, which is larger than this; later heaps do not.
 constexpr uint64_t kArenaStateSize = 2048;
 constexpr uint64_t kSmallestChunk = 32;
+
+// The nearest size to `assumed` at which each heap has a place of its own. 0 if there is none.
+uint64_t heap_size_for(const std::vector<Region>& heaps, uint64_t assumed) {
+  uint64_t least = kPageSize, most = kAllAddresses.end;
+  for (const Region& heap : heaps) {
+    least = std::max(least, std::bit_ceil(heap.range.size()));
+    most = std::min(most, heap.range.start & -heap.range.start);
+  }
+  return least <= most ? std::clamp(assumed, least, most) : 0;
+}
 
 }  // namespace
 
@@ -33,7 +45,7 @@ void ThreadHeaps::on_allocate(const Block& block, uint64_t index, uint64_t& thre
   heap.used_end = block.end();
   heap.top_freed = 0;
   if (block.end() > heap.end) {
-    const uint64_t end = std::min(page_ceil(block.end()), start + kHeapSize);
+    const uint64_t end = std::min(page_ceil(block.end()), start + heap_size_);
     pages.add_space({heap.end, end});
     heap.end = end;
     heap.last_growth = index;
@@ -53,11 +65,11 @@ void ThreadHeaps::shrink(Entry entry, const TrimLimits& limits, BlockMap& blocks
   while (entry != heaps_.end()) {
     const uint64_t start = entry->first;
     Heap& heap = entry->second;
-    const Block* highest = blocks.last_in_use({start, start + kHeapSize});
+    const Block* highest = blocks.last_in_use({start, start + heap_size_});
     heap.used_end = highest == nullptr ? start : highest->end();
     heap.top_freed = 0;
     std::vector<Block> none;
-    blocks.erase({highest == nullptr ? start : highest->address + 1, start + kHeapSize}, none);
+    blocks.erase({highest == nullptr ? start : highest->address + 1, start + heap_size_}, none);
 
     if (highest == nullptr && heap.previous != 0) {
       const uint64_t previous = heap.previous;
@@ -93,7 +105,7 @@ void ThreadHeaps::forget(Range range, const BlockMap& blocks, ResidencyEstimate&
 void ThreadHeaps::adopt(const PageSample& sample, const BlockMap& blocks, ResidencyEstimate& pages) {
   if (!pages.try_spend(heaps_.size())) return;
   for (auto entry = heaps_.begin(); entry != heaps_.end();) {
-    const Range window{entry->first, entry->first + kHeapSize};
+    const Range window{entry->first, entry->first + heap_size_};
     Heap& heap = entry->second;
     uint64_t end = window.start;
     sample.resident.for_each(window, [&](Range run) { end = run.end; });
@@ -113,6 +125,46 @@ void ThreadHeaps::adopt(const PageSample& sample, const BlockMap& blocks, Reside
     heap.end = end;
 
     ++entry;
+  }
+}
+
+void ThreadHeaps::adopt(const Reading& reading, const BlockMap& blocks, ResidencyEstimate& pages) {
+  std::vector<Region> regions = reading.regions;
+  std::erase_if(regions, [](const Region& region) { return region.kind != Region::Kind::thread_heap; });
+  const uint64_t heap_size = heap_size_for(regions, heap_size_);
+  if (heap_size == 0 || !pages.try_spend(heaps_.size() + regions.size())) return;
+
+  std::map<uint64_t, Heap> read;
+  RangeSet space;
+  for (const Region& region : regions) {
+    const auto known = heaps_.find(start_of(region.range.start));
+    const Block* highest = blocks.last_in_use(region.range);
+    read[region.range.start] = {.end = region.range.end,
+                                .used_end = highest != nullptr ? highest->end() : region.range.start,
+                                .last_growth = known != heaps_.end() ? known->second.last_growth : 0,
+                                .arena = region.arena};
+    space.add(region.range);
+  }
+  for (const auto& [start, heap] : heaps_) {
+    for (const Range gone : missing_from(space, {start, heap.end})) pages.remove_unused_space(gone, blocks);
+  }
+  for (const Region& region : regions) pages.add_space(region.range);
+  heap_size_ = heap_size;
+  heaps_ = std::move(read);
+  link_heaps(std::move(regions));
+}
+
+// A reading shows only which heap of an arena is its last. The others follow the order in which they filled up, or else
+// descend, as new mappings do.
+void ThreadHeaps::link_heaps(std::vector<Region> ordered) {
+  std::ranges::sort(ordered, {}, [&](const Region& region) {
+    return std::tuple(region.arena, region.has_top, heaps_.at(region.range.start).last_growth, ~region.range.start);
+  });
+  for (size_t index = 0; index < ordered.size(); ++index) {
+    arena_count_ = std::max(arena_count_, ordered[index].arena);
+    if (index == 0 || ordered[index - 1].arena != ordered[index].arena) continue;
+    heaps_.at(ordered[index].range.start).previous = ordered[index - 1].range.start;
+    heaps_.at(ordered[index - 1].range.start).next = ordered[index].range.start;
   }
 }
 

@@ -1,5 +1,5 @@
 // The heaps of glibc's non-main arenas. They grow and shrink by calls that the trace does not hold, so this follows
-// glibc's rules between residency samples and is put right at each.
+// glibc's rules between residency samples and is put right at each, and more fully at a reading.
 #pragma once
 
 #include <map>
@@ -11,7 +11,8 @@ namespace mprofiler::analyzer {
 
 class ThreadHeaps {
  public:
-  static constexpr uint64_t kHeapSize = 64 * kMiB;
+  // Each heap has this much room, and starts at a multiple of it. With `hugetlb`, it is four huge pages instead.
+  static constexpr uint64_t kUsualHeapSize = 64 * kMiB;
 
   struct Heap {
     uint64_t end = 0;          // of its pages
@@ -23,7 +24,11 @@ class ThreadHeaps {
     uint32_t top_freed = 0;    // whether the highest block was freed since the top was last looked at
   };
 
-  static uint64_t start_of(uint64_t address) { return address & ~(kHeapSize - 1); }
+  // `heap_size` is a power of two.
+  explicit ThreadHeaps(uint64_t heap_size) : heap_size_(heap_size) {}
+
+  uint64_t heap_size() const { return heap_size_; }
+  uint64_t start_of(uint64_t address) const { return address & ~(heap_size_ - 1); }
 
   // By their start.
   const std::map<uint64_t, Heap>& all() const { return heaps_; }
@@ -35,15 +40,19 @@ class ThreadHeaps {
   // Something else now lies at these addresses.
   void forget(Range range, const BlockMap& blocks, ResidencyEstimate& pages);
   void adopt(const PageSample& sample, const BlockMap& blocks, ResidencyEstimate& pages);
+  // Replaces all heaps by those that were read.
+  void adopt(const Reading& reading, const BlockMap& blocks, ResidencyEstimate& pages);
 
-  void serialize(auto& archive) { archive(heaps_, arena_count_); }
+  void serialize(auto& archive) { archive(heap_size_, heaps_, arena_count_); }
 
  private:
   using Entry = std::map<uint64_t, Heap>::iterator;
 
   void shrink(Entry entry, const TrimLimits& limits, BlockMap& blocks, ResidencyEstimate& pages);
   Entry remove(Entry entry, const BlockMap& blocks, ResidencyEstimate& pages);
+  void link_heaps(std::vector<Region> ordered);
 
+  uint64_t heap_size_;
   std::map<uint64_t, Heap> heaps_;
   uint32_t arena_count_ = 0;
 };

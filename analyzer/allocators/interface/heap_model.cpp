@@ -23,6 +23,23 @@ void HeapModel::on_sample(const PageSample& sample, ModelledHeap heap) {
   }
 }
 
+// Calls only show pages on which a block has lain, and not which of them the allocator has given up or put to other
+// use.
+void HeapModel::on_reading(const Reading& reading, const Trace& /*trace*/, ModelledHeap heap) {
+  if (!heap.pages.try_spend(heap.pages.space().run_count() + reading.regions.size())) return;
+  RangeSet space;
+  for (const Region& region : reading.regions) {
+    if (region.kind == Region::Kind::allocator) space.add(region.range);
+  }
+  if (space.bytes() == 0) return;
+  reading.metadata.for_each(kAllAddresses, [&](Range run) { space.remove(run.whole_pages()); });
+  for (const Range run : heap.pages.space().runs()) {
+    for (const Range gone : missing_from(space, run)) heap.pages.remove_unused_space(gone, heap.blocks);
+  }
+  space.for_each(kAllAddresses, [&](Range run) { heap.pages.add_space(run); });
+  on_sample(*reading.sample, heap);
+}
+
 void HeapModel::describe(HeapLayout& layout) const {
   layout.space.for_each(kAllAddresses, [&](Range run) { layout.regions.push_back({.range = run}); });
 }

@@ -5,6 +5,7 @@
 #include "analyzer/allocators/interface/residency_estimate.h"
 #include "analyzer/layout/archive.h"
 #include "analyzer/layout/heap_layout.h"
+#include "analyzer/trace/trace.h"
 
 namespace mprofiler::analyzer {
 
@@ -34,7 +35,7 @@ class HeapModel {
   // After the pages were set to those of the sample.
   virtual void on_sample(const PageSample& sample, ModelledHeap heap);
   // After on_sample, if the allocator's structures were read at the same moment.
-  virtual void on_reading(const Reading& /*reading*/, ModelledHeap /*heap*/) {}
+  virtual void on_reading(const Reading& reading, const Trace& trace, ModelledHeap heap);
 
   // Whether a later sample still shows the memory of a block that starts in this page.
   virtual bool is_shown_by(const PageSample& later, uint64_t page) const { return later.mapping_at(page) != nullptr; }

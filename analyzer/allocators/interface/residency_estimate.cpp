@@ -43,6 +43,13 @@ void ResidencyEstimate::remove_space(Range pages, const BlockMap& blocks) {
   recent_runs_ = {};
 }
 
+void ResidencyEstimate::remove_unused_space(Range pages, const BlockMap& blocks) {
+  std::vector<Range> unused;
+  const Occupancy occupancy = measure_occupancy(blocks, pages, [&](Range gap) { unused.push_back(gap.whole_pages()); });
+  budget_ -= static_cast<int64_t>(occupancy.pages_visited);
+  for (const Range part : unused) remove_space(part, blocks);
+}
+
 void ResidencyEstimate::touch(Range pages, const BlockMap& blocks) {
   if (resident_.run_at(pages.start).end >= pages.end) return;
   for (Range added : missing_from(resident_, pages)) {

@@ -31,6 +31,8 @@ class ResidencyEstimate {
   // These take whole pages. `blocks` must hold the live blocks that occupy() was told of.
   void add_space(Range pages);
   void remove_space(Range pages, const BlockMap& blocks);
+  // Leaves the pages that live blocks lie on.
+  void remove_unused_space(Range pages, const BlockMap& blocks);
   void touch(Range pages, const BlockMap& blocks);
   void drop(Range pages, const BlockMap& blocks);
   // Makes resident what `sample` shows so.
