@@ -13,6 +13,7 @@
 namespace mprofiler::tracer {
 namespace {
 
+constexpr uint64_t kTimeBetweenChecks = 5'000'000;
 constexpr unsigned kMostAttempts = 6;
 // Long enough for the process to finish the call that it was in, and to serve what has queued up.
 constexpr useconds_t kRestBetweenAttempts = 10'000;
@@ -51,7 +52,7 @@ HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, co
   if (inside && on_doubt == OnDoubt::abandon && !standstill.is_stopped_by_others()) throw Abandoned();
 
   // The checks take a tenth of the time at most, however many threads there are.
-  constexpr uint64_t kTimeBetweenChecks = 5'000'000, kReadingPerCheck = 9;
+  constexpr uint64_t kReadingPerCheck = 9;
   uint64_t next_check = monotonic_nanoseconds() + kTimeBetweenChecks;
   const absl::Cleanup ends_checks = [this] { process_.set_check(nullptr); };
   process_.set_check([&] {
@@ -94,13 +95,22 @@ HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, co
   return result;
 }
 
-HeapReading RunningHeap::read_unchecked(const Options& options) {
+std::optional<HeapReading> RunningHeap::read_unchecked(const Options& options) try {
+  uint64_t next_check = monotonic_nanoseconds() + kTimeBetweenChecks;
+  const absl::Cleanup ends_checks = [this] { process_.set_check(nullptr); };
+  process_.set_check([&] {
+    if (monotonic_nanoseconds() < next_check) return;
+    if (is_cancelled(options)) throw Abandoned();
+    next_check = monotonic_nanoseconds() + kTimeBetweenChecks;
+  });
   process_.refresh();
   list_threads();
   HeapReaders::Unfinished result = readers_->read(process_, process_.written_bytes(), options.wants_blocks_in_use);
   if (options.while_still) options.while_still(process_);
   process_.require_image();
   return std::move(result).finish();
+} catch (const Abandoned&) {
+  return std::nullopt;
 }
 
 std::optional<HeapReading> RunningHeap::read_asleep(const Options& options, bool is_only_way) try {

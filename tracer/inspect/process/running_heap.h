@@ -52,7 +52,7 @@ class RunningHeap {
   void list_threads();
   void find_readers();
   HeapReaders::Unfinished read_still(const Standstill& standstill, const Options& options, OnDoubt on_doubt);
-  HeapReading read_unchecked(const Options& options);
+  std::optional<HeapReading> read_unchecked(const Options& options);
   std::optional<HeapReading> read_asleep(const Options& options, bool is_only_way);
   std::optional<HeapReading> read_stopped(const Options& options);
 

@@ -71,6 +71,10 @@ RunningHeap::Options HeapReadings::options_for(const Request& request) const {
     options.stopping = request.why_not_to_pause ? Stopping::never : Stopping::if_needed;
     options.waiting_thread = find_thread(image_.pid(), request.waiting_thread);
   }
+  if (!plan_.needs_reading) {
+    const uint64_t limit = thread_cpu_time() + ReadingSchedule::longest_correction(request.occasion, recording_.now());
+    options.is_cancelled = [&request, limit] { return request.has_new_calls() || thread_cpu_time() > limit; };
+  }
   return options;
 }
 

@@ -44,7 +44,7 @@ double ReadingSchedule::mark_debt_at(const Image& image, uint64_t now) const {
 }
 
 bool ReadingSchedule::allows(const Image& image, Occasion occasion, uint64_t rss_anon, uint64_t now) const {
-  const bool is_wanted_mark = image.needs_reading && occasion != Occasion::periodic && occasion != Occasion::end;
+  const bool is_wanted_mark = image.needs_reading && reason_of(occasion) == logformat::Residency::Reason::mark;
   if (!is_wanted_mark && !is_worth_reading(image, rss_anon)) return false;
   const uint64_t budget = (image.needs_reading ? kAllowanceIfNeeded : kAllowanceToCorrect) + now / kTimePerRequested;
   switch (occasion) {
@@ -63,6 +63,12 @@ bool ReadingSchedule::allows(const Image& image, Occasion occasion, uint64_t rss
       return image.is_root || spent_at_ends_ < budget || rss_anon > 2 * largest_at_end_;
   }
   return false;
+}
+
+// A mark is a moment that the user cares about.
+uint64_t ReadingSchedule::longest_correction(Occasion occasion, uint64_t now) {
+  const bool is_mark = reason_of(occasion) == logformat::Residency::Reason::mark;
+  return (is_mark ? kAllowanceIfNeeded : kAllowanceToCorrect) + now / kTimePerRequested;
 }
 
 void ReadingSchedule::charge(Image& image, Occasion occasion, uint64_t rss_anon, uint64_t began, uint64_t now) {

@@ -42,6 +42,8 @@ class ReadingSchedule {
   // Whether a heap of this size is read at all.
   static bool is_worth_reading(const Image& image, uint64_t rss_anon);
   bool allows(const Image& image, Occasion occasion, uint64_t rss_anon, uint64_t now) const;
+  // The CPU time after which a reading that only corrects a full recording is given up.
+  static uint64_t longest_correction(Occasion occasion, uint64_t now);
   // After every attempt, whether or not it gave a reading.
   void charge(Image& image, Occasion occasion, uint64_t rss_anon, uint64_t began, uint64_t now);
   // Its next periodic reading is a whole interval away, or after a failure a part of one.
