@@ -58,7 +58,9 @@ class LenderGroup {
 
   // Null if the block with this rank is not served. Ranks must ascend.
   const Block* lender_for(uint64_t rank) {
-    if (!served_.contains(rank) || (credit_ += density_) < 1) return nullptr;
+    if (!served_.contains(rank)) return nullptr;
+    credit_ += density_;
+    if (credit_ < 1) return nullptr;
     credit_ -= 1;
     // Steps of the golden ratio spread evenly over any stretch of them.
     turn_ += 0x9E3779B9;
@@ -82,13 +84,8 @@ struct Stratum {
   uint64_t next_rank = 0;
   size_t next_group = 0;
 
-  // `new_blocks` of the unnamed are known to be younger than the recording.
-  void form_groups(uint64_t new_blocks) {
-    const double total = weight_of(lenders);
-    if (total <= 0) return;
-    const double scale = new_blocks == unnamed
-                             ? kMostShortfall
-                             : std::clamp(static_cast<double>(new_blocks) / total, 1.0, kMostShortfall);
+  // Each lender serves at most `scale` times its weight.
+  void form_groups(double scale) {
     const size_t count = std::max<size_t>(lenders.size() / kLendersPerGroup, 1);
     Range ranks;
     for (size_t group = 0; group < count; ++group) {
@@ -119,6 +116,23 @@ struct SizeStrata {
   Stratum& of(Fullness fullness) {
     const bool joins_other = !strata[fullness].has_samples && strata[fullness ^ 1].has_samples;
     return strata[joins_other ? fullness ^ 1 : fullness];
+  }
+
+  // By how much the weights are off. What the size has gained since the recording began is surely new. If the samples
+  // agree with that gain within their error, it is the better figure; if they say more, old blocks were replaced.
+  double correction(uint64_t earlier_blocks) const {
+    constexpr double kDeviations = 3;
+    uint64_t unnamed = 0;
+    double total = 0, variance = 0;
+    for (const Stratum& stratum : strata) {
+      unnamed += stratum.unnamed;
+      for (const Lender& lender : stratum.lenders) {
+        total += lender.weight;
+        variance += lender.weight * lender.weight;
+      }
+    }
+    const auto gain = static_cast<double>(minus_or_zero(unnamed, earlier_blocks));
+    return gain > 0 && total > 0 && gain >= total - kDeviations * std::sqrt(variance) ? gain / total : 1;
   }
 };
 
@@ -182,10 +196,13 @@ class StackEstimate {
   }
 
   void form_groups(SizeStrata& size, uint64_t earlier_blocks) const {
+    const double correction = earlier_blocks == 0 ? kMostShortfall : size.correction(earlier_blocks);
     for (Stratum& stratum : size.strata) {
       const uint64_t new_blocks = minus_or_zero(stratum.unnamed, earlier_blocks);
       if (stratum.has_samples) {
-        stratum.form_groups(new_blocks);
+        const double total = Stratum::weight_of(stratum.lenders);
+        if (total <= 0) continue;
+        stratum.form_groups(std::min(std::max(correction, static_cast<double>(new_blocks) / total), kMostShortfall));
       } else if (new_blocks >= kHandful) {
         keep_if_of_one_site(size);
         if (size.freed.empty()) continue;

@@ -42,7 +42,6 @@ def saving(command):
     (SLAB_SURVIVORS, "add_session", "add_scratch"),
     ((*SURVIVORS, "one_site"), "add_session", "add_session"),
     ((*SURVIVORS, "table"), "add_session", "add_scratch"),
-    ((*SURVIVORS, "table", "fork"), "add_session", "add_scratch"),
     (("sampled/cxx_survivors",), "index_word", "read_line"),
 ])
 def test_the_culprit_is_first_with_what_its_fix_saves(trace, command, culprit, neighbour):
@@ -63,8 +62,16 @@ def test_it_agrees_with_a_full_trace(tmp_path, command, culprit, allocator):
 
 def test_young_bystanders_are_not_blamed_for_pages_that_old_blocks_hold(trace):
     command = (*SURVIVORS, "bystanders")
-    blame = blame_of(trace, command)
+    # Requests are three of four blocks. That share is estimated, and with 512K it can be a third off.
+    blame = blame_of(trace, command, ("--sample", "8K"))
     assert blame[0]["function"] == "add_session" and blame[0]["bytes"] > 0.6 * saving(command)
+
+
+def test_a_forked_child_names_its_own_blocks_and_not_those_that_it_inherits(trace):
+    record(trace, program(SURVIVORS[0]), "table", "fork", options=("--sample", "8K"))
+    blame = snapshot_of(trace)["blame"]
+    assert blame[0]["function"] == "add_session" and blame[0]["bytes"] > 0.6 * saving(SURVIVORS)
+    assert blame[0]["live_blocks"] < 1.4 * 8192
 
 
 def test_the_estimate_is_labelled_and_repeatable(trace):
@@ -80,7 +87,8 @@ def test_extra_samples_are_listed_but_count_in_no_total(trace):
     taken, freed = ([(event["address"], event["size"]) for event in events if event["kind"] == kind]
                     for kind in ("extra_allocate", "extra_release"))
     assert taken == freed and 500 < len(taken) < 2000
-    assert manalyze_json("summary", trace)["allocations"] == 0 or len(events) > 2 * len(taken)
+    samples = manalyze_json("events", trace, "--kind", "allocate")["events"]
+    assert bool(manalyze_json("summary", trace)["allocations"]) == bool(samples)
 
 
 def attach_after(trace, steps, options, *flags):
@@ -94,6 +102,7 @@ def attach_after(trace, steps, options, *flags):
         assert read_line(process.stdout) == "waiting\n"
         advance(steps)
         with attached(trace, "-p", process.pid, *options):
+            run(MPROFILER, "--mark", "first", "-p", process.pid)
             advance(2 - steps)
             run(MPROFILER, "--mark", "last", "-p", process.pid)
     return snapshot_of(trace, "last")["blame"]
