@@ -264,7 +264,7 @@ def test_a_cut_core_gives_what_is_left(tmp_path, make_core):
     for name, contents in ("plain", core.read_bytes()[:512 * KIB]), ("zstd", packed[:len(packed) // 2]):
         (tmp_path / "cut").write_bytes(contents)
         outcome = read_core(tmp_path / "cut", tmp_path / name)
-        assert "cut short" in outcome.problems[0] and outcome.blocks > 0
+        assert "cut short" in outcome.problems[0] and summary(tmp_path / name)["reading"]["blocks"] > 0
         assert not summary(tmp_path / name)["complete"]
         assert 0 < rss_anon(tmp_path / name) < rss_anon(tmp_path / "whole")
     left = summary(tmp_path / "plain")["reading"]
