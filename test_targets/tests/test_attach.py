@@ -138,7 +138,7 @@ def test_a_process_whose_first_thread_has_ended(trace, name):
         wait_until(lambda: server.status("State").startswith("Z"))
         assert check_round(trace, server) == 0
     assert "no_first_thread" in (trace / "statinfo.txt").read_text()
-    assert "RSS reached" in manalyze("summary", trace).stdout
+    assert manalyze_json("summary", trace)["ledger"]["live"] == pytest.approx(1000 * 4000, rel=0.02)
 
 
 def test_no_trace_loads_nothing(trace):

@@ -79,8 +79,10 @@ def test_cpu(tmp_path):
     assert top["function"] == "spin" and top["after"] > 3 * top["before"]
 
 
-def test_a_sampled_trace_is_labelled_and_has_no_ledger(runs, trace):
+def test_a_sampled_trace_is_labelled_and_has_a_ledger_only_by_readings(runs, trace):
     record(trace, PHASES, 3000, options=("--sample", "16K"))
+    assert manalyze_json("diff", runs / "few", trace)["ledger"]["pinned"]["after"] is not None
+    record(trace, PHASES, 3000, options=("--sample", "16K", "--no-readings"))
     difference = manalyze_json("diff", runs / "few", trace, *WRAPPER)
     assert difference["after"]["sampled"] and difference["ledger"]["pinned"]["after"] is None
     assert difference["totals"]["temporary"]["after"] is None

@@ -189,8 +189,10 @@ def test_csv_keeps_to_the_scope(known):
         ("4096", True), ("4096", False)]
 
 
-def test_a_sampled_trace_is_labelled_and_has_no_waste(trace):
+def test_a_sampled_trace_is_labelled_and_has_waste_only_by_readings(trace):
     record(trace, program("fragmentation/pinned_pages"), options=["--sample", "16K"])
+    assert "waste" in pprof(trace, "--metric", "waste")[1]
+    record(trace, program("fragmentation/pinned_pages"), options=["--sample", "16K", "--no-readings"])
     allocated = 8192 * 1016 + 16384 * (8 * 488 + 56)
     _, columns = pprof(trace, "--metric", "waste")
     assert "waste" not in columns and columns["alloc_space"].total() == pytest.approx(allocated, rel=0.15)

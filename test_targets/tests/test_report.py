@@ -250,7 +250,7 @@ def test_names_from_the_program_stay_text(browser, tmp_path):
 
 def test_partial_traces_say_what_they_lack(browser, pinning, tmp_path):
     executable = pinning.parent / "program"
-    record(tmp_path / "sampled", executable, options=["--sample", "4096"])
+    record(tmp_path / "sampled", executable, options=["--sample", "4096", "--no-readings"])
     page = browser.open(report_of(tmp_path / "sampled"))
     assert "sampled" in page.text(".banner").lower()
     assert "No ledger, blame or heap map" in page.text("#findings") and page.texts("#map") == []
