@@ -38,7 +38,11 @@ HeapReaders::Unfinished HeapReaders::read(const InspectedProcess& process, uint6
           "The structures of {} are damaged: they describe more than fits in memory.", reader->identity.allocator));
     }
     const uint64_t bytes = result.builder.region_bytes() - before;
-    if (result.largest == nullptr || bytes > largest_bytes) result.largest = reader.get();
+    std::vector<logformat::KeyValue> settings = result.builder.take_settings();
+    if (result.largest == nullptr || bytes > largest_bytes) {
+      result.largest = reader.get();
+      result.settings = std::move(settings);
+    }
     largest_bytes = std::max(largest_bytes, bytes);
   }
   return result;
@@ -49,6 +53,7 @@ HeapReading HeapReaders::Unfinished::finish() && {
   if (largest != nullptr) {
     reading.record.allocator = largest->identity.allocator;
     reading.record.version = largest->identity.version;
+    reading.record.settings = std::move(settings);
   }
   return reading;
 }

@@ -19,7 +19,8 @@ class HeapReaders {
   // The part of a reading for which the process must stand still.
   struct Unfinished {
     ReadingBuilder builder;
-    const HeapReader* largest = nullptr;  // null if there is no reader
+    const HeapReader* largest = nullptr;        // null if there is no reader
+    std::vector<logformat::KeyValue> settings;  // of that one
     std::vector<InspectedThread> threads;
 
     HeapReading finish() &&;

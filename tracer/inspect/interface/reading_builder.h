@@ -63,6 +63,7 @@ class ReadingBuilder {
   // The pages that `span` touches are taken out of the regions, with their blocks.
   void add_unread(AddressSpan span, std::string why);
 
+  std::vector<logformat::KeyValue> take_settings() { return std::exchange(reading_.record.settings, {}); }
   uint64_t region_bytes() const { return region_bytes_; }
   // Blocks that overlap, or lie in no region, are left out with a problem.
   HeapReading finish(const std::vector<InspectedThread>& threads) &&;
