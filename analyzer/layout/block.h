@@ -48,7 +48,7 @@ struct Block {
   uint64_t end() const { return address + usable; }
 
   // The bytes that it takes, with its header: a size field in an arena, and two words in a mapping.
-  Range extent() const {
+  [[gnu::always_inline]] Range extent() const {
     const uint64_t header = placement == Placement::unknown ? 0 : placement == Placement::mapped ? 16 : 8;
     return {minus_or_zero(address, header), end()};
   }

@@ -68,7 +68,7 @@ struct alignas(Block) Page {
   // Blocks are spread evenly over most pages, so a guess and a short scan beat a binary search.
   size_t guess(uint64_t address) const { return (address % kPageSize) * count / kPageSize; }
 
-  size_t lower_bound(uint64_t address) const {
+  [[gnu::always_inline]] size_t lower_bound(uint64_t address) const {
     const Block* all = blocks();
     // Allocators reuse the block that was freed last.
     if (last_found < count && all[last_found].address == address) return last_found;
@@ -86,7 +86,7 @@ struct alignas(Block) Page {
   }
 
   // The entry that starts at `address`, for the caller to change.
-  Block* edit(uint64_t address) {
+  [[gnu::always_inline]] Block* edit(uint64_t address) {
     summary.live_count = kStale;
     const size_t at = lower_bound(address);
     return at < count && blocks()[at].address == address ? blocks() + at : nullptr;
