@@ -35,8 +35,9 @@ void note_allocator(const Snapshot& snapshot, Sentences& notes) {
   const Ledger& ledger = snapshot.usage.ledger;
   const uint64_t returnable = snapshot.after_purge ? ledger.rss_anon - *snapshot.after_purge : ledger.retained;
   if (!snapshot.allocator->is_known() || returnable < kMiB) return;
-  notes.push_back(fmt::format("To have {} return retained pages sooner, {}.", facts.name,
-                              facts.purge_call.empty() ? "set " + facts.purge_setting : "call " + facts.purge_call));
+  notes.push_back(fmt::format("To have {} return retained pages sooner, {}call {}.", facts.name,
+                              facts.purge_setting.empty() ? "" : "set " + facts.purge_setting + ", or ",
+                              facts.purge_call));
 }
 
 // For blocks that are known only by their size.

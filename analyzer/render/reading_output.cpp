@@ -29,6 +29,15 @@ std::vector<const logformat::ReadThread*> threads_of_arena(const Snapshot& snaps
   return threads;
 }
 
+// To follow a count of blocks.
+std::string holder_text(const Finding& holding, const Sites& sites) {
+  const uint64_t size = sites.location(holding.site).size_class;
+  if (size == 0) return "from " + sites.describe(holding.site);
+  if (size <= logformat::kLargestExactClass) return fmt::format("of {} B", format_count(size));
+  return fmt::format("of {}{}", holding.live_blocks > 1 ? "about " : "",
+                     format_size(holding.live_bytes / holding.live_blocks));
+}
+
 Json sizes_json(const Reading& reading) {
   std::map<uint64_t, uint64_t> blocks_by_size;
   for (const logformat::BlockKind& kind : reading.record.kinds) {
@@ -147,8 +156,8 @@ std::string live_data_text(const Snapshot& snapshot, const Analysis& analysis, s
   for (const Finding& holding : snapshot.blame.holdings) {
     if (holding.cause != Cause::live_data) continue;
     if (holding.bytes < live / 100 || rows++ == top) break;
-    table.add({format_size(holding.bytes), format_share(holding.bytes, live), format_count(holding.live_blocks) + " x",
-               analysis.sites().describe(holding.site)});
+    table.add({format_size(holding.bytes), format_share(holding.bytes, live), counted(holding.live_blocks, "block"),
+               holder_text(holding, analysis.sites())});
   }
   return rows == 0 ? "\nLive data is spread over many sizes, none with a hundredth of it.\n"
                    : "\nLive data\n" + table.text();

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "analyzer/render/advice.h"
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/table.h"
@@ -148,8 +150,9 @@ std::string ledger_text(const Snapshot& snapshot, const Trace& trace, const std:
     table.add(
         {name, format_size(bytes), format_share(bytes, ledger.rss_anon), bar_of(bytes, ledger.rss_anon), meaning});
   };
-  add("live", ledger.live, snapshot.is_read ? "in blocks that are in use" : "requested by live blocks");
-  add("overhead", ledger.overhead, trace.quality().inspected ? "their headers" : "their headers and rounding");
+  add("live", ledger.live, snapshot.is_read ? "the resident part of blocks in use" : "requested by live blocks");
+  add("overhead", ledger.overhead,
+      trace.quality().inspected ? "their headers; rounding counts as live" : "their headers and rounding");
   add("pinned", ledger.pinned, "free, on pages shared with live blocks");
   add("retained", ledger.retained, "free pages that the allocator keeps");
   add("other", ledger.other, other_items_text(ledger.other_items));
@@ -163,16 +166,23 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
   const uint64_t least = std::max(snapshot.usage.ledger.waste() / 100, kPageSize);
   std::string text;
   size_t number = 0;
+  std::set<Cause> explained_for_a_size;
   for (const Finding& finding : snapshot.blame.findings) {
     if (finding.bytes < least || number++ == top) break;
     text += fmt::format("{:>3}. {}  {}  {}\n", number, format_size(finding.bytes), name_of(finding.cause),
-                        analysis.sites().describe(finding.site));
-    text += wrap_paragraph(remedy_for(finding, analysis.sites().location(finding.site)), kIndent);
+                        finding.site == SiteId::unknown && finding.threshold != 0
+                            ? "a freed block of " + format_size(finding.threshold)
+                            : analysis.sites().describe(finding.site));
+    // The remedy for blocks that are known only by their size is the same for each size.
+    const bool is_size = arena_of(finding, analysis.stacks()).has_value();
+    if (!is_size || explained_for_a_size.insert(finding.cause).second) {
+      text += wrap_paragraph(remedy_for(finding, analysis.sites().location(finding.site)), kIndent);
+    }
     if (const std::string evidence = evidence_text(finding, snapshot, analysis);
-        !evidence.empty() && (frames != 0 || number == 1)) {
+        !evidence.empty() && (frames != 0 || number == 1 || is_size)) {
       text += wrap_paragraph(evidence, kIndent);
     }
-    if (finding.stack == StackId::none || arena_of(finding, analysis.stacks())) continue;
+    if (finding.stack == StackId::none || is_size) continue;
     text += stack_text(finding.stack, analysis, kIndent + 2, frames);
     if (frames != 0 && finding.released_by != StackId::none) {
       text += "     Freed\n" + stack_text(finding.released_by, analysis, kIndent + 2, frames);

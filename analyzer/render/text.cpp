@@ -91,7 +91,6 @@ std::string further_commands_text(const Trace& trace) {
     has_faults |= sample.type == StackSample::Type::fault;
   });
   Table table{"ll"};
-  if (trace.quality().inspected) return next_steps_text();
   if (!trace.quality().traces_allocations && !trace.series().empty()) {
     table.add({"memory and counters over time", "manalyze timeline"});
   }
@@ -187,6 +186,7 @@ std::string summary_text(const Summary& summary, const Analysis& analysis) {
   }
   text += inspected_processes_text(summary, trace);
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis);
+  if (trace.quality().inspected && summary.snapshot) text += next_steps_text();
   return text + counters_text(summary.counters) + further_commands_text(trace);
 }
 

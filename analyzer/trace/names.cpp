@@ -48,7 +48,10 @@ std::string_view base_name(std::string_view path) { return path.substr(path.rfin
 std::string short_function_name(std::string_view demangled) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   constexpr std::string_view kOperator = "operator";
-  if (demangled.starts_with('[')) return std::string(demangled);
+  // Placeholders, and the names that stand in for the stacks of a reading's blocks.
+  if (demangled.starts_with('[') || demangled.starts_with("blocks of ") || demangled.starts_with("arena ")) {
+    return std::string(demangled);
+  }
   if (demangled.starts_with('<')) return short_rust_path(demangled);
 
   std::string name;

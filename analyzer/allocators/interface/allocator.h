@@ -29,7 +29,7 @@ struct AllocatorFacts {
   bool is_in_libc = false;
   bool is_modelled = false;               // its model follows its rules, so waste is known between samples
   bool has_trim = false;                  // malloc_trim returns its free pages
-  std::string purge_setting, purge_call;  // what makes it return free pages sooner; one of them at most
+  std::string purge_setting, purge_call;  // what makes it return free pages sooner, and at once
   std::vector<Setting> settings;
   std::vector<std::string> usual_trials;  // the settings that `whatif` tries by itself, as a user would type them
 };

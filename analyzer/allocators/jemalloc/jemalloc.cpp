@@ -45,6 +45,7 @@ const Allocator& jemalloc_allocator() {
        .libraries = {"libjemalloc.so.2", "libjemalloc.so.1"},
        .package = "libjemalloc2",
        .purge_setting = "MALLOC_CONF=dirty_decay_ms:0,muzzy_decay_ms:0",
+       .purge_call = R"(mallctl("arena.4096.purge", 0, 0, 0, 0))",
        .settings = settings_named(
            "background_thread cache_oblivious dirty_decay_ms junk lg_extent_max_active_fit lg_tcache_max "
            "max_background_threads metadata_thp muzzy_decay_ms narenas oversize_threshold percpu_arena "

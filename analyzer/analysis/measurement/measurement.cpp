@@ -147,6 +147,7 @@ class Measurer {
         if (unit_of(figure) == Unit::ratio ? !gives_ratios : value <= reading.value) continue;
         reading = {.value = value,
                    .between_samples = !usage.ledger.measured && !heap.is_read() && unit_of(figure) != Unit::ratio};
+        reading.is_of_core = heap.reading && heap.reading->is_of_core();
         if (!shares) shares.emplace(analysis_, heap, moment.time);
         shares->explain(figure, reading);
       }

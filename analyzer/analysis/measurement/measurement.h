@@ -38,7 +38,7 @@ struct MeasuredFigure {
   Doubt doubt = Doubt::none;
   std::string refusal;  // the trace's own reason, if it refused
   std::string moment;   // as --at takes it; empty for a figure of a span
-  bool between_samples = false;
+  bool between_samples = false, is_of_core = false;
   std::vector<LineValue> lines;    // for a ratio, those of the waste
   std::optional<Profile> profile;  // absent for pinned, retained and the ratios
 };

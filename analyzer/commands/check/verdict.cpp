@@ -44,6 +44,7 @@ Outcome Checker::begin(Outcome::Kind kind, const Budget& budget, Verdict& verdic
             .budget = budget,
             .reason = doubt_text(reading, analysis_.trace())};
   }
+  if (reading.is_of_core) verdict.note("Which pages were resident is estimated, since a core file does not say.");
   if (reading.between_samples) {
     verdict.note(
         "Some figures are partly estimated, because their moment lies between two samples of the resident pages. At a "

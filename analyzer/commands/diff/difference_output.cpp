@@ -5,6 +5,7 @@
 #include "analyzer/render/figure_output.h"
 #include "analyzer/render/flame_graph.h"
 #include "analyzer/render/table.h"
+#include "analyzer/render/text.h"
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
@@ -23,6 +24,9 @@ std::string text_of_spec(const std::optional<MomentSpec>& spec) { return spec ? 
 std::string describe_side(const Side& side) {
   const Trace& trace = side.analysis->trace();
   std::string text = printable(trace.location().folder);
+  if (trace.quality().inspected) {
+    return text + ", an inspection of " + describe(trace.process(side.analysis->largest_process(side.view.pid)));
+  }
   if (side.view.pid) text += fmt::format(", pid {}", *side.view.pid);
   if (side.view.from) text += ", from " + text_of_spec(side.view.from);
   if (side.view.to) text += ", to " + text_of_spec(side.view.to);
@@ -38,6 +42,7 @@ std::vector<std::string> notes_on_sides(const Difference& difference) {
     for (const std::string& label : side->analysis->trace().quality().labels) notes.push_back(name + label);
     const MeasuredFigure& ledger = side->measurement.at(Figure::rss_anon);
     if (!ledger.value) notes.push_back(name + "No ledger, since " + doubt_text(ledger, side->analysis->trace()) + '.');
+    if (ledger.is_of_core) notes.push_back(name + "Which pages were resident is estimated from a core file.");
     if (ledger.between_samples) notes.push_back(name + "The ledger is an estimate between two residency samples.");
   }
   return notes;
@@ -108,7 +113,7 @@ Json side_json(const Side& side) {
   json["from"] = text_or_null(text_of_spec(side.view.from));
   json["to"] = text_or_null(text_of_spec(side.view.to));
   const MeasuredFigure& ledger = side.measurement.at(Figure::rss_anon);
-  json["measured"] = ledger.value && !ledger.between_samples;
+  json["measured"] = ledger.value && !ledger.between_samples && !ledger.is_of_core;
   return json;
 }
 

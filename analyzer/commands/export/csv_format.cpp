@@ -19,6 +19,9 @@ std::vector<std::optional<Stacks::Leaf>> used_stacks(const Trace& trace) {
   };
   trace.log().for_each<logformat::StackSample>(
       [&](const logformat::StackSample& sample) { use(sample.stack, Stacks::Leaf::as_recorded); });
+  trace.log().for_each<logformat::Reading>([&](const logformat::Reading& reading) {
+    for (const logformat::BlockKind& kind : reading.kinds) use(kind.stack, Stacks::Leaf::caller_of_allocator);
+  });
   EventStream stream(trace.log());
   for (auto events = stream.next(); !events.empty(); events = stream.next()) {
     for (const Event& event : events) use(event.stack, Stacks::Leaf::caller_of_allocator);

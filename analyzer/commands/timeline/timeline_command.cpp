@@ -140,6 +140,7 @@ void run_timeline(const Arguments& arguments) {
   std::ranges::for_each(timeline.lanes, explain_limits);
   const size_t recorded = timeline.lanes.size();
   if (recorded == 0 && !analysis->trace().quality().traces_allocations) {
+    if (analysis->trace().quality().inspected) analysis->trace().require_allocations();
     if (!analysis->trace().end()) throw Unsupported("the trace holds no samples so far; it is written once a second");
     throw Unsupported("the trace has no counters, probes or allocations; record without --no-probes");
   }

@@ -49,10 +49,11 @@ class HeapMap {
 
   constructor(private readonly page: Page) {
     const zoom = (factor: number) => (): void => this.overview.zoom(factor, this.focus);
+    const modes = MODES.filter(([mode]) => mode !== "age" || !page.recording.inspected);
     this.panel = page.addPanel(
       "map",
       "Heap map",
-      choice(MODES, this.mode, (mode) => {
+      choice(modes, this.mode, (mode) => {
         this.mode = mode;
         this.drawSoon();
       }),

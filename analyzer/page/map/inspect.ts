@@ -32,9 +32,13 @@ export function blockNear({ layout, site }: Scene, address: number, reach: numbe
 
 export function describeBlock(block: Block, time: number, names: Names, frames: number): Content[] {
   const size = block.size < 1024 ? "" : ` (${formatCount(block.size)} B)`;
+  const age = time - block.time;
+  // A block that only a reading found has no time, and its thread is unknown.
+  const isRecorded = block.time > 0;
   return [
     h("span", "", h("b", "", `${formatSize(block.size)} block`), `${size} at ${formatAddress(block.address)}`),
-    `Age ${time - block.time < TIME_STEP ? "< " : ""}${formatDuration(Math.max(TIME_STEP, time - block.time))} · thread ${names.thread(block.thread)}`,
+    isRecorded &&
+      `Age ${age < TIME_STEP ? "< " : ""}${formatDuration(Math.max(TIME_STEP, age))} · thread ${names.thread(block.thread)}`,
     stackElement(names.stack(block.stack, block.site), block.site, frames),
   ];
 }
