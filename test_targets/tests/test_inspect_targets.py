@@ -203,12 +203,12 @@ def test_a_busy_heap_gives_the_right_total_or_a_problem(trace, allocator):
     assert sound and all(idle.blocks - CHURNERS <= blocks <= idle.blocks for blocks in sound), (idle, outcomes)
 
 
-def test_a_page_that_is_not_in_memory_is_named(trace):
+def test_a_page_that_cannot_be_read_is_named(trace):
     with subject() as process:
         if tell(process, "guard\n") != "ready 0\n":
-            pytest.skip("the kernel has no guard pages to stand in for swapped ones")
+            pytest.skip("the kernel has no guard pages")
         snapshot = inspected(trace, process.pid)
-    assert "is swapped out" in snapshot["reading"]["problems"][0] and snapshot["reading"]["unread"] > 0
+    assert "the memory there cannot be read" in snapshot["reading"]["problems"][0] and snapshot["reading"]["unread"] > 0
 
 
 def test_a_process_that_a_debugger_has_is_read_if_it_is_idle(trace):

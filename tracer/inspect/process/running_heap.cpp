@@ -173,7 +173,13 @@ std::optional<HeapReading> RunningHeap::read(const Options& options) {
   restless_.clear();
   if (options.stopping == Stopping::unchecked) return read_unchecked(options);
   if (options.stopping == Stopping::never) return read_asleep(options, true);
-  if (auto reading = read_asleep(options, false)) return reading;
+  if (auto reading = read_asleep(options, false)) {
+    if (reading->record.problems.empty()) return reading;
+    // Even a sleeping process changes while the kernel moves its pages.
+    usleep(kRestBetweenAttempts);
+    auto again = read_asleep(options, false);
+    return again ? std::move(again) : std::move(reading);
+  }
   try {
     return read_stopped(options);
   } catch (const Error&) {

@@ -37,6 +37,7 @@ void RunningProcess::refresh() {
   living_id_ = living_id_of(pid_);
   maps_ = read_maps(living_id_);
   states_.clear();
+  has_swapped_pages_ = status_number(living_id_, "VmSwap") != 0;
 }
 
 void RunningProcess::find_modules() { modules_ = MappedModules(maps_, read_proc(living_id_, "auxv"), *this); }
@@ -97,7 +98,9 @@ size_t RunningProcess::read_absent(const MapsLine& line, uint64_t address, char*
 size_t RunningProcess::read_alike(const MapsLine& line, PageState state, uint64_t address, char* bytes,
                                   size_t size) const {
   if (state == PageState::absent) return read_absent(line, address, bytes, size);
-  if (state == PageState::swapped || state == PageState::unknown) return 0;
+  if (state == PageState::unknown || (state == PageState::swapped && has_swapped_pages_)) return 0;
+  // pagemap also calls a page swapped while the kernel moves it. A read waits for that, and the page may be shared.
+  if (state == PageState::swapped) state = PageState::shared;
   // process_vm_readv is the faster way, and it refuses a device's memory. But it would make the kernel give the
   // process a copy of its own of each page that it shares since a fork.
   if (state != PageState::shared) {
@@ -153,7 +156,7 @@ std::string RunningProcess::why_unreadable(uint64_t address) const {
   if (line == nullptr) return "is not mapped";
   if (!line->is_readable) return "is protected against reading";
   const PageState state = state_at(address);
-  if (state == PageState::swapped) return "is swapped out";
+  if (state == PageState::swapped && has_swapped_pages_) return "is swapped out";
   if (state == PageState::absent && line->is_shared) return "is shared, and not resident";
   return "cannot be read";
 }

@@ -50,6 +50,7 @@ class RunningProcess final : public InspectedProcess {
   ProcessMemory memory_;
   Descriptor pagemap_;
   std::vector<MapsLine> maps_;
+  bool has_swapped_pages_ = true;
   MappedModules modules_;
   std::vector<InspectedThread> threads_;
   std::function<void()> check_;
