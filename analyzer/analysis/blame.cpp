@@ -46,8 +46,8 @@ class Seniority {
 // Splits the free resident bytes of each page or slab among its live blocks.
 class PinnedPages {
  public:
-  PinnedPages(const HeapLayout& heap, const Seniority& seniority, BlameSheet& sheet, uint32_t arena)
-      : heap_(&heap), seniority_(&seniority), resident_(heap.resident), sheet_(&sheet), arena_(arena) {}
+  PinnedPages(const HeapLayout& heap, const Seniority& seniority, BlameSheet& sheet)
+      : heap_(&heap), seniority_(&seniority), resident_(heap.resident), sheet_(&sheet) {}
 
   // Extents must come in ascending order.
   void add(const Block& block, Range extent) {
@@ -65,9 +65,7 @@ class PinnedPages {
       for (const Share& share : shares_) used += share.bytes;
       const double free_per_byte = static_cast<double>(free) / static_cast<double>(used);
       for (const Share& share : shares_) {
-        const double bytes = free_per_byte * static_cast<double>(share.bytes);
-        sheet_->add(
-            {.stack = share.stack, .cause = Cause::pins_pages, .bytes = bytes, .exclusive = bytes, .arena = arena_});
+        sheet_->add_pinned(share.stack, free_per_byte * static_cast<double>(share.bytes));
       }
     }
     shares_.clear();
@@ -102,7 +100,6 @@ class PinnedPages {
   const Seniority* seniority_;
   ResidentBytes resident_;
   BlameSheet* sheet_;
-  uint32_t arena_;
   Range pages_;
   uint64_t resident_used_ = 0, oldest_ = Seniority::kUnknown;
   std::vector<Share> shares_;
@@ -119,7 +116,7 @@ Range outside_held_slabs(const HeapLayout& heap, const Stretch& stretch) {
 
 void blame_region(const HeapLayout& heap, const Region& region, const Seniority& seniority, GapRules& rules,
                   BlameSheet& sheet) {
-  PinnedPages pinned(heap, seniority, sheet, region.arena);
+  PinnedPages pinned(heap, seniority, sheet);
   ResidentBytes resident(heap.resident);
   const bool has_slabs = heap.reading && !heap.reading->slabs.empty();
   for_each_stretch(heap, region, [&](const Stretch& stretch) {
@@ -137,6 +134,7 @@ void blame_region(const HeapLayout& heap, const Region& region, const Seniority&
     rules.on_block(region, *stretch.block);
   });
   pinned.close_pages();
+  sheet.charge_pinned(region.arena);
   if (region.has_top) rules.on_top();
 }
 
@@ -155,7 +153,7 @@ std::vector<Finding> Blame::all() const {
 }
 
 Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t time) {
-  BlameSheet sheet(analysis.sites(), time);
+  BlameSheet sheet(analysis, time);
   const auto rules = analysis.allocator_of(heap.process).new_gap_rules(heap, sheet);
   std::vector<Region> regions = heap.regions;
   // An arena's top is in its last heap; the kernel hands out the earlier ones from high to low.

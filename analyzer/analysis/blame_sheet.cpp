@@ -17,6 +17,14 @@ void BlameSheet::add(const Charge& charge) {
   if (charge.exclusive > 0) exclusive_[charge.stack] += charge.exclusive;
 }
 
+void BlameSheet::charge_pinned(uint32_t arena) {
+  for (const StackId stack : pinning_stacks_) {
+    const double bytes = std::exchange(by_stack_[index_of(stack)].pinned, 0);
+    add({.stack = stack, .cause = Cause::pins_pages, .bytes = bytes, .exclusive = bytes, .arena = arena});
+  }
+  pinning_stacks_.clear();
+}
+
 void BlameSheet::add_unblamed(const Gap* gap, double bytes) {
   if (bytes == 0) return;
   const auto add_to = [&](StackId stack, double part) {
@@ -33,7 +41,7 @@ void BlameSheet::add_overlap(const Block& block, Cause cause) {
 }
 
 void BlameSheet::add_live(const Block& block, uint64_t resident_bytes) {
-  resident_live_[block.stack] += static_cast<double>(resident_bytes);
+  by_stack_[index_of(block.stack)].resident_live += resident_bytes;
   LiveEntry& entry = live_[index_of(sites_->of(block.stack))];
   ++entry.blocks;
   entry.bytes += block.size();
@@ -87,9 +95,9 @@ Finding BlameSheet::make_finding(SiteId site, Cause cause, const SiteEntry& entr
   return finding;
 }
 
-void BlameSheet::add_holdings(Cause cause, const absl::flat_hash_map<StackId, double>& bytes, Blame& blame) const {
+void BlameSheet::add_holdings(Cause cause, const std::map<StackId, double>& bytes, Blame& blame) const {
   absl::flat_hash_map<SiteId, SiteEntry> sites;
-  for (const auto& [stack, share] : std::map<StackId, double>(bytes.begin(), bytes.end())) {
+  for (const auto& [stack, share] : bytes) {
     SiteEntry& entry = sites[sites_->of(stack)];
     entry.bytes += share;
     entry.stacks[stack].bytes = share;
@@ -104,8 +112,13 @@ Blame BlameSheet::finish() const {
   for (const auto& [key, entry] : entries_) {
     if (entry.bytes >= 1) blame.findings.push_back(make_finding(key.first, key.second, entry));
   }
-  add_holdings(Cause::live_data, resident_live_, blame);
-  add_holdings(Cause::not_purged, unblamed_by_stack_, blame);
+  std::map<StackId, double> resident_live;
+  for (uint32_t stack = 0; stack < by_stack_.size(); ++stack) {
+    if (const uint64_t bytes = by_stack_[stack].resident_live)
+      resident_live[StackId{stack}] = static_cast<double>(bytes);
+  }
+  add_holdings(Cause::live_data, resident_live, blame);
+  add_holdings(Cause::not_purged, {unblamed_by_stack_.begin(), unblamed_by_stack_.end()}, blame);
   for (std::vector<Finding>* list : {&blame.findings, &blame.holdings}) {
     std::ranges::sort(*list, {}, [](const Finding& one) { return std::tuple(~one.bytes, one.cause, one.site); });
   }

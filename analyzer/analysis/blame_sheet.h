@@ -7,13 +7,21 @@ namespace mprofiler::analyzer {
 
 class BlameSheet final : public Charges {
  public:
-  BlameSheet(const Sites& sites, uint64_t time) : sites_(&sites), time_(time), live_(sites.count()) {}
+  BlameSheet(const Analysis& analysis, uint64_t time)
+      : sites_(&analysis.sites()), time_(time), by_stack_(analysis.stacks().count()), live_(sites_->count()) {}
 
   void add(const Charge& charge) override;
   void add_unblamed(const Gap* gap, double bytes) override;
   void add_overlap(const Block& block, Cause cause) override;
   void add_neighbours(const Gap& gap, const Block* below, const Block* above) override;
   void add_live(const Block& block, uint64_t resident_bytes);
+  // There are millions of these, so they are summed by stack, and become charges at the end of their region.
+  void add_pinned(StackId stack, double bytes) {
+    double& pinned = by_stack_[index_of(stack)].pinned;
+    if (pinned == 0) pinning_stacks_.push_back(stack);
+    pinned += bytes;
+  }
+  void charge_pinned(uint32_t arena);
 
   Blame finish() const;
 
@@ -33,19 +41,25 @@ class BlameSheet final : public Charges {
     double total_age = 0;
     double freed_bytes = 0;  // resident, and last used by the site
   };
+  struct StackSums {
+    double pinned = 0;  // not yet charged
+    uint64_t resident_live = 0;
+  };
   struct NeighbourEntry {
     double bytes = 0, weighted_lifetime = 0;
   };
 
   Finding make_finding(SiteId site, Cause cause, const SiteEntry& entry) const;
 
-  void add_holdings(Cause cause, const absl::flat_hash_map<StackId, double>& bytes, Blame& blame) const;
+  void add_holdings(Cause cause, const std::map<StackId, double>& bytes, Blame& blame) const;
 
   const Sites* sites_;
   uint64_t time_;
   absl::flat_hash_map<std::pair<SiteId, Cause>, SiteEntry> entries_;
   absl::flat_hash_map<StackId, double> exclusive_;
-  absl::flat_hash_map<StackId, double> resident_live_, unblamed_by_stack_;
+  absl::flat_hash_map<StackId, double> unblamed_by_stack_;
+  std::vector<StackSums> by_stack_;
+  std::vector<StackId> pinning_stacks_;
   std::vector<LiveEntry> live_;  // by site
   absl::flat_hash_map<SiteId, absl::flat_hash_map<SiteId, NeighbourEntry>> neighbours_;
   double unblamed_ = 0;

@@ -7,23 +7,6 @@
 namespace mprofiler::analyzer {
 namespace {
 
-std::vector<GapClass> classify_gaps(const HeapLayout& heap, const HeapUsage& usage) {
-  std::vector<GapClass> classes(64);
-  const auto count = [&](Range gap) {
-    if (gap.empty()) return;
-    GapClass& size_class = classes[std::bit_width(gap.size()) - 1];
-    size_class.from = std::bit_floor(gap.size());
-    ++size_class.count;
-    size_class.bytes += gap.size();
-  };
-  for (const RegionUsage& part : usage.regions) {
-    if (part.region.kind == Region::Kind::mapped) continue;
-    for_each_stretch(heap, part.region, [&](const Stretch& stretch) { count(stretch.gap); });
-  }
-  std::erase_if(classes, [](const GapClass& size_class) { return size_class.count == 0; });
-  return classes;
-}
-
 uint64_t predict_after_trim(const HeapLayout& heap, const HeapUsage& usage, const Allocator& allocator) {
   uint64_t returned = 0;
   for (const RegionUsage& part : usage.regions) {
@@ -63,8 +46,24 @@ Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayou
     heap.reading->free_runs.for_each(kAllAddresses, [&](Range run) { returned += heap.resident.bytes_in(run); });
     snapshot.after_purge = minus_or_zero(snapshot.usage.ledger.rss_anon, returned);
   }
-  snapshot.gaps = classify_gaps(heap, snapshot.usage);
   return snapshot;
+}
+
+std::vector<GapClass> classify_gaps(const HeapLayout& heap, const HeapUsage& usage) {
+  std::vector<GapClass> classes(64);
+  const auto count = [&](Range gap) {
+    if (gap.empty()) return;
+    GapClass& size_class = classes[std::bit_width(gap.size()) - 1];
+    size_class.from = std::bit_floor(gap.size());
+    ++size_class.count;
+    size_class.bytes += gap.size();
+  };
+  for (const RegionUsage& part : usage.regions) {
+    if (part.region.kind == Region::Kind::mapped) continue;
+    for_each_stretch(heap, part.region, [&](const Stretch& stretch) { count(stretch.gap); });
+  }
+  std::erase_if(classes, [](const GapClass& size_class) { return size_class.count == 0; });
+  return classes;
 }
 
 std::vector<SiteGrowth> holdings_of(const Analysis& analysis, const HeapLayout& heap, const Blame& blame) {

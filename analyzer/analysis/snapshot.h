@@ -28,7 +28,7 @@ struct Snapshot {
   std::optional<uint64_t> after_trim;   // RssAnon after malloc_trim(0), if the allocator has that call
   std::optional<uint64_t> after_purge;  // the same for the other allocators, where a reading shows their free runs
   uint64_t live_blocks = 0, live_bytes = 0;
-  std::vector<GapClass> gaps;  // ascending; only classes that occur
+  std::vector<GapClass> gaps;  // empty, unless the caller sets it with classify_gaps
 
   // What the figures rest on; see HeapLayout.
   const Allocator* allocator = nullptr;
@@ -46,6 +46,9 @@ struct Snapshot {
 Snapshot take_snapshot(Analysis& analysis, const Moment& moment);
 // For a heap that the caller has at hand, from Analysis::heap_at or in an observer. It replays nothing.
 Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayout& heap);
+
+// Ascending, and only classes that occur. It takes a pass over all blocks.
+std::vector<GapClass> classify_gaps(const HeapLayout& heap, const HeapUsage& usage);
 
 // What add_growth compares: the live bytes and the waste of each site.
 std::vector<SiteGrowth> holdings_of(const Analysis& analysis, const HeapLayout& heap, const Blame& blame);

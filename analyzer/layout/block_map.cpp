@@ -56,6 +56,18 @@ void BlockMap::release(void* child, int level) {
   }
 }
 
+namespace {
+
+const Page* page_at(const Node* root, uint64_t address) {
+  const void* child = root;
+  for (int level = kRootLevel; level >= 0 && child != nullptr; --level) {
+    child = static_cast<const Node*>(child)->children[child_index(address, level)];
+  }
+  return static_cast<const Page*>(child);
+}
+
+}  // namespace
+
 // Visits the pages that touch `range`, until `visit` returns false.
 bool BlockMap::walk(const Node* node, int level, uint64_t base, Range range, bool descending,
                     FunctionRef<bool(const Page&)> visit) {
@@ -77,6 +89,11 @@ bool BlockMap::walk(const Node* node, int level, uint64_t base, Range range, boo
 }
 
 void BlockMap::for_each_page(Range range, FunctionRef<void(std::span<const Block>)> visit) const {
+  // Most gaps lie within one page.
+  if (!range.empty() && page_floor(range.start) == page_floor(range.end - 1) && kAllAddresses.contains(range.start)) {
+    if (const Page* page = page_at(root_, range.start)) visit(page->starting_in(range));
+    return;
+  }
   walk(root_, kRootLevel, 0, range, false, [&](const Page& page) {
     visit(page.starting_in(range));
     return true;
@@ -93,14 +110,10 @@ void BlockMap::for_each_summary(Range range,
 }
 
 const Block* BlockMap::find(uint64_t address) const {
-  const void* child = root_;
-  for (int level = kRootLevel; level >= 0 && child != nullptr; --level) {
-    child = static_cast<const Node*>(child)->children[child_index(address, level)];
-  }
-  if (child == nullptr) return nullptr;
-  const Page& page = *static_cast<const Page*>(child);
-  const size_t at = page.lower_bound(address);
-  return at < page.count && page.blocks()[at].address == address ? page.blocks() + at : nullptr;
+  const Page* page = page_at(root_, address);
+  if (page == nullptr) return nullptr;
+  const size_t at = page->lower_bound(address);
+  return at < page->count && page->blocks()[at].address == address ? page->blocks() + at : nullptr;
 }
 
 const Block* BlockMap::before(uint64_t address) const {

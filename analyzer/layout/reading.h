@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "analyzer/layout/page_sample.h"
 #include "analyzer/layout/region.h"

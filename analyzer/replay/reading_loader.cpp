@@ -10,7 +10,7 @@ using logformat::FormatError;
 using logformat::ReadingPart;
 using logformat::limits::kAddressEnd;
 
-uint64_t length_of_run(const logformat::Reading& record, uint64_t count, uint64_t kind) {
+[[gnu::always_inline]] inline uint64_t length_of_run(const logformat::Reading& record, uint64_t count, uint64_t kind) {
   if (kind >= record.kinds.size() || count == 0 || count > ReadingPart::kLongestRun) {
     throw FormatError("a reading has an impossible run of blocks");
   }

@@ -1,5 +1,6 @@
 #include "logformat/log/record_codec.h"
 
+#include <algorithm>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
@@ -36,9 +37,12 @@ WireField take_field(std::string_view& message) try {
 }
 
 void unpack_numbers(std::string_view bytes, std::vector<uint64_t>& values) try {
-  values.clear();
   const char* const end = bytes.data() + bytes.size();
-  for (const char* next = bytes.data(); next != end;) values.push_back(protozero::decode_varint(&next, end));
+  // Each number ends with the only one of its bytes that has the high bit clear.
+  values.resize(std::ranges::count_if(bytes, [](char byte) { return (byte & 0x80) == 0; }));
+  const char* next = bytes.data();
+  for (uint64_t& value : values) value = protozero::decode_varint(&next, end);
+  if (next != end) throw FormatError("a list of numbers is malformed");
 } catch (const protozero::exception&) {
   throw FormatError("a list of numbers is malformed");
 }

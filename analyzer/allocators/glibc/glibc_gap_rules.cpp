@@ -37,6 +37,7 @@ class GlibcGapRules : public GapRules {
   // Had requests fitted the holes, that would have saved no more than what the heap has grown since.
   void weigh_holes() {
     const auto& log = heap_.history.growth;
+    if (log.empty()) return;
     std::vector<uint64_t> hole_bytes(log.size());
     for (const Region& region : heap_.regions) {
       for_each_stretch(heap_, region, [&](const Stretch& stretch) {

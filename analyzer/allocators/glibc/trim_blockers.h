@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <map>
 
 #include "analyzer/allocators/interface/gap_rules.h"
@@ -39,7 +41,8 @@ class TrimBlockers {
       pending_.already_freed = !first_->live();
       charges_->add(pending_);
     } else {
-      for (const auto& [stack, bytes] : bytes_by_stack_) {
+      // In a fixed order, since sums of fractions depend on it.
+      for (const auto& [stack, bytes] : std::map<StackId, uint64_t>(bytes_by_stack_.begin(), bytes_by_stack_.end())) {
         const double share = static_cast<double>(bytes) / static_cast<double>(bytes_);
         charges_->add({.stack = stack,
                        .cause = Cause::blocks_trim,
@@ -56,7 +59,7 @@ class TrimBlockers {
   Charges* charges_;
   Charge pending_;
   const Block* first_ = nullptr;
-  std::map<StackId, uint64_t> bytes_by_stack_;
+  absl::flat_hash_map<StackId, uint64_t> bytes_by_stack_;
   uint64_t bytes_ = 0;
 };
 

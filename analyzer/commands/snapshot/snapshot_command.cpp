@@ -53,6 +53,7 @@ void run_snapshot(const Arguments& arguments) {
       return;
     }
     Snapshot snapshot = take_snapshot(*analysis, moment, heap);
+    snapshot.gaps = classify_gaps(heap, snapshot.usage);
     if (has_growth) add_growth(snapshot, since, earlier, holdings_of(*analysis, heap, snapshot.blame));
     print(json ? json_text(json_of(snapshot, *analysis, top)) : snapshot_text(snapshot, heap, *analysis, top, frames));
   });

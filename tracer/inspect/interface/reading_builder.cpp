@@ -99,16 +99,17 @@ void ReadingBuilder::add_blocks(uint64_t address, Kind kind, uint64_t count) {
     return add_problem(fmt::format("The allocator names blocks at {:#x} that cannot exist.", address));
   }
 
-  std::deque<Run>& runs = is_in_use ? reading_.runs : freed_runs_;
+  GrowingRuns& runs = is_in_use ? runs_in_use_ : freed_runs_;
   while (count > 0) {
-    if (runs.empty() || runs.back().kind != index || runs.back().count == kLongest ||
-        runs.back().address + runs.back().count * traits.stride != address) {
+    if (runs.last_end != address || runs.last.kind != index || runs.last.count == kLongest) {
       count_entry();
-      runs.push_back({.address = address, .kind = index});
+      if (runs.last.count != 0) runs.closed.push_back(runs.last);
+      runs.last = {.address = address, .kind = index};
     }
-    const uint64_t taken = std::min(count, kLongest - runs.back().count);
-    runs.back().count += taken;
+    const uint64_t taken = std::min(count, kLongest - runs.last.count);
+    runs.last.count += taken;
     address += taken * traits.stride;
+    runs.last_end = address;
     count -= taken;
   }
 }
@@ -161,10 +162,11 @@ void ReadingBuilder::settle_regions() {
 
 // Merges the two lists of runs block by block.
 void ReadingBuilder::settle_blocks() {
-  std::deque<Run> in_use = std::move(reading_.runs);
-  sort_runs(in_use);
-  sort_runs(freed_runs_);
-  std::deque<Run>& settled = reading_.runs = {};
+  for (GrowingRuns* runs : {&runs_in_use_, &freed_runs_}) {
+    if (runs->last.count != 0) runs->closed.push_back(runs->last);
+    sort_runs(runs->closed);
+  }
+  std::deque<Run>&in_use = runs_in_use_.closed, &freed = freed_runs_.closed, &settled = reading_.runs;
   std::vector<BlockKind>& kinds = reading_.record.kinds;
   auto region = reading_.regions.begin();
   uint64_t covered = 0;
@@ -192,12 +194,12 @@ void ReadingBuilder::settle_blocks() {
     runs.front().address += kinds[runs.front().kind].stride;
     if (--runs.front().count == 0) runs.pop_front();
   };
-  while (!in_use.empty() || !freed_runs_.empty()) {
-    const bool is_freed = !freed_runs_.empty() && (in_use.empty() || freed_runs_[0].address <= in_use[0].address);
-    const Run first = is_freed ? freed_runs_[0] : in_use[0];
+  while (!in_use.empty() || !freed.empty()) {
+    const bool is_freed = !freed.empty() && (in_use.empty() || freed.front().address <= in_use.front().address);
+    const Run first = is_freed ? freed.front() : in_use.front();
     keep(first.address, first.kind);
-    if (is_freed) drop_first(freed_runs_);
-    if (!in_use.empty() && in_use[0].address == first.address) drop_first(in_use);
+    if (is_freed) drop_first(freed);
+    if (!in_use.empty() && in_use.front().address == first.address) drop_first(in_use);
   }
 }
 

@@ -69,13 +69,19 @@ class ReadingBuilder {
   HeapReading finish(const std::vector<InspectedThread>& threads) &&;
 
  private:
+  struct GrowingRuns {
+    std::deque<HeapReading::Run> closed;
+    HeapReading::Run last;
+    uint64_t last_end = UINT64_MAX;
+  };
+
   void count_entry();
   void add_span(std::vector<AddressSpan>& list, AddressSpan span);
   void settle_regions();
   void settle_blocks();
 
   HeapReading reading_;
-  std::deque<HeapReading::Run> freed_runs_;
+  GrowingRuns runs_in_use_, freed_runs_;
   absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t, uint32_t>, Kind> kinds_;
   absl::flat_hash_map<pid_t, uint32_t> arenas_;
   uint64_t entries_left_;
