@@ -108,6 +108,11 @@ std::vector<std::string> notes_on_reading(const Snapshot& snapshot) {
     notes.push_back(format_size(unread) + " of the heap could not be read, and count as other.");
   }
   if (!reading.record.residency_basis.empty()) notes.push_back(reading.record.residency_basis);
+  if (const uint64_t rest = reading.sample->rss_not_anon;
+      rest >= std::max(snapshot.usage.ledger.rss_anon / 2, 4 * kNotable)) {
+    notes.push_back(fmt::format(
+        "Another {} of its RSS is shared memory and pages of files, which the ledger leaves out.", format_size(rest)));
+  }
   const uint64_t cached = bytes_in_state(reading, BlockState::cached);
   if (cached >= kNotable && cached >= snapshot.usage.ledger.waste() / 10) {
     notes.push_back(

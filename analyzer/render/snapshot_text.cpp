@@ -165,11 +165,14 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
   constexpr size_t kIndent = 5;
   const uint64_t least = std::max(snapshot.usage.ledger.waste() / 100, kPageSize);
   std::string text;
-  size_t number = 0;
+  size_t listed = 0;
+  uint64_t listed_bytes = 0;
   std::set<Cause> explained_for_a_size;
   for (const Finding& finding : snapshot.blame.findings) {
-    if (finding.bytes < least || number++ == top) break;
-    text += fmt::format("{:>3}. {}  {}  {}\n", number, format_size(finding.bytes), name_of(finding.cause),
+    if (finding.bytes < least || listed == top) break;
+    ++listed;
+    listed_bytes += finding.bytes;
+    text += fmt::format("{:>3}. {}  {}  {}\n", listed, format_size(finding.bytes), name_of(finding.cause),
                         finding.site == SiteId::unknown && finding.threshold != 0
                             ? "a freed block of " + format_size(finding.threshold)
                             : analysis.sites().describe(finding.site));
@@ -179,7 +182,7 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
       text += wrap_paragraph(remedy_for(finding, analysis.sites().location(finding.site)), kIndent);
     }
     if (const std::string evidence = evidence_text(finding, snapshot, analysis);
-        !evidence.empty() && (frames != 0 || number == 1 || is_size)) {
+        !evidence.empty() && (frames != 0 || listed == 1 || is_size)) {
       text += wrap_paragraph(evidence, kIndent);
     }
     if (finding.stack == StackId::none || is_size) continue;
@@ -187,6 +190,14 @@ std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, si
     if (frames != 0 && finding.released_by != StackId::none) {
       text += "     Freed\n" + stack_text(finding.released_by, analysis, kIndent + 2, frames);
     }
+  }
+  // Where the sizes vary, none of them stands out, and the first few would seem to be all.
+  const uint64_t unlisted = minus_or_zero(snapshot.usage.ledger.waste(), snapshot.blame.unblamed + listed_bytes);
+  if (snapshot.is_read && unlisted >= std::max(snapshot.usage.ledger.waste() / 4, kMiB)) {
+    text += wrap_paragraph(
+        fmt::format("{} {} of waste is spread over {}.", listed == 0 ? "The" : "Another", format_size(unlisted),
+                    counted(snapshot.blame.findings.size() - listed, "smaller finding")),
+        2);
   }
   if (snapshot.blame.unblamed >= std::max(snapshot.usage.ledger.waste() / 10, kMiB)) {
     text += wrap_paragraph(fmt::format("No line is to blame for {}: free pages that the allocator keeps for reuse.",
