@@ -15,7 +15,7 @@ class ThreadCache {
   static constexpr uint64_t kLargestDepth = 256;
 
   // Marks the freed block as cached, if there is room for it.
-  bool offer(Block& freed, uint64_t depth) {
+  [[gnu::always_inline]] bool offer(Block& freed, uint64_t depth) {
     const uint64_t index = (freed.usable - kSmallestUsable) / kStep;
     if (index >= kBins || ended_) return false;
     if (bins_.empty()) bins_.resize(kBins);
