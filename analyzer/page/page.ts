@@ -136,7 +136,8 @@ export class Page {
     const bookmark = axis.nearest(this.history.bookmarks, axis.x(place));
     if (!process || !bookmark) return this.moveCursor(place);
     const position = Math.max(process.start.position, Math.min(place.position, process.exit.position));
-    const exact = (this.source.served && !process.isRead) || this.history.bookmarks.some((other) => other.position === position);
+    const exact =
+      (this.source.served && !process.isRead) || this.history.bookmarks.some((other) => other.position === position);
     this.run(() => this.open(exact ? position : bookmark.position, { ...place, position }));
   }
 

@@ -77,7 +77,8 @@ Reading load_reading(const Trace& trace, uint32_t index, std::shared_ptr<const P
   const auto add_run = [&](Range range, const Reading::Run& run) {
     BlockKind& kind = reading.record.kinds[run.kind];
     kind.blocks += run.count;
-    if ((all_blocks += run.count) > logformat::limits::kReadBlocks) throw FormatError("a reading has too many blocks");
+    all_blocks += run.count;
+    if (all_blocks > logformat::limits::kReadBlocks) throw FormatError("a reading has too many blocks");
     if (kind.state != BlockKind::State::in_use) return reading.freed.push_back(run);
     reading.live_bytes += run.count * kind.usable;
     reading.live_blocks += run.count;

@@ -114,7 +114,8 @@ class GlibcGapRules : public GapRules {
     }
     const std::vector<Reading::Run>& runs = heap_.reading->freed;
     auto run = std::ranges::lower_bound(runs, gap.range.end, {}, &Reading::Run::address);
-    while (run != runs.begin() && (--run)->address >= gap.range.start) {
+    while (run != runs.begin() && std::prev(run)->address >= gap.range.start) {
+      --run;
       const logformat::BlockKind& kind = heap_.reading->record.kinds[run->kind];
       if (kind.state != logformat::BlockKind::State::deferred) continue;
       const Block* block = heap_.blocks.before(run->address + (run->count - 1) * kind.stride + 1);
