@@ -241,7 +241,7 @@ std::vector<InspectedThread> Standstill::threads(const Memory& memory) const {
                     .stack_pointer = thread.place ? thread.place->stack_pointer : 0});
   }
   // Ids wrap around, and the first thread comes first.
-  std::ranges::stable_partition(list, [this](const InspectedThread& thread) { return thread.tid == pid_; });
+  std::stable_partition(list.begin(), list.end(), [this](const InspectedThread& thread) { return thread.tid == pid_; });
   return list;
 }
 
