@@ -75,6 +75,8 @@ void Replay::run_to(uint64_t position) {
     }
     const size_t count = std::min<uint64_t>(pending_.size(), position - position_);
     for (size_t at = 0; at < count; ++at) {
+      // The events were written on another core.
+      __builtin_prefetch(&pending_[std::min(at + 4 * kLead, count - 1)]);
       if (const ReplayedProcess* replayed = slots_[index_of(current_)].state.get();
           replayed != nullptr && at + 2 * kLead < count) {
         replayed->live().heap().prefetch(pending_[at + 2 * kLead].address, pending_[at + kLead].address);
