@@ -55,7 +55,7 @@ std::vector<pid_t> find_processes_named(const std::string& name, SeveralMatches 
   std::erase_if(heads, [&](pid_t pid) { return std::find(pids.begin(), pids.end(), parent_of(pid)) != pids.end(); });
   if (several == SeveralMatches::take_family && heads.size() == 1) return heads;
   if (several == SeveralMatches::take_whole_family && heads.size() == 1) {
-    std::ranges::stable_partition(pids, [&](pid_t pid) { return pid == heads.front(); });
+    std::stable_partition(pids.begin(), pids.end(), [&](pid_t pid) { return pid == heads.front(); });
     return pids;
   }
   for (const pid_t pid : pids) print_text(fmt::format("{:>8}  {}\n", pid, quote_command(command_of(pid))));
