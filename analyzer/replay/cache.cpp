@@ -116,9 +116,14 @@ void CacheWriter::on_event(const Step& step) {
   constexpr uint64_t kEventsPerBlock = 24;
   const ReplayedProcess& replayed = step.process;
   const uint64_t since = replayed.own_events() - last_saved_[index_of(replayed.id())];
-  if (since >= spacing_ && since >= kEventsPerBlock * replayed.live().entry_count() &&
-      comes_from_target(step.event.kind))
-    save(step);
+  const uint64_t blocks = replayed.live().entry_count();
+  // Most commands look at the exit, so a checkpoint just before it pays if it costs less than the events since the
+  // last.
+  constexpr uint64_t kEventsPerBlockAtEnd = 6;
+  const bool is_near_end = replayed.trace().event_count() - step.index <= spacing_ / 100;
+  const bool is_due = is_near_end ? since >= std::max(spacing_ / 10, kEventsPerBlockAtEnd * blocks)
+                                  : since >= std::max(spacing_, kEventsPerBlock * blocks);
+  if (is_due && comes_from_target(step.event.kind)) save(step);
 }
 
 void CacheWriter::save(const Step& step) {
