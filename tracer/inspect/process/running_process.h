@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "tracer/inspect/interface/inspected_process.h"
-#include "tracer/inspect/process/mapped_files.h"
+#include "tracer/inspect/process/mapped_file_opener.h"
 #include "tracer/os/resident_pages.h"
 
 namespace mprofiler::tracer {
@@ -54,7 +54,7 @@ class RunningProcess final : public InspectedProcess {
   MappedModules modules_;
   std::vector<InspectedThread> threads_;
   std::function<void()> check_;
-  mutable MappedFiles files_;
+  mutable MappedFileOpener files_;
   mutable absl::flat_hash_map<uint64_t, std::vector<PageState>> states_;  // by page number / kPagesAtOnce
 };
 

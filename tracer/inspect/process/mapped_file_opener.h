@@ -8,7 +8,7 @@
 namespace mprofiler::tracer {
 
 // Opens the regular files that a process has mapped, in whichever mount namespace it is.
-class MappedFiles {
+class MappedFileOpener {
  public:
   // `id` is any live thread. The result is empty if the very file that is mapped cannot be opened.
   const Descriptor& open(pid_t id, const MapsLine& line);

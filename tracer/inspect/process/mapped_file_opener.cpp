@@ -1,4 +1,4 @@
-#include "tracer/inspect/process/mapped_files.h"
+#include "tracer/inspect/process/mapped_file_opener.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -17,7 +17,7 @@ Descriptor open_if_regular(const std::string& path, std::optional<uint64_t> inod
 
 }  // namespace
 
-const Descriptor& MappedFiles::open(pid_t id, const MapsLine& line) {
+const Descriptor& MappedFileOpener::open(pid_t id, const MapsLine& line) {
   const auto [entry, is_new] = files_.try_emplace({line.inode, line.name});
   Descriptor& file = entry->second;
   if (!is_new) return file;
