@@ -124,6 +124,7 @@ static void overrun_by_one(void) { blocks[row_with_holes() + 1050][2008] = 0; }
 static void overrun_into_top(void) { memset(blocks[row_with_holes() + 1999], 'x', 2008 + 8); }
 static void write_after_free(void) { memset(blocks[row_with_holes() + 1000], 'x', 8); }
 static void underrun_of_mapped(void) { memset(blocks[take_many(3, MIB)] - 8, 'x', 8); }
+static void vast_mapped(void) { blocks[take_many(3, MIB)][-1] = (char)0x80; }
 static void unmapped_page(void) { munmap((void*)((uintptr_t)blocks[row_with_holes() + 1050] / PAGE * PAGE), PAGE); }
 
 /* glibc would notice the second free by the second word. */
@@ -164,6 +165,7 @@ static const struct {
              STEP(overrun_into_top),
              STEP(write_after_free),
              STEP(underrun_of_mapped),
+             STEP(vast_mapped),
              STEP(unmapped_page),
              STEP(double_free_in_cache),
              STEP(loop_in_fast_bin),

@@ -103,7 +103,7 @@ def test_damage_costs_only_the_blocks_up_to_the_next_free_one(trace, step, cause
 @pytest.mark.parametrize("step, cause, lost", [
     ("write_after_free", "lists of free blocks", 0), ("double_free_in_cache", "cache of thread", 0),
     ("loop_in_fast_bin", "fast bin for blocks of 40 bytes", 0), ("held_lock", "lock of arena 1", 0),
-    ("underrun_of_mapped", "counts 3 mapped blocks", 1)])
+    ("underrun_of_mapped", "counts 3 mapped blocks", 1), ("vast_mapped", "counts 3 mapped blocks", 1)])
 def test_names_other_damage_and_keeps_the_blocks(trace, step, cause, lost):
     snapshot, held = inspect_steps(trace, step)
     reading = snapshot["reading"]

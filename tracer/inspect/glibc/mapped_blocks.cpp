@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "logformat/log/limits.h"
+
 namespace mprofiler::tracer::glibc {
 namespace {
 
@@ -77,7 +79,9 @@ class MappedSearch {
     if (std::any_of(page.begin() + 1, page.end(), differs)) return std::nullopt;
 
     uint64_t tried = start + kPageSize;
-    for (uint64_t alignment = 2 * kPageSize; alignment < first_size; alignment *= 2) {
+    // The size may be damaged, and so large that doubling would never pass it.
+    const uint64_t reach_of_size = std::min(first_size, logformat::limits::kAddressEnd);
+    for (uint64_t alignment = 2 * kPageSize; alignment < reach_of_size; alignment *= 2) {
       const uint64_t aligned = round_up(start + 1, alignment);
       if (std::exchange(tried, aligned) == aligned) continue;
       if (auto block = read_block(start, aligned - kBlockOffset - start)) return block;
