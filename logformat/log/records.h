@@ -2,7 +2,8 @@
 // Times are nanoseconds since the recording began. Strings are raw bytes from the traced system.
 //
 // A feature with records of its own declares them the same way in its own header, with a kind from this table:
-//   0 events   1-31 this file   32-39 probes and CPU samples   40-55 waits   56-63 readings   64 and up: free
+//   0 events   1-31 this file   32-39 probes and CPU samples   40-55 waits   56-57 readings   58-60 the whole service
+//   61 and up: free
 #pragma once
 
 #include <cstdint>

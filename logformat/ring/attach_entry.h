@@ -9,6 +9,7 @@
 
 namespace mprofiler::ring {
 
+constexpr const char* kShimFileName = "libmprofiler_preload.so";
 constexpr char kAttachFunction[] = "mprofiler_attach";
 
 enum class AttachResult : uint32_t { attached, other_release, already_recorded, no_connection };

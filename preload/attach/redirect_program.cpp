@@ -11,10 +11,12 @@ namespace {
 
 // The exec family is left alone, since an attach does not follow an exec.
 #define MPROFILER_NAME(name) #name,
-constexpr const char* kRedirectedNames[] = {MPROFILER_HEAP_FUNCTIONS(MPROFILER_NAME)
-                                                MPROFILER_MAPPING_FUNCTIONS(MPROFILER_NAME)
-                                                    MPROFILER_CONFINING_FUNCTIONS(MPROFILER_NAME) "mmap64",
-                                            "_exit", "_Exit"};
+// clang-format off
+constexpr const char* kRedirectedNames[] = {
+    MPROFILER_HEAP_FUNCTIONS(MPROFILER_NAME) MPROFILER_MAPPING_FUNCTIONS(MPROFILER_NAME)
+    MPROFILER_THREAD_FUNCTIONS(MPROFILER_NAME) MPROFILER_CONFINING_FUNCTIONS(MPROFILER_NAME)
+    "mmap64", "_exit", "_Exit"};
+// clang-format on
 #undef MPROFILER_NAME
 
 static_assert(std::size(kRedirectedNames) + kOperatorCount <= ReplacedDefinitions::kCapacity);

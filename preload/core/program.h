@@ -6,6 +6,8 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -20,7 +22,8 @@ namespace mprofiler::preload {
 #define MPROFILER_HEAP_FUNCTIONS(X) \
   X(malloc) X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
   X(malloc_trim) X(mallopt)
-#define MPROFILER_MAPPING_FUNCTIONS(X) X(mmap) X(munmap) X(mremap) X(sbrk) X(brk)
+#define MPROFILER_MAPPING_FUNCTIONS(X) X(mmap) X(munmap) X(mremap) X(sbrk) X(brk) X(shmat)
+#define MPROFILER_THREAD_FUNCTIONS(X) X(pthread_create) X(thrd_create)
 #define MPROFILER_PROCESS_FUNCTIONS(X) \
   X(execve) X(execvpe) X(fexecve) X(execveat) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(_exit)
 #define MPROFILER_CONFINING_FUNCTIONS(X) X(prctl) X(syscall) X(mlockall)
@@ -31,6 +34,7 @@ struct RealFunctions {
 #define MPROFILER_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
   MPROFILER_HEAP_FUNCTIONS(MPROFILER_DECLARE)
   MPROFILER_MAPPING_FUNCTIONS(MPROFILER_DECLARE)
+  MPROFILER_THREAD_FUNCTIONS(MPROFILER_DECLARE)
   MPROFILER_PROCESS_FUNCTIONS(MPROFILER_DECLARE)
   MPROFILER_CONFINING_FUNCTIONS(MPROFILER_DECLARE)
 #undef MPROFILER_DECLARE

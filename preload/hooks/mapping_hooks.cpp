@@ -1,4 +1,5 @@
-// Memory that the program takes from the kernel itself. The allocator's own mappings are the heap, and left out.
+// Memory that the program takes from the kernel itself, or has the C library take for a thread's stack. The allocator's
+// own mappings are the heap, and left out.
 #include <cstdarg>
 
 #include "preload/hooks/intercept.h"
@@ -45,6 +46,11 @@ class MappingScope {
     thread_->ring.write(ring::Type::call_failed, {});
   }
 
+  void named_origin(EventKind kind, uintptr_t address) const {
+    if (thread_ == nullptr) return;
+    record_event(*thread_, {.kind = kind, .address = address, .stack_slot = stack_slot(*thread_, caller_)});
+  }
+
   void moved_break(uintptr_t before) const {
     if (thread_ == nullptr) return;
     check_break(*thread_, caller_);
@@ -62,6 +68,18 @@ class MappingScope {
 bool is_valid_range(const void* start, size_t size) {
   return address_of(start) % kPageSize == 0 && size != 0 && size < kUserSpaceEnd &&
          address_of(start) < kUserSpaceEnd - size;
+}
+
+// The real call allocates, so it runs outside any scope.
+template <class Real>
+[[gnu::always_inline]] inline int intercept_thread_creation(const pthread_t* created, const Real& real) {
+  start_shim();
+  const int result = real();
+  // The new thread may already have freed the memory that holds its id.
+  if (result != 0 || !can_probe_memory() || !is_readable(address_of(created))) return result;
+  const uintptr_t descriptor = __atomic_load_n(created, __ATOMIC_RELAXED);
+  if (descriptor < kUserSpaceEnd) MappingScope().named_origin(EventKind::thread_create, descriptor);
+  return result;
 }
 
 }  // namespace
@@ -111,6 +129,23 @@ MPROFILER_EXPORT int brk(void* end) noexcept {
   const int result = program.real.brk(end);
   if (result == 0) scope.moved_break(before);
   return result;
+}
+
+MPROFILER_EXPORT void* shmat(int segment, const void* hint, int flags) noexcept {
+  const MappingScope scope;
+  void* start = program.real.shmat(segment, hint, flags);
+  if (start != MAP_FAILED) scope.named_origin(EventKind::shm_attach, address_of(start));
+  return start;
+}
+
+MPROFILER_EXPORT int pthread_create(pthread_t* created, const pthread_attr_t* attributes, void* (*run)(void*),
+                                    void* argument) noexcept {
+  return intercept_thread_creation(created,
+                                   [&] { return program.real.pthread_create(created, attributes, run, argument); });
+}
+
+MPROFILER_EXPORT int thrd_create(thrd_t* created, thrd_start_t run, void* argument) {
+  return intercept_thread_creation(created, [&] { return program.real.thrd_create(created, run, argument); });
 }
 
 }  // extern "C"

@@ -315,7 +315,7 @@ def test_what_has_no_heap_to_read_is_refused_and_leaves_no_trace(trace):
     ("--inspect -p PID --duration 1s", "cannot be combined with --duration"),
     ("--inspect -p PID --cpu", "cannot be combined with --cpu"),
     ("--inspect -p PID --mark here", "cannot be combined with --mark"),
-    ("--inspect -p PID --all", "--all needs --name"),
+    ("--inspect --all", "--inspect needs -p PID or --name"),
     ("--inspect -p PID --sysroot /", "--sysroot needs --core"),
     ("--core core -p PID", "cannot be combined with --pid"),
 ])

@@ -50,7 +50,7 @@ def test_totals_count_each_child_once(trace):
 def test_probes_are_chosen_and_kept_per_process(trace):
     record(trace, TOUCH_PAGES, 4, 0, options=["--no-probes", "--no-counters", "--probe", "memory", "--per-process"])
     series = series_of(trace).values()
-    assert {one["source"] for one in series} == {"heap", "memory", "program"}
+    assert {one["source"] for one in series} == {"heap", "memory", "program", "service"}
     whole, own = sorted((one for one in series if one["name"] == "virtual_size"), key=lambda one: one["pid"] or 0)
     assert whole["pid"] is None and own["pid"] and values_of(own) == values_of(whole)
     assert "no probe 'memroy'" in run(MPROFILER, "--probe", "memroy", "--no-save", "true", status=125).stderr

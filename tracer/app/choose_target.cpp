@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "logformat/support/units.h"
+#include "tracer/os/process_tree.h"
 #include "tracer/targets/attach/attached_target.h"
 #include "tracer/targets/launch/find_program.h"
 #include "tracer/targets/launch/launched_target.h"
@@ -37,7 +38,6 @@ std::vector<pid_t> given_pids(const Arguments& arguments) {
 }
 
 std::vector<pid_t> chosen_processes(const Arguments& arguments, SeveralMatches several) {
-  if (arguments.has("all") && !arguments.has("name")) throw Error("--all needs --name NAME");
   std::vector<pid_t> pids;
   const auto add = [&](pid_t pid) {
     if (std::find(pids.begin(), pids.end(), pid) == pids.end()) pids.push_back(pid);
@@ -47,6 +47,12 @@ std::vector<pid_t> chosen_processes(const Arguments& arguments, SeveralMatches s
   for (const std::string& name : arguments.all("name")) {
     for (const pid_t pid : find_processes_named(name, several)) add(pid);
   }
+  // An attach by name has always taken only the processes of that name.
+  if (arguments.has("all") && (arguments.has("inspect") || !arguments.has("name"))) {
+    for (const pid_t pid : with_all_descendants(pids)) {
+      if (!live_threads_of(pid).empty()) add(pid);
+    }
+  }
   return pids;
 }
 
@@ -54,14 +60,13 @@ void add_target_options(OptionTable& options) {
   options.section("Running processes")
       .value("pid,p", "PID", "Attach to this process; may repeat. Ctrl-C or --duration detaches")
       .value("name", "NAME", "Attach to the process of this name")
-      .flag("all", "With --name: attach to every process of that name")
+      .flag("all", "With --name, take every process of that name; with -p, its descendants too")
       .value("attach-timeout", "TIME", "How long to look for a safe point to attach at (default: 5s)")
       .flag("ignore-seccomp", "Attach although a seccomp filter might kill the process for it");
 }
 
 std::unique_ptr<Target> choose_target(const Arguments& arguments, const Settings& settings) {
   const std::vector<std::string>& command = arguments.operands();
-  if (arguments.has("all") && !arguments.has("name")) throw Error("--all needs --name NAME");
   if (arguments.has("pid") || arguments.has("name")) {
     if (!command.empty()) throw Error("give either a command to run or a process to attach to, not both");
     AttachOptions options{.checks_seccomp = !arguments.has("ignore-seccomp")};
@@ -74,6 +79,7 @@ std::unique_ptr<Target> choose_target(const Arguments& arguments, const Settings
     const SeveralMatches several = settings.traces_allocations ? SeveralMatches::refuse : SeveralMatches::take_family;
     return std::make_unique<AttachedTarget>(chosen_processes(arguments, several), settings, options);
   }
+  if (arguments.has("all")) throw Error("--all needs --name NAME or -p PID");
   if (command.empty()) throw Error("no command to run; try 'mprofiler ./program' or see --help");
   const std::string program = find_program(command.front());
   return std::make_unique<LaunchedTarget>(program, command,

@@ -76,6 +76,7 @@ int inspect(const Arguments& arguments, Settings settings) {
 
   InspectionLog inspection(recording);
   target->inspect(inspection);
+  inspection.finish();
   recording.symbolizer().finish();
   log.flush();
   const logformat::RecordingEnd end{.time = recording.now(), .exit_status = -1, .events = log.event_count()};

@@ -73,15 +73,14 @@ std::vector<ElfFile::Symbol> ElfFile::symbols(bool (*is_wanted_type)(int)) const
   return found;
 }
 
-bool ElfFile::has_debug_info() const {
+bool ElfFile::has_section(std::string_view wanted) const {
   size_t names = 0;
   if (elf_getshdrstrndx(get(), &names) != 0) return false;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
     const char* name = elf_strptr(get(), names, header.sh_name);
-    if (name != nullptr && (std::strcmp(name, ".debug_info") == 0 || std::strcmp(name, ".zdebug_info") == 0))
-      return true;
+    if (name != nullptr && name == wanted) return true;
   }
   return false;
 }

@@ -1,5 +1,6 @@
 #include "tracer/os/proc_files.h"
 
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -28,6 +29,12 @@ uint64_t leading_number(std::string_view text, int base) {
   uint64_t value = 0;
   std::from_chars(text.begin(), text.end(), value, base);
   return value;
+}
+
+// "8:1"
+dev_t parse_device(std::string_view text, int base) {
+  const uint64_t major = leading_number(take_until(text, ':'), base);
+  return makedev(major, leading_number(text, base));
 }
 
 bool has_flag(pid_t pid, uint64_t flag) {
@@ -65,7 +72,7 @@ std::vector<MapsLine> parse_maps(std::string_view text) {
     line.is_executable = access[2] == 'x';
     line.is_shared = access[3] == 's';
     line.offset = leading_number(take_until(rest, ' '), 16);
-    take_until(rest, ' ');
+    line.device = parse_device(take_until(rest, ' '), 16);
     line.inode = leading_number(take_until(rest, ' '), 10);
     line.name = trim(rest);
     // A process that changes its mappings during the read can make lines repeat.
@@ -79,6 +86,48 @@ std::vector<MapsLine> read_maps(pid_t pid) { return parse_maps(read_proc(pid, "m
 const MapsLine* find_mapping(const std::vector<MapsLine>& maps, uint64_t address) {
   const auto line = std::ranges::partition_point(maps, [&](const MapsLine& at) { return at.end <= address; });
   return line != maps.end() && line->start <= address ? &*line : nullptr;
+}
+
+std::vector<SmapsEntry> parse_smaps(std::string_view text) {
+  std::vector<SmapsEntry> entries;
+  SmapsEntry repeated;
+  SmapsEntry* entry = &repeated;
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    // Keys start with a capital, and addresses never do.
+    if (line.empty() || std::isupper(static_cast<unsigned char>(line[0])) == 0) {
+      std::vector<MapsLine> parsed = parse_maps(line);
+      const bool is_new = !parsed.empty() && (entries.empty() || parsed[0].start >= entries.back().line.end);
+      entry = is_new ? &entries.emplace_back(SmapsEntry{.line = std::move(parsed[0])}) : &repeated;
+      continue;
+    }
+    const std::string_view key = take_until(line, ':');
+    const auto bytes = [&] { return leading_number(trim(line), 10) * 1024; };
+    if (key == "Rss") entry->rss = bytes();
+    if (key == "Pss") entry->pss = bytes();
+    if (key == "Anonymous") entry->anonymous = bytes();
+    if (key == "AnonHugePages") entry->huge = bytes();
+    if (key == "Shared_Clean" || key == "Shared_Dirty") entry->shared += bytes();
+    if (key == "Private_Dirty" || key == "Shared_Dirty") entry->dirty += bytes();
+    if (key == "VmFlags") entry->flags = line;
+  }
+  return entries;
+}
+
+// "id parent DEVICE ROOT MOUNT_POINT options... - TYPE source OPTIONS"
+std::vector<Mount> parse_mounts(std::string_view text) {
+  std::vector<Mount> mounts;
+  while (!text.empty()) {
+    std::vector<std::string_view> words;
+    for (std::string_view line = take_until(text, '\n'); !line.empty();) words.push_back(take_until(line, ' '));
+    if (words.size() < 10) continue;
+    mounts.push_back({.device = parse_device(words[2], 10),
+                      .root = std::string(words[3]),
+                      .mount_point = std::string(words[4]),
+                      .type = std::string(words.end()[-3]),
+                      .options = std::string(words.back())});
+  }
+  return mounts;
 }
 
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key) {

@@ -21,12 +21,33 @@ struct MapsLine {
   uint64_t start = 0, end = 0, offset = 0, inode = 0;
   bool is_readable = false, is_writable = false, is_executable = false, is_shared = false;
   std::string name;
+  dev_t device = 0;
 };
 
 std::vector<MapsLine> parse_maps(std::string_view text);
 std::vector<MapsLine> read_maps(pid_t pid);
 // Null if nothing is mapped there.
 const MapsLine* find_mapping(const std::vector<MapsLine>& maps, uint64_t address);
+
+// An entry of /proc/PID/smaps. Sizes are bytes.
+struct SmapsEntry {
+  MapsLine line;
+  uint64_t rss = 0, pss = 0, anonymous = 0, huge = 0;
+  uint64_t shared = 0, dirty = 0;  // within `rss`
+  std::string flags;
+
+  bool has_flag(std::string_view flag) const { return flags.find(flag) != std::string::npos; }
+};
+
+std::vector<SmapsEntry> parse_smaps(std::string_view text);
+
+// A line of /proc/PID/mountinfo.
+struct Mount {
+  dev_t device = 0;
+  std::string root, mount_point, type, options;
+};
+
+std::vector<Mount> parse_mounts(std::string_view text);
 
 // The number in a "Key: 123" or "Key: 123 kB" line, the latter in bytes.
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);

@@ -70,6 +70,13 @@ pid_t living_id_of(pid_t pid) {
   return living != threads.end() ? *living : pid;
 }
 
+// The descriptor holds the thread's list of robust mutexes, and the kernel knows where that is.
+std::optional<uint64_t> address_in_descriptor(pid_t tid) {
+  uint64_t list = 0;
+  size_t size = 0;
+  return syscall(SYS_get_robust_list, tid, &list, &size) == 0 ? std::optional(list) : std::nullopt;
+}
+
 Descriptor open_process(pid_t pid) { return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
 
 std::vector<char*> exec_list(const std::vector<std::string>& strings) {

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 #include "logformat/support/file.h"
@@ -20,6 +21,10 @@ std::vector<pid_t> thread_ids_of(pid_t pid);
 std::vector<pid_t> live_threads_of(pid_t pid);
 // An id under which /proc shows the process's memory, program and root: its own, unless its first thread has ended.
 pid_t living_id_of(pid_t pid);
+
+// An address in the C library's descriptor of a thread, which lies just above the thread's stack and thread-local data.
+// 0 if the thread has none. Empty if the kernel will not say.
+std::optional<uint64_t> address_in_descriptor(pid_t tid);
 
 // A pidfd, which becomes readable when the process ends. On failure it is empty and errno says why.
 Descriptor open_process(pid_t pid);

@@ -1,8 +1,6 @@
 #include "tracer/sources/memory_guard.h"
 
 #include <fmt/core.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <boost/icl/interval_set.hpp>
@@ -51,20 +49,18 @@ void MemoryGuard::note_new_block(uint64_t address, uint64_t size) {
 
 void MemoryGuard::note(const logformat::Event& event) {
   if (event.kind == logformat::EventKind::allocate) note_block(event.address, event.usable);
+  if (event.kind == logformat::EventKind::thread_create) explain(event.address, event.address + 1);
   if (event.kind != logformat::EventKind::map) return;
   explain(event.address, event.address + event.size);
   if (event.usable == 0) mapped_bytes_ += event.size;
 }
 
-// A sample only knows the stacks of threads that have allocated. glibc keeps each thread's list of robust mutexes just
-// above its stack and thread-local data, and the kernel knows where that is.
+// A sample may not know the stack of a thread that has never allocated.
 void MemoryGuard::explain_stacks(const logformat::Residency& sample) {
   for (const pid_t tid : live_threads_of(pid_)) {
-    uint64_t list = 0;
-    size_t size = 0;
-    if (syscall(SYS_get_robust_list, tid, &list, &size) != 0) continue;
-    const auto mapping = std::ranges::upper_bound(sample.mappings, list, {}, &logformat::Mapping::end);
-    if (mapping != sample.mappings.end()) explain(mapping->start, list);
+    const uint64_t top = address_in_descriptor(tid).value_or(0);
+    const auto mapping = std::ranges::upper_bound(sample.mappings, top, {}, &logformat::Mapping::end);
+    if (mapping != sample.mappings.end()) explain(mapping->start, top);
   }
 }
 
@@ -103,7 +99,8 @@ void MemoryGuard::examine(const logformat::Residency& sample,
   peak_rss_ = std::max(peak_rss_, sample.rss_anon);
   const bool is_baseline = std::exchange(family_->needs_baseline, false);
   for (const logformat::Mapping& mapping : sample.mappings) {
-    if (is_baseline) explain(mapping.start, mapping.end);
+    // An earlier sample may have taken the stack of a thread that had ended for something else.
+    if (is_baseline || mapping.type == logformat::Mapping::Type::stack) explain(mapping.start, mapping.end);
     if (mapping.end - mapping.start >= kSmallestShadow && !mapping.runs.empty()) family_->is_settled = true;
   }
   if (family_->is_settled || sample.rss_anon <= kLeastUnexplained) return;

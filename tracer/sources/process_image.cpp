@@ -1,5 +1,7 @@
 #include "tracer/sources/process_image.h"
 
+#include <algorithm>
+
 #include "logformat/support/text.h"
 #include "tracer/os/process_tree.h"
 
@@ -123,6 +125,8 @@ std::optional<logformat::Residency> ProcessImage::take_sample(ResidencySampler& 
     const auto state = is_thorough ? read_thread_state(pid(), static_cast<pid_t>(live.tid)) : std::nullopt;
     if (state) name_thread(thread, state->name);
   }
+  std::ranges::copy(found_stacks_, std::back_inserter(stack_addresses));
+  std::ranges::sort(stack_addresses);
   const AddressSpace::LoadedFile* shim = modules_.find(shim_address_);
   const uint64_t time = recording_.now();
   auto sample = sampler.sample({stack_addresses, shim_address_, shim != nullptr ? shim->end : 0}, is_thorough);
@@ -137,6 +141,7 @@ std::optional<logformat::Residency> ProcessImage::take_sample(ResidencySampler& 
 void ProcessImage::add_sample(const logformat::Residency& sample, const std::function<void(uint32_t)>& add_records) {
   if (sink_.is_full()) return;
   const uint32_t index = recording_.log().add(sample);
+  last_sample_ = index;
   if (add_records) add_records(index);
   add_own_event(EventKind::residency, sample.time, index);
 }

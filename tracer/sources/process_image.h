@@ -45,6 +45,10 @@ class ProcessImage {
                                                               std::vector<uint64_t> stack_addresses);
   // `add_records` is given the sample's index, and may add records that refer to it.
   void add_sample(const logformat::Residency& sample, const std::function<void(uint32_t)>& add_records = {});
+  // The index of the latest one.
+  std::optional<uint32_t> last_sample() const { return last_sample_; }
+  // Of threads that make no calls too. They replace those that were set before.
+  void set_found_stacks(std::vector<uint64_t> addresses) { found_stacks_ = std::move(addresses); }
   std::optional<uint64_t> rss_anon() const { return sampler_.rss_anon(); }
 
   void add_mark(const std::string& name);
@@ -68,6 +72,8 @@ class ProcessImage {
   logformat::ThreadId first_thread_{};
   bool has_seen_first_thread_ = false;
   std::map<logformat::ThreadId, LiveThread> live_threads_;
+  std::vector<uint64_t> found_stacks_;
+  std::optional<uint32_t> last_sample_;
   uint64_t shim_address_;
   uint64_t program_break_ = 0;
   AddressSpace modules_;

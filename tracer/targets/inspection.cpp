@@ -45,7 +45,7 @@ std::string describe_pause(const logformat::Reading& reading) {
 }  // namespace
 
 void InspectionLog::add(const HeapReaders& readers, logformat::Process process, logformat::Residency sample,
-                        HeapReading reading) {
+                        HeapReading reading, std::optional<MeteredProcess> metered) {
   using logformat::EventKind;
   const std::string title = title_of(process, reading.record);
   const bool has_heap = !readers.all().empty();
@@ -93,6 +93,10 @@ void InspectionLog::add(const HeapReaders& readers, logformat::Process process, 
     store_reading(recording_, std::move(reading));
   add_event(EventKind::residency, sample_index);
   add_event(EventKind::process_end, 0);
+  if (!metered) return;
+  metered->share.process = id;
+  metered->share.sample = sample_index + 1;
+  metered_.push_back(std::move(*metered));
 }
 
 }  // namespace mprofiler::tracer

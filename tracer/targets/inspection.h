@@ -3,22 +3,30 @@
 
 #include "tracer/inspect/heap_readers.h"
 #include "tracer/recording/event_sink.h"
+#include "tracer/sources/service/service_log.h"
 
 namespace mprofiler::tracer {
 
 class InspectionLog {
  public:
-  explicit InspectionLog(Recording& recording) : recording_(recording), sink_(recording) {}
+  explicit InspectionLog(Recording& recording) : recording_(recording), sink_(recording), service_(recording) {}
 
   Recording& recording() { return recording_; }
+  ProcessMeter& meter() { return service_.meter(); }
   const Totals& totals() { return sink_.totals(); }
 
   // Adds one process, and tells the user what was found. It fills in the ids, times and names of allocators.
-  void add(const HeapReaders& readers, logformat::Process process, logformat::Residency sample, HeapReading reading);
+  // `metered` is empty for a core.
+  void add(const HeapReaders& readers, logformat::Process process, logformat::Residency sample, HeapReading reading,
+           std::optional<MeteredProcess> metered = std::nullopt);
+  // After the last process.
+  void finish() { service_.add({.reason = logformat::Residency::Reason::mark}, std::move(metered_)); }
 
  private:
   Recording& recording_;
   EventSink sink_;
+  ServiceLog service_;
+  std::vector<MeteredProcess> metered_;
 };
 
 class InspectionTarget {

@@ -180,14 +180,28 @@ void ProcessTable::serve(Entry& entry, const RingRequest& request) {
   if (request.type == ring::Type::exit) sample(image.pid(), Occasion::end, waiting_thread);
 }
 
+std::vector<ServiceSampler::Member> ProcessTable::members() {
+  std::vector<ServiceSampler::Member> members;
+  members.reserve(entries_.size());
+  for (auto& [pid, entry] : entries_) members.push_back({&*entry.image, &*entry.sampler});
+  return members;
+}
+
 void ProcessTable::sample(pid_t pid, Occasion occasion, pid_t waiting_thread) {
-  const auto found = entries_.find(pid);
-  if (found != entries_.end()) found->second.sampler->sample(occasion, waiting_thread);
+  if (const auto found = entries_.find(pid); found != entries_.end()) {
+    Entry& entry = found->second;
+    service_.sample_around(*entry.image, occasion, [&] { entry.sampler->sample(occasion, waiting_thread); });
+  }
   for (const auto& source : sources_) source->sample_now(pid);
 }
 
 void ProcessTable::sample_all_at_end() {
-  for (auto& [pid, entry] : entries_) entry.sampler->sample(Occasion::end);
+  if (entries_.empty()) return;
+  Entry& eldest =
+      std::ranges::min_element(entries_, {}, [](const auto& item) { return item.second.image->id(); })->second;
+  service_.sample_around(*eldest.image, Occasion::outside_mark, [&] {
+    for (auto& [pid, entry] : entries_) entry.sampler->sample(Occasion::end);
+  });
 }
 
 void ProcessTable::set_mark(pid_t pid, const std::string& name, Occasion occasion, pid_t waiting_thread) {
@@ -214,7 +228,9 @@ void ProcessTable::sample_periodically() {
   const bool is_unchanged = entry.sampler->is_unchanged_since_sample();
   if (entry.rings) entry.rings->catch_up();
   const uint64_t work_start = recording_.now();
-  if (!is_unchanged) entry.sampler->sample(Occasion::periodic);
+  service_.sample_around(*entry.image, Occasion::periodic, [&] {
+    if (!is_unchanged) entry.sampler->sample(Occasion::periodic);
+  });
   const uint64_t end = recording_.now();
   sampling_resumes_ = end + (end - work_start) * kIdlePerBusy;
 }

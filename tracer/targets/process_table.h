@@ -9,6 +9,7 @@
 #include "tracer/sources/source.h"
 #include "tracer/targets/image_sampler.h"
 #include "tracer/targets/linked_allocators.h"
+#include "tracer/targets/service_sampler.h"
 
 namespace mprofiler::tracer {
 
@@ -22,7 +23,8 @@ class ProcessTable {
         recording_(sink.recording()),
         loop_(loop),
         sources_(sources),
-        reading_schedule_(recording_.settings()) {}
+        reading_schedule_(recording_.settings()),
+        service_(sink, [this] { return members(); }) {}
 
   // An image whose shim has greeted; returns the memory to send it. It ends any earlier image of that pid, and ends
   // by itself when the process does. Throws Error.
@@ -71,6 +73,7 @@ class ProcessTable {
   Entry& add_entry(logformat::Process record, uint64_t shim_address);
   void name_linked_allocator(logformat::Process& record);
   void serve(Entry& entry, const RingRequest& request);
+  std::vector<ServiceSampler::Member> members();
   void plan_readings(Entry& entry);
   void sample(pid_t pid, Occasion occasion, pid_t waiting_thread);
 
@@ -79,6 +82,7 @@ class ProcessTable {
   EventLoop& loop_;
   const std::vector<std::unique_ptr<Source>>& sources_;
   ReadingSchedule reading_schedule_;
+  ServiceSampler service_;
   pid_t first_pid_ = 0;
   bool has_attached_ = false;
   std::map<pid_t, Entry> entries_;

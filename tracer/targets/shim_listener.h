@@ -1,6 +1,7 @@
 // Where shims greet the tracer and get their shared memory. Only a process that was given the secret gets in.
 #pragma once
 
+#include "logformat/ring/attach_entry.h"
 #include "tracer/os/message_socket.h"
 #include "tracer/sources/rings/session_page.h"
 #include "tracer/targets/process_table.h"
@@ -8,7 +9,6 @@
 namespace mprofiler::tracer {
 
 // See installed_file().
-constexpr const char* kShimFileName = "libmprofiler_preload.so";
 
 class ShimListener {
  public:

@@ -10,9 +10,6 @@ std::vector<ProbeKind> process_probes();
 // Probes of the whole machine, and of the target's control group.
 std::vector<ProbeKind> system_probes();
 
-// From the texts of /proc/PID/cgroup and /proc/self/mountinfo. Empty if it is not mounted here.
-std::string memory_cgroup_folder(const std::string& membership, const std::string& mounts);
-
 // "[NAME=]COMMAND". A name has no capitals, which tells it from a variable that is set for the command.
 ProbeKind command_probe(const std::string& text);
 // "FILE[=ARGUMENT]". Throws Error if the file cannot be read.

@@ -43,13 +43,5 @@ TEST(NextTick, FallsOnMultiplesAndSkipsWhatWasMissed) {
   EXPECT_EQ(next_tick(150, 100, 50), 700);
 }
 
-TEST(MemoryCgroup, IsFoundInBothVersionsAndInAContainer) {
-  const std::string unified = "30 24 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n";
-  const std::string legacy = "31 24 0:27 /docker/ab /mnt/memory rw - cgroup cgroup rw,memory\n";
-  EXPECT_EQ(memory_cgroup_folder("0::/system.slice/a.service\n", unified), "/sys/fs/cgroup/system.slice/a.service");
-  EXPECT_EQ(memory_cgroup_folder("4:memory:/docker/ab/c\n0::/\n", unified + legacy), "/mnt/memory/c");
-  EXPECT_EQ(memory_cgroup_folder("4:memory:/docker/abc\n0::/\n", unified + legacy), "");
-}
-
 }  // namespace
 }  // namespace mprofiler::tracer

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "logformat/support/file.h"
+#include "tracer/os/cgroup.h"
 #include "tracer/os/proc_files.h"
 #include "tracer/os/process_tree.h"
 
@@ -151,30 +152,7 @@ ProbeKind system_kind(std::string name, std::string summary, Measure (*find_meas
           }};
 }
 
-bool lists_memory(const std::string& names) { return (',' + names + ',').find(",memory,") != std::string::npos; }
-
 }  // namespace
-
-std::string memory_cgroup_folder(const std::string& membership, const std::string& mounts) {
-  // "4:memory:/path" in the first version, which wins where both are mounted, and "0::/path" in the second.
-  std::string group;
-  bool is_legacy = false;
-  std::istringstream lines(membership);
-  for (std::string id, controllers, path;
-       std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, path);) {
-    if (lists_memory(controllers) || (controllers.empty() && !is_legacy)) group = path;
-    is_legacy |= lists_memory(controllers);
-  }
-  // "id parent device ROOT MOUNT_POINT options... - TYPE source OPTIONS"
-  for (const Words& words : words_by_line(mounts)) {
-    if (words.size() < 10) continue;
-    const std::string& type = words[words.size() - 3];
-    const std::string root = words[3] == "/" ? "" : words[3];
-    const bool matches = is_legacy ? type == "cgroup" && lists_memory(words.back()) : type == "cgroup2";
-    if (matches && !group.empty() && (group + '/').starts_with(root + '/')) return words[4] + group.substr(root.size());
-  }
-  return "";
-}
 
 std::vector<ProbeKind> system_probes() {
   return {system_kind("meminfo", "The machine's used, free and cached memory",

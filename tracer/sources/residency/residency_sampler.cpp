@@ -27,12 +27,11 @@ std::string read_from_start(const Descriptor& file) {
 
 Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
                                const ResidencySampler::Landmarks& landmarks) {
-  const auto holds = [&](uint64_t address) { return address >= line.start && address < line.end; };
   if (line.name == "[heap]") return Mapping::Type::brk_heap;
   if (line.start >= landmarks.shim_start && line.end < landmarks.shim_end + kPageSize) return Mapping::Type::profiler;
   if (line.inode != 0) return Mapping::Type::file;
-  if (line.name == "[stack]" ||
-      std::any_of(landmarks.stack_addresses.begin(), landmarks.stack_addresses.end(), holds)) {
+  const auto stack = std::ranges::lower_bound(landmarks.stack_addresses, line.start);
+  if (line.name == "[stack]" || (stack != landmarks.stack_addresses.end() && *stack < line.end)) {
     return Mapping::Type::stack;
   }
   const bool follows_data = previous != nullptr && previous->inode != 0 && previous->is_writable &&

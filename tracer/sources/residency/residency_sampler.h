@@ -18,7 +18,7 @@ class ResidencySampler {
 
   // What tells mappings apart that /proc/PID/maps does not name.
   struct Landmarks {
-    std::span<const uint64_t> stack_addresses;
+    std::span<const uint64_t> stack_addresses;  // ascending
     uint64_t shim_start = 0, shim_end = 0;
   };
 

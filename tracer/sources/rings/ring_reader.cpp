@@ -210,7 +210,7 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
               .call = ring::call_of(details),
               .placement = ring::placement_of(details),
               .alignment_log2 = static_cast<uint8_t>(ring::rest_of(details) >> 8 & 63)};
-  expect_in_ring(event.kind <= EventKind::extra_allocate);
+  expect_in_ring(event.kind <= EventKind::shm_attach && event.kind != EventKind::extra_release);
   if (event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_release) {
     expect_in_ring(pool_ != UINT32_MAX);
     event.usable = pool_;

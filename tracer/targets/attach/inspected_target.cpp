@@ -4,7 +4,9 @@
 
 #include <csignal>
 
+#include "logformat/support/units.h"
 #include "tracer/inspect/process/running_heap.h"
+#include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
 #include "tracer/sources/process_image.h"
 #include "tracer/targets/attach/find_processes.h"
@@ -20,7 +22,7 @@ bool is_interrupted() {
                              [&](int signal) { return sigismember(&pending, signal) == 1; });
 }
 
-void inspect_process(pid_t pid, InspectionLog& log) {
+void inspect_process(pid_t pid, std::optional<MeteredProcess> metered, InspectionLog& log) {
   if (is_interrupted()) throw Error("interrupted");
   RunningHeap heap(pid);
   ResidencySampler sampler(pid);
@@ -29,14 +31,15 @@ void inspect_process(pid_t pid, InspectionLog& log) {
 
   std::optional<logformat::Residency> sample;
   const auto take_sample = [&](const InspectedProcess& process) {
-    std::vector<uint64_t> stacks;
+    std::vector<uint64_t> stacks = metered ? metered->stack_addresses : std::vector<uint64_t>();
     for (const InspectedThread& thread : process.threads()) stacks.push_back(thread.stack_pointer);
+    std::ranges::sort(stacks);
     sample = sampler.sample({.stack_addresses = stacks}, true);
   };
   std::optional<HeapReading> reading = heap.read({.while_still = take_sample, .is_cancelled = is_interrupted});
   if (!reading) throw Error("interrupted");
   if (!sample) throw Error("the kernel does not say which of its pages are resident");
-  log.add(heap.readers(), std::move(record), std::move(*sample), std::move(*reading));
+  log.add(heap.readers(), std::move(record), std::move(*sample), std::move(*reading), std::move(metered));
 }
 
 }  // namespace
@@ -47,10 +50,13 @@ InspectedTarget::InspectedTarget(std::vector<pid_t> pids)
 std::string InspectedTarget::name() const { return program_name(pids_.front(), command_); }
 
 void InspectedTarget::inspect(InspectionLog& log) {
+  // The shares of a page add up only if all are measured at nearly the same time.
+  std::map<pid_t, std::optional<MeteredProcess>> metered;
+  for (const pid_t pid : pids_) metered[pid] = log.meter().measure(pid);
   for (const pid_t pid : pids_) {
     const std::string name = describe_process(pid);
     try {
-      inspect_process(pid, log);
+      inspect_process(pid, std::move(metered[pid]), log);
     } catch (const Error& error) {
       const std::string text = fmt::format("cannot inspect {}: {}", name, error.what());
       if (log.totals().pids.empty() && (pid == pids_.back() || is_interrupted())) throw Error(text);
@@ -58,6 +64,9 @@ void InspectedTarget::inspect(InspectionLog& log) {
       log.recording().add_notice({.text = text, .incomplete = !live_threads_of(pid).empty()});
       if (is_interrupted()) return;
     }
+  }
+  if (const size_t left_out = with_all_descendants(pids_).size(); left_out > pids_.size()) {
+    say(fmt::format("the total leaves out {}; --all includes them", counted(left_out - pids_.size(), "child process")));
   }
 }
 

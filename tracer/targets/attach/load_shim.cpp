@@ -63,7 +63,7 @@ class ShimLoader {
   }
 
   bool open_from_memory(std::string_view bytes) {
-    const long theirs = thread_.open_descriptor(SYS_memfd_create, {thread_.place(kShimFileName), MFD_CLOEXEC});
+    const long theirs = thread_.open_descriptor(SYS_memfd_create, {thread_.place(ring::kShimFileName), MFD_CLOEXEC});
     if (theirs < 0) return false;
     {
       const Descriptor ours(open(proc_path(tid_, fmt::format("fd/{}", theirs)).c_str(), O_WRONLY | O_CLOEXEC));
@@ -78,7 +78,7 @@ class ShimLoader {
     const Descriptor root(open(proc_path(tid_, "root").c_str(), O_PATH | O_CLOEXEC));
     const open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     const Descriptor folder(static_cast<int>(syscall(SYS_openat2, root.get(), folder_name.c_str(), &how, sizeof how)));
-    const std::string name = fmt::format(".{}.{}", kShimFileName, getpid());
+    const std::string name = fmt::format(".{}.{}", ring::kShimFileName, getpid());
     Descriptor copy(openat(folder.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400));
     if (!copy) return false;
     const auto remove = [&](const std::string* file) { unlinkat(folder.get(), file->c_str(), 0); };
@@ -90,7 +90,7 @@ class ShimLoader {
   pid_t tid_;
   const ProcessMemory& memory_;
   const MappedModule& libc_;
-  std::string path_ = installed_file(kShimFileName);
+  std::string path_ = installed_file(ring::kShimFileName);
   std::string complaint_;
 };
 

@@ -18,6 +18,7 @@ namespace {
 logformat::Residency judge_residency(const CoreProcess& process) {
   std::vector<uint64_t> stack_addresses;
   for (const InspectedThread& thread : process.threads()) stack_addresses.push_back(thread.stack_pointer);
+  std::ranges::sort(stack_addresses);
   logformat::Residency sample{.rss_shared = process.written().shared_bytes};
   const MapsLine* previous = nullptr;
   for (const MapsLine& line : process.maps()) {

@@ -18,7 +18,7 @@ LaunchedTarget::LaunchedTarget(std::string program, std::vector<std::string> com
     : program_(std::move(program)), command_(std::move(command)), uses_ptrace_(uses_ptrace) {}
 
 std::string LaunchedTarget::open_shim() {
-  std::string shim = installed_file(kShimFileName);
+  std::string shim = installed_file(ring::kShimFileName);
   shim_ = open_for_reading(shim);
   if (!shim_) throw_errno("the installation is incomplete: cannot read " + shim);
   // The loader splits its list at these, and has no escape for them.

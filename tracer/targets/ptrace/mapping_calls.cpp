@@ -41,11 +41,20 @@ void record_break(TracedImage& image, Tracee tracee, const Registers& registers)
   image.events().add(event);
 }
 
+void record_origin(TracedImage& image, Tracee tracee, const Registers& registers, EventKind kind, uint64_t address) {
+  CallStack stack = image.unwind(tracee, registers, true);
+  Event event = image.new_event(tracee, registers);
+  event.kind = kind;
+  event.address = address;
+  event.stack = image.intern(stack);
+  image.events().add(event);
+}
+
 }  // namespace
 
 bool affects_mappings(long system_call) {
   return system_call == SYS_mmap || system_call == SYS_munmap || system_call == SYS_mremap || system_call == SYS_brk ||
-         system_call == SYS_close || system_call == SYS_exit_group;
+         system_call == SYS_shmat || system_call == SYS_close || system_call == SYS_exit_group;
 }
 
 void before_mapping_call(TracedImage& image, Tracee tracee, const Registers& registers) {
@@ -77,7 +86,12 @@ void after_mapping_call(TracedImage& image, Tracee tracee, const Registers& regi
     image.note_file_closed(tracee, registers);
   } else if (number == SYS_munmap && has_succeeded) {
     image.note_unmapped(arguments[0], arguments[1]);
+  } else if (number == SYS_shmat && has_succeeded) {
+    record_origin(image, tracee, registers, EventKind::shm_attach, registers.result());
   } else if (number == SYS_mmap || number == SYS_mremap) {
+    if (number == SYS_mmap && has_succeeded && (arguments[3] & MAP_STACK) != 0) {
+      record_origin(image, tracee, registers, EventKind::thread_create, registers.result() + arguments[1] - 1);
+    }
     const bool is_file = number == SYS_mmap && (arguments[3] & MAP_ANONYMOUS) == 0;
     CallStack stack = image.unwind(tracee, registers, true);
     if (is_file && (arguments[2] & PROT_EXEC) != 0) image.note_code_mapped();
