@@ -114,15 +114,31 @@ Range outside_held_slabs(const HeapLayout& heap, const Stretch& stretch) {
   return gap;
 }
 
+BlameSheet::BlockBytes weigh_block(const Region& region, const Stretch& stretch, ResidentBytes& resident) {
+  const Block& block = *stretch.block;
+  const uint64_t taken = resident.in(stretch.extent);
+  const bool is_whole = taken == block.extent().size();
+  const uint64_t live = is_whole ? block.size() : resident.in({block.address, block.address + block.size()});
+  BlameSheet::BlockBytes bytes{.live = live, .overhead = minus_or_zero(taken, live)};
+  if (stretch.gap.empty()) return bytes;
+  if (region.kind == Region::Kind::mapped) {
+    bytes.overhead += resident.in(stretch.gap);
+  } else if (block.is_overaligned() && stretch.gap.size() < 2 * block.alignment()) {
+    bytes.padding = resident.in(stretch.gap);
+  } else if (block.placement == Placement::unknown && stretch.below != nullptr &&
+             stretch.below->usable == block.usable && stretch.gap.size() < block.usable) {
+    bytes.slab_end = resident.in(stretch.gap);
+  }
+  return bytes;
+}
+
 void blame_region(const HeapLayout& heap, const Region& region, const Seniority& seniority, GapRules& rules,
                   BlameSheet& sheet) {
   PinnedPages pinned(heap, seniority, sheet);
   ResidentBytes resident(heap.resident);
   const bool has_slabs = heap.reading && !heap.reading->slabs.empty();
   for_each_stretch(heap, region, [&](const Stretch& stretch) {
-    if (const Block* block = stretch.block) {
-      sheet.add_live(*block, resident.in({block->address, block->address + block->size()}));
-    }
+    if (stretch.block != nullptr) sheet.add_live(*stretch.block, weigh_block(region, stretch, resident));
     if (region.kind == Region::Kind::mapped) return;
     if (const Gap gap(heap, stretch.gap); gap.resident != 0) {
       sheet.add_neighbours(gap, stretch.below, stretch.block);
@@ -139,18 +155,6 @@ void blame_region(const HeapLayout& heap, const Region& region, const Seniority&
 }
 
 }  // namespace
-
-const char* name_of(Cause cause) {
-  constexpr const char* kNames[] = {"pins_pages", "blocks_trim", "raised_threshold",
-                                    "left_holes", "live_data",   "not_purged"};
-  return kNames[static_cast<size_t>(cause)];
-}
-
-std::vector<Finding> Blame::all() const {
-  std::vector<Finding> merged;
-  std::ranges::merge(findings, holdings, std::back_inserter(merged), std::greater(), &Finding::bytes, &Finding::bytes);
-  return merged;
-}
 
 Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t time) {
   BlameSheet sheet(analysis, time);

@@ -40,9 +40,16 @@ void BlameSheet::add_overlap(const Block& block, Cause cause) {
   entries_[{sites_->of(block.stack), Cause::pins_pages}].overlaps |= bit_of(cause);
 }
 
-void BlameSheet::add_live(const Block& block, uint64_t resident_bytes) {
-  by_stack_[index_of(block.stack)].resident_live += resident_bytes;
+void BlameSheet::add_live(const Block& block, const BlockBytes& bytes) {
+  StackSums& sums = by_stack_[index_of(block.stack)];
+  sums.resident_live += bytes.live;
+  const bool is_for_alignment = block.is_overaligned() && block.slack < 2 * block.alignment();
+  (is_for_alignment ? sums.alignment : sums.rounding) += bytes.overhead;
   LiveEntry& entry = live_[index_of(sites_->of(block.stack))];
+  entry.padding += bytes.padding;
+  entry.slab_ends += bytes.slab_end;
+  entry.slack += block.slack;
+  if (block.placement == Placement::mapped) entry.mapped_overhead += bytes.overhead;
   ++entry.blocks;
   entry.bytes += block.size();
   entry.total_age += static_cast<double>(minus_or_zero(time_, block.time));
@@ -54,6 +61,15 @@ void BlameSheet::add_neighbours(const Gap& gap, const Block* below, const Block*
     if (freed.call == Call::none) return;
     const double bytes = share * static_cast<double>(gap.resident);
     live_[index_of(sites_->of(freed.stack))].freed_bytes += bytes;
+    // Only an arena's allocator looks for the size plus the alignment. The others have aligned size classes.
+    if (freed.is_overaligned() && freed.placement != Placement::unknown) {
+      AlignedHoles& holes = aligned_holes_[sites_->of(freed.stack)];
+      holes.bytes += bytes;
+      holes.smallest = std::min(holes.smallest, freed.usable);
+      holes.largest = std::max(holes.largest, freed.usable);
+      holes.stack = freed.stack;
+      holes.threads.insert(freed.thread);
+    }
     for (const Block* block : {below, above}) {
       if (block == nullptr) continue;
       NeighbourEntry& entry = neighbours_[sites_->of(block->stack)][sites_->of(freed.stack)];
@@ -63,10 +79,29 @@ void BlameSheet::add_neighbours(const Gap& gap, const Block* below, const Block*
   });
 }
 
+Variety BlameSheet::variety_of(SiteId site, Cause cause, const SiteEntry& entry) const {
+  // glibc rounds up by less than this, and the other allocators do so for small blocks.
+  constexpr uint64_t kUsualSlack = 16;
+  const LiveEntry& live = live_[index_of(site)];
+  const auto is_most = [&](auto bytes) { return static_cast<double>(bytes) > entry.bytes / 2; };
+  if (cause == Cause::alignment || (cause == Cause::pins_pages && is_most(live.padding))) return Variety::padding;
+  if (const auto holes = aligned_holes_.find(site); cause == Cause::left_holes && holes != aligned_holes_.end()) {
+    return holes->second.have_one_size() && is_most(holes->second.bytes) ? Variety::unfit_holes : Variety::plain;
+  }
+  if (cause == Cause::pins_pages && is_most(live.slab_ends)) return Variety::size_class;
+  if (cause != Cause::rounding) return Variety::plain;
+  if (is_most(live.mapped_overhead)) return Variety::own_pages;
+  return live.slack > kUsualSlack * live.blocks ? Variety::size_class : Variety::plain;
+}
+
 // Hash tables differ in order from run to run, so every choice below breaks ties by id.
 Finding BlameSheet::make_finding(SiteId site, Cause cause, const SiteEntry& entry) const {
   const auto by_bytes = [](const auto& pair) { return std::pair(pair.second.bytes, ~index_of(pair.first)); };
-  Finding finding{.site = site, .cause = cause, .bytes = to_count(entry.bytes), .arenas = entry.arenas};
+  Finding finding{.site = site,
+                  .cause = cause,
+                  .variety = variety_of(site, cause, entry),
+                  .bytes = to_count(entry.bytes),
+                  .arenas = entry.arenas};
   const auto& [stack, heaviest] = *std::ranges::max_element(entry.stacks, {}, by_bytes);
   finding.stack = stack;
   if (heaviest.raise != nullptr) {
@@ -107,20 +142,47 @@ void BlameSheet::add_holdings(Cause cause, const std::map<StackId, double>& byte
   }
 }
 
+// Each thread may have an arena of its own, and would leave one hole there whatever the alignment.
+void BlameSheet::add_aligned_holes(Blame& blame) const {
+  for (const auto& [site, holes] : aligned_holes_) {
+    const uint64_t bytes = minus_or_zero(to_count(holes.bytes), holes.largest * holes.threads.size());
+    if (bytes == 0 || !holes.have_one_size()) continue;
+    const LiveEntry& live = live_[index_of(site)];
+    blame.aligned_holes.push_back({.site = site,
+                                   .cause = Cause::alignment,
+                                   .variety = Variety::unfit_holes,
+                                   .bytes = bytes,
+                                   .stack = holes.stack,
+                                   .live_blocks = live.blocks,
+                                   .live_bytes = live.bytes});
+  }
+}
+
+std::map<StackId, double> BlameSheet::sums_by_stack(uint64_t StackSums::*sum) const {
+  std::map<StackId, double> sums;
+  for (uint32_t stack = 0; stack < by_stack_.size(); ++stack) {
+    if (const uint64_t bytes = by_stack_[stack].*sum) sums[StackId{stack}] = static_cast<double>(bytes);
+  }
+  return sums;
+}
+
 Blame BlameSheet::finish() const {
   Blame blame{.unblamed = to_count(unblamed_)};
   for (const auto& [key, entry] : entries_) {
     if (entry.bytes >= 1) blame.findings.push_back(make_finding(key.first, key.second, entry));
   }
-  std::map<StackId, double> resident_live;
-  for (uint32_t stack = 0; stack < by_stack_.size(); ++stack) {
-    if (const uint64_t bytes = by_stack_[stack].resident_live)
-      resident_live[StackId{stack}] = static_cast<double>(bytes);
-  }
-  add_holdings(Cause::live_data, resident_live, blame);
+  add_holdings(Cause::live_data, sums_by_stack(&StackSums::resident_live), blame);
+  add_holdings(Cause::rounding, sums_by_stack(&StackSums::rounding), blame);
+  add_holdings(Cause::alignment, sums_by_stack(&StackSums::alignment), blame);
   add_holdings(Cause::not_purged, {unblamed_by_stack_.begin(), unblamed_by_stack_.end()}, blame);
-  for (std::vector<Finding>* list : {&blame.findings, &blame.holdings}) {
-    std::ranges::sort(*list, {}, [](const Finding& one) { return std::tuple(~one.bytes, one.cause, one.site); });
+  add_aligned_holes(blame);
+  rank(blame.findings);
+  rank(blame.holdings);
+  for (uint32_t stack = 0; stack < by_stack_.size(); ++stack) {
+    const StackSums& sums = by_stack_[stack];
+    if (const uint64_t bytes = sums.resident_live + sums.rounding + sums.alignment) {
+      blame.taken.push_back({StackId{stack}, bytes});
+    }
   }
 
   // Rounding the running sum keeps the total right when many stacks have fractions.

@@ -1,12 +1,21 @@
 // Collects the bytes that the rules of blame assign, and turns them into findings.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include "analyzer/analysis/blame.h"
 
 namespace mprofiler::analyzer {
 
 class BlameSheet final : public Charges {
  public:
+  // Resident bytes.
+  struct BlockBytes {
+    uint64_t live = 0, overhead = 0;
+    uint64_t padding = 0;   // the gap that its alignment left below it
+    uint64_t slab_end = 0;  // the gap below it, if that is too small for the size class on both sides
+  };
+
   BlameSheet(const Analysis& analysis, uint64_t time)
       : sites_(&analysis.sites()), time_(time), by_stack_(analysis.stacks().count()), live_(sites_->count()) {}
 
@@ -14,7 +23,7 @@ class BlameSheet final : public Charges {
   void add_unblamed(const Gap* gap, double bytes) override;
   void add_overlap(const Block& block, Cause cause) override;
   void add_neighbours(const Gap& gap, const Block* below, const Block* above) override;
-  void add_live(const Block& block, uint64_t resident_bytes);
+  void add_live(const Block& block, const BlockBytes& bytes);
   // There are millions of these, so they are summed by stack, and become charges at the end of their region.
   void add_pinned(StackId stack, double bytes) {
     double& pinned = by_stack_[index_of(stack)].pinned;
@@ -40,17 +49,29 @@ class BlameSheet final : public Charges {
     uint64_t blocks = 0, bytes = 0;
     double total_age = 0;
     double freed_bytes = 0;  // resident, and last used by the site
+    uint64_t padding = 0, slab_ends = 0, slack = 0, mapped_overhead = 0;
   };
   struct StackSums {
     double pinned = 0;  // not yet charged
-    uint64_t resident_live = 0;
+    uint64_t resident_live = 0, rounding = 0, alignment = 0;
+  };
+  struct AlignedHoles {
+    double bytes = 0;
+    uint64_t smallest = UINT64_MAX, largest = 0;
+    StackId stack = StackId::none;
+    absl::flat_hash_set<ThreadId> threads;
+
+    // Holes of different sizes would not have fitted without the alignment either.
+    bool have_one_size() const { return largest - smallest <= largest / 8; }
   };
   struct NeighbourEntry {
     double bytes = 0, weighted_lifetime = 0;
   };
 
   Finding make_finding(SiteId site, Cause cause, const SiteEntry& entry) const;
-
+  Variety variety_of(SiteId site, Cause cause, const SiteEntry& entry) const;
+  std::map<StackId, double> sums_by_stack(uint64_t StackSums::*sum) const;
+  void add_aligned_holes(Blame& blame) const;
   void add_holdings(Cause cause, const std::map<StackId, double>& bytes, Blame& blame) const;
 
   const Sites* sites_;
@@ -62,6 +83,7 @@ class BlameSheet final : public Charges {
   std::vector<StackId> pinning_stacks_;
   std::vector<LiveEntry> live_;  // by site
   absl::flat_hash_map<SiteId, absl::flat_hash_map<SiteId, NeighbourEntry>> neighbours_;
+  std::map<SiteId, AlignedHoles> aligned_holes_;
   double unblamed_ = 0;
 };
 

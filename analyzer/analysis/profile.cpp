@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analyzer/analysis/blame.h"
+#include "analyzer/analysis/explanation.h"
 #include "analyzer/analysis/usage.h"
 #include "logformat/support/text.h"
 
@@ -14,9 +14,10 @@ struct MetricName {
   const char* unit;
 };
 
-constexpr MetricName kMetricNames[] = {
-    {"calls", "calls"}, {"bytes", "bytes"}, {"peak", "bytes"},  {"unfreed", "bytes"}, {"temporary", "calls"},
-    {"waste", "bytes"}, {"live", "bytes"},  {"cpu", "samples"}, {"off-cpu", "ns"},    {"faults", "faults"}};
+constexpr MetricName kMetricNames[] = {{"calls", "calls"},   {"bytes", "bytes"},     {"peak", "bytes"},
+                                       {"unfreed", "bytes"}, {"temporary", "calls"}, {"waste", "bytes"},
+                                       {"live", "bytes"},    {"resident", "bytes"},  {"cpu", "samples"},
+                                       {"off-cpu", "ns"},    {"faults", "faults"}};
 
 Profile profile_of_samples(const Trace& trace, const ProfileRequest& request) {
   using logformat::StackSample;
@@ -42,10 +43,20 @@ Profile profile_of_samples(const Trace& trace, const ProfileRequest& request) {
   return Profile::of(request.metric, std::move(stacks));
 }
 
+// Unlike the other profiles, it adds up to what the kernel says, so what has no owner is in it too.
+Profile resident_profile(Analysis& analysis, const ProfileRequest& request) {
+  const std::optional<uint32_t> pid = request.scope.pid;
+  const Moment moment = request.has_moment ? analysis.resolve(request.at, pid) : fullest_moment(analysis, pid);
+  Explanation explanation = explain_memory(analysis, moment, pid ? Whose::process : Whose::service);
+  explanation.resident.stacks.push_back({StackId::none, explanation.unexplained});
+  return Profile::of(Metric::resident, std::move(explanation.resident.stacks), explanation.resident.estimated);
+}
+
 Profile profile_of_moment(Analysis& analysis, const ProfileRequest& request) {
   if (request.scope.source != Scope::Source::heap) {
     throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(request.metric)));
   }
+  if (request.metric == Metric::resident) return resident_profile(analysis, request);
   const Trace& trace = analysis.trace();
   Moment moment = analysis.resolve(request.at, request.scope.pid);
   if (request.metric == Metric::waste || trace.quality().inspected) moment = analysis.nearest_layout(moment);
@@ -84,8 +95,7 @@ Profile Profile::of(Metric metric, std::vector<StackWeight> weights, bool estima
 
 Profile build_profile(Analysis& analysis, const ProfileRequest& request) {
   if (is_stack_sample(request.metric)) return profile_of_samples(analysis.trace(), request);
-  const bool is_of_moment = request.metric == Metric::waste || request.metric == Metric::live;
-  if (is_of_moment && analysis.trace().has_blocks()) return profile_of_moment(analysis, request);
+  if (is_of_moment(request.metric) && analysis.trace().has_blocks()) return profile_of_moment(analysis, request);
   analysis.trace().require_allocations();
   UsageObserver usage(analysis.trace(), request.scope);
   analysis.replay({&usage});

@@ -5,7 +5,7 @@
 
 namespace mprofiler::analyzer {
 
-enum class Metric { calls, bytes, peak, unfreed, temporary, waste, live, cpu, off_cpu, faults };
+enum class Metric { calls, bytes, peak, unfreed, temporary, waste, live, resident, cpu, off_cpu, faults };
 
 // Throws Error, listing the names.
 Metric parse_metric(std::string_view name);
@@ -14,6 +14,7 @@ const char* name_of(Metric metric);
 const char* unit_of(Metric metric);
 // Whether it comes from StackSample records rather than from allocations.
 constexpr bool is_stack_sample(Metric metric) { return metric >= Metric::cpu; }
+constexpr bool is_of_moment(Metric metric) { return metric >= Metric::waste && metric <= Metric::resident; }
 
 // Which blocks count.
 struct Scope {
@@ -28,7 +29,8 @@ struct Scope {
 struct ProfileRequest {
   Metric metric = Metric::bytes;
   Scope scope;
-  MomentSpec at;  // for `waste` and `live`, which are of one process at one moment
+  MomentSpec at;           // for the metrics of one moment
+  bool has_moment = true;  // if not, `resident` is taken where the memory was largest
 };
 
 struct StackWeight {

@@ -24,6 +24,12 @@ bool live_data_grew(const Summary& summary, const Trace& trace) {
   const bool held_to_the_end = totals.unfreed_bytes >= totals.peak_live_bytes - totals.peak_live_bytes / 5;
   if (resident < kNotable || !held_to_the_end || resident < 2 * summary.worst_waste || summary.by_unfreed.empty())
     return false;
+  // Memory that is neither live data nor waste can outweigh both.
+  uint64_t elsewhere = 0;
+  for (const Finding& finding : summary.explanation.findings) {
+    if (finding.cause >= Cause::huge_pages) elsewhere = std::max(elsewhere, finding.bytes);
+  }
+  if (elsewhere > resident / 2 + kNotable) return false;
   // Blocks that came after the snapshot, and are far more than RSS ever was, have not been written.
   if (summary.snapshot && trace.processes().size() == 1 &&
       resident > 2 * std::max(summary.peak_rss_anon, summary.snapshot->usage.ledger.rss_anon)) {
@@ -32,6 +38,22 @@ bool live_data_grew(const Summary& summary, const Trace& trace) {
   // After a late attach, blocks that merely replace unknown ones look like growth.
   const uint64_t gained_blocks = minus_or_zero(totals.allocations, totals.releases);
   return !trace.quality().attached_late || totals.mismatches.unknown_releases <= gained_blocks / 2;
+}
+
+void explain_moment(Summary& summary, Analysis& analysis, const Moment& moment, Whose whose) {
+  const Moment since = analysis.halfway_to(moment);
+  const bool has_growth = since.position < moment.position && !analysis.trace().quality().inspected;
+  std::vector<SiteGrowth> earlier;
+  analysis.visit(has_growth ? std::vector{since, moment} : std::vector{moment},
+                 [&](size_t index, const HeapLayout& heap) {
+                   if (has_growth && index == 0) {
+                     earlier = holdings_of(analysis, heap, {});
+                     return;
+                   }
+                   Snapshot& snapshot = summary.snapshot.emplace(take_snapshot(analysis, moment, heap));
+                   if (has_growth) add_growth(snapshot, since, earlier, holdings_of(analysis, heap, {}));
+                   summary.explanation = explain_memory(analysis, moment, heap, &snapshot, whose);
+                 });
 }
 
 Totals totals_of_pid(Analysis& analysis, uint32_t pid) {
@@ -83,6 +105,9 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
       return sites;
     };
     summary.totals = pid ? totals_of_pid(analysis, *pid) : analysis.overview().totals;
+    // A thread that makes no call is known only by the call that started it.
+    summary.threads =
+        std::max<uint64_t>(trace.tid_count(), trace.pid_count() + analysis.overview().totals.created_threads);
     summary.suppressed_bytes = usage.profile(Metric::unfreed).suppressed;
     summary.totals.unfreed_bytes = minus_or_zero(summary.totals.unfreed_bytes, summary.suppressed_bytes);
     if (!trace.quality().sampled && !trace.quality().inspected)
@@ -99,14 +124,27 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
   const ProcessId largest = analysis.largest_process(pid);
   const ProcessOverview& process = analysis.overview().processes[index_of(largest)];
   summary.peak_rss_anon = process.peak_rss_anon;
+  const Whose whose = pid ? Whose::process : Whose::service;
   if (const auto reason = trace.why_no_layout(largest)) {
     summary.why_no_snapshot = *reason;
+    if (has_service_samples(trace))
+      summary.explanation = explain_memory(analysis, fullest_moment(analysis, pid), whose);
   } else {
     summary.worst_waste = process.worst_waste;
     summary.at_worst = process.worst_waste >= kNotable;
-    summary.snapshot = take_snapshot(analysis, summary.at_worst ? process.worst : process.fullest);
+    const Moment usual = usual_moment(process);
+    const std::optional<Moment> larger = moment_of_larger_service(analysis, usual, whose);
+    summary.at_largest_service = larger.has_value();
+    summary.at_worst &= !larger;
+    explain_moment(summary, analysis, larger.value_or(usual), whose);
     if (summary.at_worst && !trace.quality().inspected)
       find_other_moments(summary, *summary.snapshot, process, analysis);
+  }
+  if (const auto& shown = summary.explanation.memory) {
+    const auto if_far_larger = [&](const ServiceMemory& memory) {
+      return memory.total() > 2 * shown->total() + 8 * kNotable ? std::optional(memory.total()) : std::nullopt;
+    };
+    summary.far_larger = largest_service_memory(trace, if_far_larger, true);
   }
   if (trace.quality().inspected && !pid) summary.inspected = analysis.overview().readings;
   std::ranges::stable_sort(summary.inspected, std::greater(), &ReadMoment::rss_anon);

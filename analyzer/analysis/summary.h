@@ -1,7 +1,7 @@
 // The main facts of a whole trace.
 #pragma once
 
-#include "analyzer/analysis/snapshot.h"
+#include "analyzer/analysis/explanation.h"
 
 namespace mprofiler::analyzer {
 
@@ -15,6 +15,11 @@ struct CounterTotal {
 // Below this, waste and growth are what any process has.
 constexpr uint64_t kNotable = kMiB;
 
+// Where the process wasted most or, if it never wasted much, where its RSS was largest.
+inline Moment usual_moment(const ProcessOverview& process) {
+  return process.worst_waste >= kNotable ? process.worst : process.fullest;
+}
+
 struct Summary {
   struct WastefulMark {
     std::string name;  // as a moment
@@ -23,11 +28,15 @@ struct Summary {
 
   Totals totals;
   std::optional<uint64_t> temporary_allocations;  // unknown in a sampled trace
-  uint64_t suppressed_bytes = 0;                  // known leaks, which are not in totals.unfreed_bytes
-  uint64_t worst_waste = 0;                       // of the largest process
-  // Of the largest process at its worst moment or, if it never wastes much, where its RSS was largest.
+  uint64_t threads = 0;
+  uint64_t suppressed_bytes = 0;  // known leaks, which are not in totals.unfreed_bytes
+  uint64_t worst_waste = 0;       // of the largest process
+  // Of the largest process at its usual moment.
   std::optional<Snapshot> snapshot;
   bool at_worst = true;
+  bool at_largest_service = false;          // the snapshot is instead where all processes together were largest
+  Explanation explanation;                  // of the same moment; also without a snapshot
+  std::optional<ServiceMemory> far_larger;  // the largest total, if that of the explanation is less than half of it
   std::string why_no_snapshot;
   std::optional<WastefulMark> worst_mark;                 // if the snapshot is not of a mark
   bool is_at_teardown = false;                            // the snapshot is near the end, and most data has been freed

@@ -28,21 +28,45 @@ Event nonsense_event(std::mt19937_64& random, StackId stack) {
   return event;
 }
 
+void add_nonsense_service_sample(std::mt19937_64& random, TraceBuilder& trace, const Event& event, uint32_t processes) {
+  const auto any_runs = [&] {
+    return std::vector<uint64_t>{event.address / kPageSize, random() % 600, random() % 4, random()};
+  };
+  const logformat::ProcessPages pages{.mappings = {{.start = event.address,
+                                                    .end = event.address + event.size,
+                                                    .is_shared_memory = random() % 2 == 0,
+                                                    .bytes = random(),
+                                                    .dirty = random()}},
+                                      .shared_runs = any_runs(),
+                                      .unused_huge_runs = any_runs(),
+                                      .advised_huge_runs = any_runs(),
+                                      .running_threads = {event.address, random()},
+                                      .ended_threads = {event.address + event.size}};
+  std::vector<ProcessId> ids(processes);
+  for (uint32_t id = 0; id < processes; ++id) ids[id] = ProcessId{id};
+  trace.service_sample(ids, pages,
+                       {.anon = random() >> 20, .shared = random() >> 20, .file = random(), .rss_anon = random()});
+}
+
 RC_GTEST_PROP(Replay, SurvivesNonsense, (uint64_t seed)) {
   std::mt19937_64 random(seed);
   logformat::Process first = TraceBuilder::usual_process();
   if (random() % 4 == 0) first.allocator = "jemalloc";
   TraceBuilder trace(TraceBuilder::usual_start(), first);
   trace.log().add(logformat::Label{"pool"});
+  trace.log().add(logformat::MappingName{"/lib/libjvm.so"});
+  uint32_t processes = 1;
   std::vector<ThreadId> threads{ThreadId{0}};
   for (int step = 0; step < 200; ++step) {
     trace.switch_to(threads[random() % 2 == 0 ? 0 : random() % threads.size()]);
     const Event event = nonsense_event(random, trace.stack({std::to_string(random() % 3)}));
     const uint64_t choice = random() % 200;
     if (choice < 2) threads.push_back(trace.fork());
+    processes += choice < 2 ? 1 : 0;
     if (choice == 2) trace.end_process();
     if (choice > 2 && choice < 6) threads.push_back(trace.add_thread());
     if (choice > 190) trace.mark("m", {Range{event.address, event.address + event.size}.touched_pages()});
+    if (choice > 194) add_nonsense_service_sample(random, trace, event, processes);
     trace.add(event);
   }
   Analysis analysis(trace.finish());
@@ -55,7 +79,8 @@ RC_GTEST_PROP(Replay, SurvivesNonsense, (uint64_t seed)) {
     const Ledger& ledger = snapshot.usage.ledger;
     RC_ASSERT(ledger.rss_anon == heap.resident.bytes());
     RC_ASSERT(heap.blocks.entry_count() <= 2 * analysis.trace().event_count());
-    RC_ASSERT(snapshot_text(snapshot, heap, analysis, 10, 8).size() < size_t{20'000});
+    const Explanation explanation = explain_memory(analysis, process.exit, heap, &snapshot, Whose::service);
+    RC_ASSERT(snapshot_text(snapshot, explanation, heap, analysis, 10, 8).size() < size_t{20'000});
   }
 }
 

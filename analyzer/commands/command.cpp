@@ -93,10 +93,11 @@ Scope scope_of(const Arguments& arguments, Analysis& analysis) {
 }
 
 void add_profile_options(OptionTable& options, Metric otherwise) {
-  options.value("metric,m", "M",
-                fmt::format("calls, bytes, peak, unfreed, temporary; waste or live at --at; cpu, off-cpu or faults "
-                            "(default: {})",
-                            name_of(otherwise)));
+  options.value(
+      "metric,m", "M",
+      fmt::format("calls, bytes, peak, unfreed, temporary; waste, live or resident at --at; cpu, off-cpu or faults "
+                  "(default: {})",
+                  name_of(otherwise)));
   add_moment_option(options);
   add_scope_options(options);
 }
@@ -108,8 +109,8 @@ ProfileRequest profile_request_of(const Arguments& arguments, Analysis& analysis
   if (trace.quality().inspected) otherwise = Metric::live;
   const Metric metric = arguments.parsed("metric", parse_metric).value_or(otherwise);
   ProfileRequest request{metric, scope_of(arguments, analysis),
-                         moment_of(arguments, metric == Metric::live ? "peak" : "worst")};
-  if ((metric == Metric::waste || metric == Metric::live) && (arguments.has("from") || arguments.has("to"))) {
+                         moment_of(arguments, metric == Metric::live ? "peak" : "worst"), arguments.has("at")};
+  if (is_of_moment(metric) && (arguments.has("from") || arguments.has("to"))) {
     throw Error(
         fmt::format("the metric {} describes one moment: choose it with --at, not --from or --to", name_of(metric)));
   }
@@ -117,8 +118,8 @@ ProfileRequest profile_request_of(const Arguments& arguments, Analysis& analysis
 }
 
 void refuse_unused_moment(const Arguments& arguments, Metric metric) {
-  if (arguments.has("at") && metric != Metric::waste && metric != Metric::live) {
-    throw Error("--at needs --metric waste or live; for other metrics use --from and --to");
+  if (arguments.has("at") && !is_of_moment(metric)) {
+    throw Error("--at needs --metric waste, live or resident; for other metrics use --from and --to");
   }
 }
 

@@ -45,6 +45,9 @@ struct Block {
   bool live() const { return state == State::live; }
   // The requested size of a live block.
   uint64_t size() const { return usable - slack; }
+  uint64_t alignment() const { return uint64_t{1} << alignment_log2 % 64; }
+  // Whether it asked for more alignment than malloc gives anyway.
+  bool is_overaligned() const { return alignment_log2 > 4; }
   uint64_t end() const { return address + usable; }
 
   // The bytes that it takes, with its header: a size field in an arena, and two words in a mapping.

@@ -38,10 +38,18 @@ struct HeapHistory {
   uint64_t displaced_blocks = 0;         // taken as released, because another block was placed on them
 };
 
+// The calls behind memory whose size no event gives, by the page that the event names. An entry outlasts its memory.
+struct Origins {
+  std::map<uint64_t, StackId> threads, segments;
+
+  void serialize(auto& archive) { archive(threads, segments); }
+};
+
 struct HeapLayout {
   ProcessId process{};
   BlockMap blocks;                           // live ones, and freed ones where they are known
   BlockMap mappings;                         // that the program made itself
+  CopyOnWrite<Origins> origins;              // of threads' stacks and System V segments
   uint64_t live_bytes = 0, live_blocks = 0;  // with inherited blocks; estimates in a sampled trace
 
   // False if only some of the blocks are known. The members below then say nothing.

@@ -39,8 +39,8 @@ Ledger::Items itemise_other(const HeapLayout& heap) {
     if (mapping.type == Type::file) items.data += rest.remove(mapping.range);
   }
   if (heap.reading) {
-    heap.reading->unread.for_each(kAllAddresses, [&](Range run) { items.unread += rest.remove(run); });
-    heap.reading->metadata.for_each(kAllAddresses, [&](Range run) { items.allocator += rest.remove(run); });
+    items.unread = rest.remove(heap.reading->unread);
+    items.allocator = rest.remove(heap.reading->metadata);
   }
   heap.mappings.for_each_live(
       kAllAddresses, [&](const Block& mapping) { items.mappings += rest.remove(mapping.extent().touched_pages()); });

@@ -49,6 +49,18 @@ std::vector<Range> RangeSet::runs(Range range) const {
   return all;
 }
 
+uint64_t RangeSet::remove(const RangeSet& other) {
+  uint64_t removed = 0;
+  other.for_each(kAllAddresses, [&](Range run) { removed += remove(run); });
+  return removed;
+}
+
+RangeSet common_part(const RangeSet& one, const RangeSet& other) {
+  RangeSet common;
+  one.for_each(kAllAddresses, [&](Range run) { other.for_each(run, [&](Range part) { common.add(part); }); });
+  return common;
+}
+
 std::vector<Range> missing_from(const RangeSet& set, Range range) {
   std::vector<Range> missing;
   set.for_each(range, [&](Range run) {

@@ -14,6 +14,7 @@ class RangeSet {
   // These return how many bytes were added or removed.
   uint64_t add(Range range);
   uint64_t remove(Range range);
+  uint64_t remove(const RangeSet& other);
 
   uint64_t bytes() const { return bytes_; }
   size_t run_count() const { return starts_by_end_->size(); }
@@ -55,6 +56,7 @@ class ResidentBytes {
   Range recent_;
 };
 
+RangeSet common_part(const RangeSet& one, const RangeSet& other);
 // The parts of `range` that are not in `set`, ascending.
 std::vector<Range> missing_from(const RangeSet& set, Range range);
 

@@ -5,7 +5,7 @@
 
 import { Axis, type AxisKind } from "./axis";
 import { History } from "./data/history";
-import { Moment, notableFindings } from "./data/moment";
+import { Moment, NOTABLE, notableWaste } from "./data/moment";
 import { Part } from "./data/part";
 import { type Profile, readProfiles } from "./data/profile";
 import type { Source } from "./data/source";
@@ -70,9 +70,15 @@ export class Page {
     return [...(this.moment?.profiles ?? []), ...this.usageProfiles];
   }
 
-  /** What views show until the reader chooses: waste if some line is worth blaming, else the next that has weight. */
+  /**
+   * What views show until the reader chooses: resident bytes if most of them are outside the heap, waste if some line
+   * is worth blaming, else the next that has weight.
+   */
   get defaultProfile(): Profile | undefined {
-    const blames = this.moment !== null && notableFindings(this.moment.facts).length > 0;
+    const blames = this.moment !== null && notableWaste(this.moment.facts).length > 0;
+    const { explained = 0, ledger = null } = this.moment?.facts ?? {};
+    const isOutside = ledger !== null && explained > 2 * (ledger.rss_anon - ledger.other) + 4 * NOTABLE;
+    if (isOutside) return this.profiles.find(({ metric }) => metric.name === "resident");
     return this.profiles.find(({ metric, total }) => total > 0 && (blames || metric.name !== "waste"));
   }
 

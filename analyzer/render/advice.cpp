@@ -4,24 +4,12 @@
 
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/text.h"
-#include "analyzer/trace/names.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
 using Sentences = std::vector<std::string>;
-
-// The blocks that the blamed ones should be kept apart from.
-std::string neighbours_of(const Finding& finding, const Location& site) {
-  const auto& neighbour = finding.neighbour;
-  if (!neighbour || neighbour->site == finding.site || neighbour->site == SiteId::unknown) {
-    return "the shorter-lived neighbours";
-  }
-  const Location& other = neighbour->location;
-  return "the shorter-lived blocks of " +
-         (other.function == site.function ? describe(other) : short_function_name(other.function));
-}
 
 void note_allocator(const Snapshot& snapshot, Sentences& notes) {
   const AllocatorFacts& facts = snapshot.allocator->facts;
@@ -40,27 +28,13 @@ void note_allocator(const Snapshot& snapshot, Sentences& notes) {
                               facts.purge_call));
 }
 
-// For blocks that are known only by their size.
-std::string remedy_without_stack(const Finding& finding) {
-  const std::string bytes = format_size(finding.bytes);
-  if (finding.cause == Cause::pins_pages) {
-    return fmt::format(
-        "These blocks are scattered over pages that are partly free. Allocating them apart from shorter-lived blocks, "
-        "or reallocating them after freeing many, would save up to {}.",
-        bytes);
-  }
-  return fmt::format(
-      "{} above {} of free pages, so the heap cannot shrink: call malloc_trim(0) to return them.",
-      finding.already_freed ? "A freed block that stays in one of glibc's caches lies" : "These blocks lie", bytes);
-}
-
 void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_inspected, Sentences& says) {
   const Ledger& ledger = snapshot.usage.ledger;
   if (ledger.waste() >= kNotable) {
     says.push_back(fmt::format("{} ({} of RSS) is waste: memory that is free but still resident.{}",
                                format_size(ledger.waste()), format_share(ledger.waste(), ledger.rss_anon),
                                trim_sentence(snapshot)));
-  } else if (is_inspected) {
+  } else if (is_inspected || summary.at_largest_service) {
     says.push_back(fmt::format("Only {} is waste.", format_size(ledger.waste())));
   } else {
     const std::string waste = format_size(std::max(summary.worst_waste, ledger.waste()));
@@ -77,13 +51,7 @@ void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_i
                                format_size(ledger.untouched)));
   }
   if (ledger.other >= 4 * kNotable && ledger.other >= ledger.rss_anon / 2) {
-    says.push_back(fmt::format("Most of RSS is outside the heap.{}",
-                               ledger.other_items.mappings >= ledger.other / 2
-                                   ? " `manalyze sites --mappings` shows who mapped it."
-                               : snapshot.is_read && ledger.other_items.unexplained >= ledger.other / 2
-                                   ? " It did not come from malloc: the program mapped it itself, as the runtimes of "
-                                     "Python, Node, Java and Go do for their own objects."
-                                   : ""));
+    says.emplace_back("Most of its anonymous RSS is outside the heap.");
   }
 }
 
@@ -98,69 +66,6 @@ std::string growth_sentence(const Summary& summary, const Analysis& analysis) {
 }
 
 }  // namespace
-
-std::string remedy_for(const Finding& finding, const Location& site) {
-  if (site.size_class != 0) return remedy_without_stack(finding);
-  const std::string bytes = format_size(finding.bytes), others = neighbours_of(finding, site);
-  const std::string arenas =
-      finding.arenas > 1 ? fmt::format("; it lies in {} arenas, so MALLOC_ARENA_MAX=1 may help too", finding.arenas)
-                         : "";
-  const char* these = finding.live_blocks == 1 ? "this block" : "these blocks";
-  switch (finding.cause) {
-    case Cause::pins_pages:
-      if (finding.survivors) {
-        return fmt::format(
-            "Most of this site's blocks were freed and the rest are scattered: reallocate the remaining blocks after "
-            "freeing many, or group blocks by lifetime, to save up to {}.",
-            bytes);
-      }
-      return fmt::format("Allocate {} apart from {} (earlier, or from a separate pool) to save {}.", these, others,
-                         bytes);
-    case Cause::blocks_trim:
-      if (finding.already_freed) {
-        return fmt::format(
-            "This block is freed, but it stays in one of glibc's caches, which keeps the free space below it from "
-            "being returned: allocate it before {}, or "
-            "call malloc_trim(0), to return {}{}.",
-            others, bytes, arenas);
-      }
-      if (finding.survivors) {
-        return fmt::format(
-            "Most of this site's blocks were freed, but the rest keep the heap from shrinking: call "
-            "malloc_trim(0) after freeing many blocks to return {}{}.",
-            bytes, arenas);
-      }
-      return fmt::format("Allocate {} before {}, or call malloc_trim(0) after freeing those, to return {}{}.", these,
-                         others, bytes, arenas);
-    case Cause::raised_threshold:
-      return fmt::format(
-          "Freeing {} raised glibc's mmap threshold to {} and its trim threshold to twice that: "
-          "set MALLOC_MMAP_THRESHOLD_=131072, or map the block with mmap, to save {}.",
-          finding.site == SiteId::unknown ? "a large block" : "this block", format_size(finding.threshold), bytes);
-    default:
-      if (finding.by_realloc) {
-        return fmt::format("Reserve the final size from the start, so that realloc leaves no holes, to save {}.",
-                           bytes);
-      }
-      return fmt::format(
-          "Later requests did not fit the holes that these blocks left: reuse the blocks, or use "
-          "fewer different sizes, to save {}.",
-          bytes);
-  }
-}
-
-std::string remedy_for(const Finding& finding, const Location& site, const Snapshot& snapshot) {
-  if (finding.cause == Cause::live_data) {
-    return "These blocks are in use, so only freeing them returns this memory. `manalyze diff` of two moments shows "
-           "whether they grow.";
-  }
-  if (finding.cause != Cause::not_purged) return remedy_for(finding, site);
-  return "The allocator keeps these free pages for reuse." + trim_sentence(snapshot);
-}
-
-std::string remedy_for(const SiteChange& site) {
-  return site.finding() == nullptr ? "" : remedy_for(*site.finding(), site.lines[0].location);
-}
 
 std::string trim_sentence(const Snapshot& snapshot) {
   const std::optional<uint64_t> after = snapshot.after_trim ? snapshot.after_trim : snapshot.after_purge;
@@ -212,6 +117,11 @@ Sentences diagnosis_of(const Summary& summary, const Analysis& analysis) {
     says.emplace_back(
         "This moment is near the end of the run, when most data has been freed; `manalyze history` shows earlier "
         "moments.");
+  }
+  if (const auto& larger = summary.far_larger) {
+    says.push_back(fmt::format(
+        "Memory was largest at {}, with {}; `manalyze sites -m resident --at event:{}` shows who held it.",
+        format_duration(larger->sample.time), format_size(larger->total()), minus_or_zero(larger->sample.position, 1)));
   }
   if (summary.live_data_grew) says.push_back(growth_sentence(summary, analysis));
   return says;

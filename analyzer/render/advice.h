@@ -1,17 +1,9 @@
-// The sentences that explain the results and say what to do about them. Every output takes them from here.
+// The sentences that explain a whole snapshot or summary. Every output takes them from here.
 #pragma once
 
-#include "analyzer/analysis/measurement/site_change.h"
 #include "analyzer/analysis/summary.h"
 
 namespace mprofiler::analyzer {
-
-// One sentence, with the bytes that a fix would save.
-std::string remedy_for(const Finding& finding, const Location& site);
-// The same for any cause, also those of Blame::holdings.
-std::string remedy_for(const Finding& finding, const Location& site, const Snapshot& snapshot);
-// For the site's largest line; empty if that wastes nothing.
-std::string remedy_for(const SiteChange& site);
 
 // What malloc_trim(0) or a purge would do, with a space before it; empty if that is unknown.
 std::string trim_sentence(const Snapshot& snapshot);

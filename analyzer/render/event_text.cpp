@@ -27,9 +27,10 @@ void add_location(Json& json, const Location& location) {
 bool has_address(EventKind kind) { return kind <= EventKind::pool_release || is_extra(kind); }
 
 const char* name_of(EventKind kind) {
-  constexpr const char* kOfTarget[] = {"allocate", "release",       "failed_realloc", "brk",          "map",
-                                       "unmap",    "pool_allocate", "pool_release",   "thread_start", "thread_end",
-                                       "trim",     "mallopt",       "extra_allocate", "extra_release"};
+  constexpr const char* kOfTarget[] = {"allocate",  "release",       "failed_realloc", "brk",           "map",
+                                       "unmap",     "pool_allocate", "pool_release",   "thread_start",  "thread_end",
+                                       "trim",      "mallopt",       "extra_allocate", "extra_release", "thread_create",
+                                       "shm_attach"};
   constexpr const char* kOfTracer[] = {"process_start", "process_end", "residency", "mark"};
   if (kind == kRecordingEnd) return "recording_end";
   const auto number = static_cast<size_t>(kind);

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "analyzer/render/advice.h"
+#include "analyzer/render/remedies.h"
 #include "analyzer/render/table.h"
 #include "logformat/support/units.h"
 
@@ -83,8 +83,9 @@ std::string doubt_text(const MeasuredFigure& reading, const Trace& trace) {
       "allocations were sampled, so temporary allocations cannot be recognised",
       "the recording attached late, so earlier calls are unknown; launch the program under mprofiler",
       "the recording was cut short by a signal while the program ran on",
-      "the recording ended before the program could free its blocks; record without --duration, or give --to"};
-  static_assert(std::extent_v<decltype(by_doubt)> == static_cast<size_t>(Doubt::ended_before_exit) + 1);
+      "the recording ended before the program could free its blocks; record without --duration, or give --to",
+      "the trace does not say what all processes held together, as a core file and an older trace do not"};
+  static_assert(std::extent_v<decltype(by_doubt)> == static_cast<size_t>(Doubt::no_service_sample) + 1);
   return by_doubt[static_cast<size_t>(reading.doubt)];
 }
 

@@ -1,6 +1,7 @@
 #include "analyzer/render/json.h"
 
 #include "analyzer/render/advice.h"
+#include "analyzer/render/findings_output.h"
 #include "analyzer/render/reading_output.h"
 
 namespace mprofiler::analyzer {
@@ -76,34 +77,6 @@ Json layout_json(const Snapshot& snapshot, size_t top) {
           {"regions", array_of(regions, top, region_json)}};
 }
 
-Json finding_json(const Finding& finding, const Snapshot& snapshot, const Analysis& analysis) {
-  const auto arena = arena_of(finding, analysis.stacks());
-  Json json = json_of(analysis.sites().location(finding.site));
-  json.update({{"bytes", finding.bytes},
-               {"cause", name_of(finding.cause)},
-               {"remedy", remedy_for(finding, analysis.sites().location(finding.site), snapshot)},
-               {"overlaps", array_of(finding.overlaps, SIZE_MAX, [](Cause cause) { return name_of(cause); })},
-               {"live_blocks", finding.live_blocks},
-               {"live_bytes", finding.live_bytes},
-               {"mean_age", arena ? Json() : Json(finding.mean_age)},
-               {"arenas", finding.arenas},
-               {"survivors", finding.survivors},
-               {"neighbour", Json()}});
-  if (const auto& neighbour = finding.neighbour) {
-    json["neighbour"] = site_json(neighbour->site, analysis, {{"mean_lifetime", neighbour->mean_lifetime}});
-  }
-  if (finding.cause == Cause::blocks_trim) json["already_freed"] = finding.already_freed;
-  if (finding.cause == Cause::left_holes) json["by_realloc"] = finding.by_realloc;
-  if (finding.cause == Cause::raised_threshold) {
-    json.update({{"threshold", finding.threshold}, {"release_stack", json_of(finding.released_by, analysis.stacks())}});
-  }
-  if (arena) {
-    json.update({{"arena", *arena}, {"threads", threads_json(snapshot, *arena)}});
-  }
-  json["stack"] = json_of(finding.stack, analysis.stacks());
-  return json;
-}
-
 Json counters_json(const std::vector<CounterTotal>& counters) {
   Json json = Json::object();
   for (const CounterTotal& counter : counters)
@@ -175,9 +148,7 @@ Json json_of(const Snapshot& snapshot, const Analysis& analysis, size_t top) {
                {"allocator", trace.process(snapshot.moment.process).allocator},
                {"ledger", json_of(snapshot.usage.ledger)},
                {"blame", array_of(snapshot.blame.findings, top,
-                                  [&](const Finding& one) { return finding_json(one, snapshot, analysis); })},
-               {"findings", array_of(snapshot.blame.all(), top,
-                                     [&](const Finding& one) { return finding_json(one, snapshot, analysis); })},
+                                  [&](const Finding& one) { return json_of(one, &snapshot, analysis); })},
                {"stacks_estimated", snapshot.stacks_are_estimated},
                {"unblamed", snapshot.blame.unblamed},
                {"after_trim", snapshot.after_trim ? Json(*snapshot.after_trim) : Json()},
@@ -272,18 +243,24 @@ Json json_of(const Summary& summary, const Analysis& analysis) {
   if (summary.snapshot) {
     Json snapshot = json_of(*summary.snapshot, analysis, kFindings);
     json["worst_waste"] = summary.worst_waste;
-    for (const char* key : {"moment", "ledger", "blame", "findings", "stacks_estimated", "after_trim", "after_purge",
-                            "ratios", "notes", "reading"}) {
+    for (const char* key :
+         {"moment", "ledger", "blame", "stacks_estimated", "after_trim", "after_purge", "ratios", "notes", "reading"}) {
       if (snapshot.contains(key)) json[key] = std::move(snapshot[key]);
     }
   } else {
     json["layout_unknown"] = summary.why_no_snapshot;
   }
+  // The list should explain the memory, so it goes on while findings are worth a thousandth of it.
+  const Explanation& explanation = summary.explanation;
+  const size_t worthwhile = std::ranges::count_if(
+      explanation.findings, [&](const Finding& finding) { return finding.bytes >= explanation.bytes() / 1000; });
+  json.update(
+      json_of(explanation, summary.snapshot ? &*summary.snapshot : nullptr, analysis, std::max(worthwhile, kFindings)));
   return with_members(std::move(json),
                       {{"sites", Json{{"peak", sites_json(summary.by_peak, Metric::peak, analysis, SIZE_MAX)},
                                       {"unfreed", sites_json(summary.by_unfreed, Metric::unfreed, analysis, SIZE_MAX)},
                                       {"calls", sites_json(summary.by_calls, Metric::calls, analysis, SIZE_MAX)}}},
-                       {"threads", trace.tid_count()},
+                       {"threads", summary.threads},
                        {"processes", array_of(trace.processes(), SIZE_MAX, process_json)},
                        {"marks", array_of(trace.marks(), SIZE_MAX, mark_json)},
                        {"extras", std::move(extras)}});

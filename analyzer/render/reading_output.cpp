@@ -29,15 +29,6 @@ std::vector<const logformat::ReadThread*> threads_of_arena(const Snapshot& snaps
   return threads;
 }
 
-// To follow a count of blocks.
-std::string holder_text(const Finding& holding, const Sites& sites) {
-  const uint64_t size = sites.location(holding.site).size_class;
-  if (size == 0) return "from " + sites.describe(holding.site);
-  if (size <= logformat::kLargestExactClass) return fmt::format("of {} B", format_count(size));
-  return fmt::format("of {}{}", holding.live_blocks > 1 ? "about " : "",
-                     format_size(holding.live_bytes / holding.live_blocks));
-}
-
 Json sizes_json(const Reading& reading) {
   std::map<uint64_t, uint64_t> blocks_by_size;
   for (const logformat::BlockKind& kind : reading.record.kinds) {
@@ -108,11 +99,6 @@ std::vector<std::string> notes_on_reading(const Snapshot& snapshot) {
     notes.push_back(format_size(unread) + " of the heap could not be read, and count as other.");
   }
   if (!reading.record.residency_basis.empty()) notes.push_back(reading.record.residency_basis);
-  if (const uint64_t rest = reading.sample->rss_not_anon;
-      rest >= std::max(snapshot.usage.ledger.rss_anon / 2, 4 * kNotable)) {
-    notes.push_back(fmt::format(
-        "Another {} of its RSS is shared memory and pages of files, which the ledger leaves out.", format_size(rest)));
-  }
   const uint64_t cached = bytes_in_state(reading, BlockState::cached);
   if (cached >= kNotable && cached >= snapshot.usage.ledger.waste() / 10) {
     notes.push_back(
@@ -151,37 +137,6 @@ std::string whereabouts_text(const Finding& finding, const Snapshot& snapshot, c
   return text + (threads.empty()
                      ? ". "
                      : fmt::format(", which serves the {} {}. ", threads.size() == 1 ? "thread" : "threads", names));
-}
-
-std::string live_data_text(const Snapshot& snapshot, const Analysis& analysis, size_t top) {
-  const uint64_t live = snapshot.usage.ledger.live;
-  if (!snapshot.is_read || live < kNotable / 4) return "";
-  Table table{"rrrl"};
-  size_t rows = 0;
-  for (const Finding& holding : snapshot.blame.holdings) {
-    if (holding.cause != Cause::live_data) continue;
-    if (holding.bytes < live / 100 || rows++ == top) break;
-    table.add({format_size(holding.bytes), format_share(holding.bytes, live), counted(holding.live_blocks, "block"),
-               holder_text(holding, analysis.sites())});
-  }
-  return rows == 0 ? "\nLive data is spread over many sizes, none with a hundredth of it.\n"
-                   : "\nLive data\n" + table.text();
-}
-
-std::string inspected_processes_text(const Summary& summary, const Trace& trace) {
-  constexpr size_t kRows = 10;
-  if (trace.processes().size() < 2 || summary.inspected.empty()) return "";
-  Table table{"rrrrl"};
-  table.add({"pid", "anon. RSS", "in use", "waste", "command"});
-  for (const ReadMoment& read : std::span(summary.inspected).first(std::min(summary.inspected.size(), kRows))) {
-    constexpr size_t kLongestCommand = 60;
-    const logformat::Process& process = trace.process(read.moment.process);
-    table.add({std::to_string(process.pid), format_size(read.rss_anon), format_size(read.live_bytes),
-               format_size(read.waste), printable(quote_command(process.command).substr(0, kLongestCommand))});
-  }
-  const size_t left_out = trace.processes().size() - std::min(summary.inspected.size(), kRows);
-  return "\nProcesses; --pid explains another\n" + table.text() +
-         (left_out == 0 ? "" : fmt::format("  and {} more\n", left_out));
 }
 
 std::string inspection_heading(const Snapshot& snapshot, const Trace& trace) {

@@ -16,8 +16,6 @@ Json threads_json(const Snapshot& snapshot, uint32_t arena);
 // Each of these is empty where it does not apply.
 std::vector<std::string> notes_on_reading(const Snapshot& snapshot);
 std::string whereabouts_text(const Finding& finding, const Snapshot& snapshot, const Analysis& analysis);
-std::string live_data_text(const Snapshot& snapshot, const Analysis& analysis, size_t top);
-std::string inspected_processes_text(const Summary& summary, const Trace& trace);
 
 // For an inspection.
 std::string inspection_heading(const Snapshot& snapshot, const Trace& trace);

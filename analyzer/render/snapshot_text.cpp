@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include <set>
-
 #include "analyzer/render/advice.h"
-#include "analyzer/render/reading_output.h"
+#include "analyzer/render/findings_output.h"
+#include "analyzer/render/memory_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/text.h"
 #include "logformat/support/units.h"
@@ -28,23 +27,6 @@ std::string other_items_text(const Ledger::Items& items) {
     if (bytes != 0) append_listed(text, fmt::format("{} {}", name, format_size(bytes)));
   }
   return text;
-}
-
-std::string evidence_text(const Finding& finding, const Snapshot& snapshot, const Analysis& analysis) {
-  const Sites& sites = analysis.sites();
-  std::string text = whereabouts_text(finding, snapshot, analysis);
-  if (finding.neighbour && finding.live_blocks != 0 && !finding.already_freed) {
-    text +=
-        fmt::format("{} ({}), {} old{}. ", counted(finding.live_blocks, "live block"), format_size(finding.live_bytes),
-                    format_duration(finding.mean_age), finding.live_blocks == 1 ? "" : " on average");
-  }
-  if (finding.neighbour) {
-    text += fmt::format("The freed blocks next to them came from {} and lived {}. ",
-                        sites.describe(finding.neighbour->site), format_duration(finding.neighbour->mean_lifetime));
-  }
-  std::string causes;
-  for (const Cause cause : finding.overlaps) append_listed(causes, name_of(cause), " and ");
-  return causes.empty() ? text : text + "Overlaps with " + causes + ": the savings do not add up.";
 }
 
 std::string region_name(const Region& region) {
@@ -161,59 +143,14 @@ std::string ledger_text(const Snapshot& snapshot, const Trace& trace, const std:
                      ledger.measured ? "measured" : "estimated", table.text());
 }
 
-std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, size_t top, size_t frames) {
-  constexpr size_t kIndent = 5;
-  const uint64_t least = std::max(snapshot.usage.ledger.waste() / 100, kPageSize);
-  std::string text;
-  size_t listed = 0;
-  uint64_t listed_bytes = 0;
-  std::set<Cause> explained_for_a_size;
-  for (const Finding& finding : snapshot.blame.findings) {
-    if (finding.bytes < least || listed == top) break;
-    ++listed;
-    listed_bytes += finding.bytes;
-    text += fmt::format("{:>3}. {}  {}  {}\n", listed, format_size(finding.bytes), name_of(finding.cause),
-                        finding.site == SiteId::unknown && finding.threshold != 0
-                            ? "a freed block of " + format_size(finding.threshold)
-                            : analysis.sites().describe(finding.site));
-    // The remedy for blocks that are known only by their size is the same for each size.
-    const bool is_size = arena_of(finding, analysis.stacks()).has_value();
-    if (!is_size || explained_for_a_size.insert(finding.cause).second) {
-      text += wrap_paragraph(remedy_for(finding, analysis.sites().location(finding.site)), kIndent);
-    }
-    if (const std::string evidence = evidence_text(finding, snapshot, analysis);
-        !evidence.empty() && (frames != 0 || listed == 1 || is_size)) {
-      text += wrap_paragraph(evidence, kIndent);
-    }
-    if (finding.stack == StackId::none || is_size) continue;
-    text += stack_text(finding.stack, analysis, kIndent + 2, frames);
-    if (frames != 0 && finding.released_by != StackId::none) {
-      text += "     Freed\n" + stack_text(finding.released_by, analysis, kIndent + 2, frames);
-    }
-  }
-  // Where the sizes vary, none of them stands out, and the first few would seem to be all.
-  const uint64_t unlisted = minus_or_zero(snapshot.usage.ledger.waste(), snapshot.blame.unblamed + listed_bytes);
-  if (snapshot.is_read && unlisted >= std::max(snapshot.usage.ledger.waste() / 4, kMiB)) {
-    text += wrap_paragraph(
-        fmt::format("{} {} of waste is spread over {}.", listed == 0 ? "The" : "Another", format_size(unlisted),
-                    counted(snapshot.blame.findings.size() - listed, "smaller finding")),
-        2);
-  }
-  if (snapshot.blame.unblamed >= std::max(snapshot.usage.ledger.waste() / 10, kMiB)) {
-    text += wrap_paragraph(fmt::format("No line is to blame for {}: free pages that the allocator keeps for reuse.",
-                                       format_size(snapshot.blame.unblamed)),
-                           2);
-  }
-  return text.empty() ? "" : (snapshot.stacks_are_estimated ? "\nCauses (an estimate)\n" : "\nCauses\n") + text;
-}
-
-std::string snapshot_text(const Snapshot& snapshot, const HeapLayout& heap, const Analysis& analysis, size_t top,
-                          size_t frames) {
-  std::string text = ledger_text(snapshot, analysis.trace(), "");
+std::string snapshot_text(const Snapshot& snapshot, const Explanation& explanation, const HeapLayout& heap,
+                          const Analysis& analysis, size_t top, size_t frames) {
+  std::string text = memory_text(explanation) + ledger_text(snapshot, analysis.trace(), "");
   text += fmt::format("\nWaste is {}.{}\n", format_size(snapshot.usage.ledger.waste()), trim_sentence(snapshot));
   for (const std::string& note : notes_on(snapshot)) text += wrap_paragraph(note);
   const std::vector<RegionUsage> regions = largest_regions(snapshot, top);
-  return text + findings_text(snapshot, analysis, top, frames) + live_data_text(snapshot, analysis, top) +
+  return text + causes_text(explanation, &snapshot, analysis, {.top = top, .frames = frames}) +
+         live_data_text(explanation, analysis, top) + processes_text(explanation, {}, analysis.trace(), top) +
          growth_text(snapshot, analysis, top) + regions_text(snapshot, regions) + gaps_text(snapshot.gaps) +
          map_text(heap, regions);
 }

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "analyzer/render/advice.h"
+#include "analyzer/render/findings_output.h"
+#include "analyzer/render/memory_output.h"
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/trace/names.h"
@@ -13,7 +15,7 @@
 namespace mprofiler::analyzer {
 namespace {
 
-std::string heading_of(const Trace& trace) {
+std::string heading_of(const Summary& summary, const Trace& trace) {
   constexpr size_t kLongestCommand = 200;
   std::string command = quote_command(trace.start().command);
   if (command.empty() && !trace.processes().empty()) command = quote_command(trace.processes().front().command);
@@ -21,7 +23,7 @@ std::string heading_of(const Trace& trace) {
   if (trace.quality().inspected) return command + '\n';
   std::string text = command + '\n' + format_duration(trace.duration());
   if (!trace.processes().empty()) {
-    text += fmt::format(", {}, {}", counted(trace.pid_count(), "process"), counted(trace.tid_count(), "thread"));
+    text += fmt::format(", {}, {}", counted(trace.pid_count(), "process"), counted(summary.threads, "thread"));
   }
   if (const auto& end = trace.end(); end && end->exit_status >= 0)
     text += fmt::format(", exit status {}", end->exit_status);
@@ -65,8 +67,9 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
   return text + table.text();
 }
 
-const char* role_of_snapshot(bool at_worst, const Snapshot& snapshot) {
-  return at_worst ? "the worst moment" : snapshot.usage.ledger.measured ? "its largest sample" : "";
+const char* role_of_snapshot(const Summary& summary, const Snapshot& snapshot) {
+  if (summary.at_largest_service) return "the largest total";
+  return summary.at_worst ? "the worst moment" : snapshot.usage.ledger.measured ? "its largest sample" : "";
 }
 
 std::string counters_text(const std::vector<CounterTotal>& counters) {
@@ -162,15 +165,28 @@ std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, s
 }
 
 std::string summary_text(const Summary& summary, const Analysis& analysis) {
-  constexpr size_t kFindings = 3, kLargestHolders = 5;
+  constexpr size_t kFindings = 3, kMoreFindings = 5, kProcesses = 10;
   const Trace& trace = analysis.trace();
-  std::string text = heading_of(trace);
+  std::string text = heading_of(summary, trace);
   if (trace.quality().inspected && summary.snapshot) text += inspection_heading(*summary.snapshot, trace);
   for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
-  text += '\n';
+  const Explanation& explanation = summary.explanation;
+  text += '\n' + memory_text(explanation);
+
+  const Snapshot* snapshot = summary.snapshot ? &*summary.snapshot : nullptr;
+  // The ledger of one process comes second where it is the smaller part of the whole.
+  const uint64_t own = snapshot != nullptr ? snapshot->usage.ledger.rss_anon : 0;
+  const bool causes_lead = explanation.bytes() > 2 * own + 4 * kNotable;
+  const size_t rows = causes_lead || trace.quality().inspected ? kMoreFindings : kFindings;
+  const std::string causes =
+      causes_text(explanation, snapshot, analysis,
+                  {.top = causes_lead ? rows : kFindings, .small_waste = summary.at_worst}) +
+      live_data_text(explanation, analysis, rows) +
+      processes_text(explanation, summary.inspected, trace, trace.quality().inspected ? kProcesses : rows);
+  if (causes_lead && !causes.empty()) text += causes.substr(1) + '\n';
 
   if (summary.snapshot) {
-    text += ledger_text(*summary.snapshot, trace, role_of_snapshot(summary.at_worst, *summary.snapshot)) + '\n';
+    text += ledger_text(*summary.snapshot, trace, role_of_snapshot(summary, *summary.snapshot)) + '\n';
   } else if (trace.has_blocks()) {
     text += wrap_paragraph("No ledger, since " + summary.why_no_snapshot + '.');
   }
@@ -181,10 +197,8 @@ std::string summary_text(const Summary& summary, const Analysis& analysis) {
   for (const std::string& sentence : diagnosis_of(summary, analysis)) text += wrap_paragraph(sentence);
   if (summary.snapshot) {
     for (const std::string& note : notes_on(*summary.snapshot)) text += wrap_paragraph(note);
-    if (summary.at_worst) text += findings_text(*summary.snapshot, analysis, kFindings, 0);
-    text += live_data_text(*summary.snapshot, analysis, kLargestHolders);
   }
-  text += inspected_processes_text(summary, trace);
+  if (!causes_lead) text += causes;
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis);
   if (trace.quality().inspected && summary.snapshot) text += next_steps_text();
   return text + counters_text(summary.counters) + further_commands_text(trace);

@@ -11,10 +11,8 @@ std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, s
                        Stacks::Leaf leaf = Stacks::Leaf::caller_of_allocator);
 // The ledger under a heading that names the moment; `role` is, say, "the worst moment", or empty.
 std::string ledger_text(const Snapshot& snapshot, const Trace& trace, const std::string& role);
-// The findings that are worth a reader's time, each with `frames` frames of its stack.
-std::string findings_text(const Snapshot& snapshot, const Analysis& analysis, size_t top, size_t frames);
-std::string snapshot_text(const Snapshot& snapshot, const HeapLayout& heap, const Analysis& analysis, size_t top,
-                          size_t frames);
+std::string snapshot_text(const Snapshot& snapshot, const Explanation& explanation, const HeapLayout& heap,
+                          const Analysis& analysis, size_t top, size_t frames);
 std::string summary_text(const Summary& summary, const Analysis& analysis);
 std::string sites_text(const Profile& profile, const Analysis& analysis, size_t top, size_t frames);
 std::string history_text(const History& history, const Analysis& analysis);

@@ -193,6 +193,13 @@ Moment Analysis::resolve_bound(const MomentSpec& spec, std::optional<uint32_t> p
   return {mark.process, mark.event_index + 1, mark.time};
 }
 
+Moment Analysis::halfway_to(const Moment& moment) {
+  const uint64_t start = overview().processes[index_of(moment.process)].start.position;
+  const uint64_t event = minus_or_zero(std::min(start, moment.position) / 2 + moment.position / 2, 1);
+  const Moment place = place_of({.kind = MomentSpec::Kind::event, .number = event});
+  return nearest_layout({moment.process, std::min(place.position, moment.position), place.time});
+}
+
 std::string Analysis::name_of(const Moment& moment) {
   // A mark's sample is the event before it.
   const auto& marks = trace_.marks();
@@ -252,6 +259,32 @@ void Analysis::visit_processes(const std::vector<Moment>& moments,
     if (state != nullptr) visit(index, *state);
     if (state == nullptr) visit(index, ReplayedProcess(trace_, process));
   }
+}
+
+std::vector<ReplayedProcess> Analysis::states_at(const std::vector<Moment>& moments) {
+  // A few processes are reached sooner one by one, from their checkpoints and without the events of the others.
+  constexpr size_t kFew = 2;
+  std::vector<std::optional<ReplayedProcess>> found(moments.size());
+  if (moments.size() <= kFew || trace_.quality().inspected) {
+    visit_processes(moments, [&](size_t index, const ReplayedProcess& state) { found[index].emplace(state); });
+  } else {
+    std::multimap<uint64_t, size_t> by_position;
+    for (size_t index = 0; index < moments.size(); ++index) by_position.emplace(moments[index].position, index);
+    Replay replay(trace_);
+    replay.show_progress(options_.show_progress);
+    for (const auto& [position, index] : by_position) {
+      // A process is dropped with its last event, which changes nothing else.
+      const uint64_t end = overview().processes[index_of(moments[index].process)].exit.position;
+      replay.run_to(std::min(position, minus_or_zero(end, 1)));
+      if (const ReplayedProcess* state = replay.process(moments[index].process)) found[index].emplace(*state);
+    }
+  }
+  std::vector<ReplayedProcess> states;
+  states.reserve(moments.size());
+  for (size_t index = 0; index < moments.size(); ++index) {
+    states.push_back(found[index].value_or(ReplayedProcess(trace_, moments[index].process)));
+  }
+  return states;
 }
 
 void Analysis::visit(const std::vector<Moment>& moments, FunctionRef<void(size_t, const HeapLayout&)> visit) {

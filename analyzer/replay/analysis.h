@@ -49,6 +49,8 @@ class Analysis {
   // As one end of a span over all processes, or over those with `pid`: a time or event past the end is the end, and
   // so is `exit`. The result's process says nothing.
   Moment resolve_bound(const MomentSpec& spec, std::optional<uint32_t> pid = std::nullopt);
+  // Halfway, in events, from the start of its process; where the heap is only read, the reading nearest to that.
+  Moment halfway_to(const Moment& moment);
   // The name of a mark at that moment as "mark:NAME", else "exit", "end" (of a recording that the process outlived) or
   // "event:N". resolve() gives the same heap for it.
   std::string name_of(const Moment& moment);
@@ -61,6 +63,8 @@ class Analysis {
   void visit(const std::vector<Moment>& moments, FunctionRef<void(size_t, const HeapLayout&)> visit);
   // The same, for a caller that goes on with the replay.
   void visit_processes(const std::vector<Moment>& moments, FunctionRef<void(size_t, const ReplayedProcess&)> visit);
+  // The states at moments of different processes. However many there are, this takes about one pass.
+  std::vector<ReplayedProcess> states_at(const std::vector<Moment>& moments);
 
  private:
   const logformat::Mark& find_mark(const std::string& name, std::optional<uint32_t> pid) const;

@@ -4,8 +4,7 @@
 
 #include <map>
 
-#include "analyzer/layout/block_map.h"
-#include "analyzer/layout/copy_on_write.h"
+#include "analyzer/layout/heap_layout.h"
 #include "analyzer/trace/trace.h"
 
 namespace mprofiler::analyzer {
@@ -29,6 +28,7 @@ class LiveBlocks {
   BlockMap& heap() { return heap_; }
   const BlockMap& heap() const { return heap_; }
   const BlockMap& mappings() const { return mappings_; }
+  const CopyOnWrite<Origins>& origins() const { return origins_; }
   // By the index of the pool's label.
   const std::map<uint64_t, BlockMap>& pools() const { return *pools_; }
   const LiveTotals& totals() const { return totals_; }
@@ -56,9 +56,14 @@ class LiveBlocks {
   void change_pool(const Event& event, std::vector<Block>& released);
   // Returns the addresses that the event covers.
   Range change_mappings(const Event& event, std::vector<Block>& released);
+  void add_origin(const Event& event) {
+    Origins& origins = origins_.write();
+    (event.kind == EventKind::thread_create ? origins.threads : origins.segments)[page_floor(event.address)] =
+        event.stack;
+  }
   void on_fork() { mismatches_ = {}; }
 
-  void serialize(auto& archive) { archive(totals_, mismatches_, pool_blocks_, heap_, mappings_, pools_); }
+  void serialize(auto& archive) { archive(totals_, mismatches_, pool_blocks_, heap_, mappings_, pools_, origins_); }
 
  private:
   [[gnu::always_inline]] void count(const Block& block, int sign) {
@@ -74,6 +79,7 @@ class LiveBlocks {
   uint64_t pool_blocks_ = 0;
   BlockMap heap_, mappings_;
   CopyOnWrite<std::map<uint64_t, BlockMap>> pools_;
+  CopyOnWrite<Origins> origins_;
 };
 
 }  // namespace mprofiler::analyzer

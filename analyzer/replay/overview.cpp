@@ -7,6 +7,7 @@ OverviewObserver::OverviewObserver(const Trace& trace) : trace_(&trace), running
     const Moment never{ProcessId{id}};
     overview_.processes.push_back({never, never, never, never, never, never});
   }
+  overview_.sample_positions.resize(trace.samples().size());
   for (const SampleInfo& sample : trace.samples()) {
     uint64_t& peak = overview_.processes[index_of(sample.process)].peak_rss_anon;
     peak = std::max(peak, sample.rss_anon);
@@ -41,7 +42,11 @@ void OverviewObserver::on_event(const Step& step) {
   const Moment now{replayed.id(), step.index + 1, step.event.time};
   const EventKind kind = step.event.kind;
   if (process.events++ == 0) process.start = process.peak = process.worst = running.worst_before.moment = now;
-  if (kind == EventKind::allocate || kind == EventKind::release) count_blocks(step, process, running);
+  if (kind == EventKind::allocate || kind == EventKind::release) {
+    count_blocks(step, process, running);
+  } else if (kind == EventKind::thread_create) {
+    ++process.totals.created_threads;
+  }
   if (replayed.live().totals().bytes > process.largest_heap) {
     process.largest_heap = replayed.live().totals().bytes;
     process.peak = now;
@@ -69,6 +74,7 @@ void OverviewObserver::note_sample(const Step& step, const Moment& now) {
   Running& running = running_[index_of(now.process)];
   const Event& event = step.event;
   if (event.kind == EventKind::residency) {
+    overview_.sample_positions[event.size] = now.position;
     running.fullest_at.reset();
     if (trace_->samples()[event.size].rss_anon == process.peak_rss_anon) running.fullest_at = step.process.own_events();
   }
@@ -154,6 +160,7 @@ void Totals::add(const Totals& other) {
   allocations += other.allocations;
   allocated_bytes += other.allocated_bytes;
   releases += other.releases;
+  created_threads += other.created_threads;
   peak_live_bytes = std::max(peak_live_bytes, other.peak_live_bytes);
   unfreed_bytes += other.unfreed_bytes;
   mismatches.unknown_releases += other.mismatches.unknown_releases;

@@ -11,6 +11,7 @@ namespace mprofiler::analyzer {
 struct Totals {
   uint64_t allocations = 0, allocated_bytes = 0;
   uint64_t releases = 0;
+  uint64_t created_threads = 0;
   uint64_t peak_live_bytes = 0;
   uint64_t unfreed_bytes = 0;  // live at the end of the process
   Mismatches mismatches;
@@ -44,9 +45,10 @@ struct Overview {
   Totals totals;  // peak_live_bytes is the most that all processes held at once
   Moment peak;    // of that
   std::vector<ProcessOverview> processes;
-  std::vector<ReadMoment> readings;  // in the order of the trace
+  std::vector<ReadMoment> readings;        // in the order of the trace
+  std::vector<uint64_t> sample_positions;  // just after each residency sample; 0 if it has no event
 
-  void serialize(auto& archive) { archive(totals, peak, processes, readings); }
+  void serialize(auto& archive) { archive(totals, peak, processes, readings, sample_positions); }
 };
 
 class OverviewObserver : public Observer {

@@ -56,6 +56,7 @@ HeapLayout layout_of_reading(const Trace& trace, ProcessId process, const std::s
   HeapLayout layout{.process = process,
                     .blocks = load_blocks(trace, *reading, trace.first_thread_of(process)),
                     .mappings = known.mappings(),
+                    .origins = known.origins(),
                     .live_bytes = reading->live_bytes,
                     .live_blocks = reading->live_blocks,
                     .is_whole = true,

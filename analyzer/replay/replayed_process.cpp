@@ -40,6 +40,7 @@ HeapLayout ReplayedProcess::layout() const {
   HeapLayout layout{.process = id_,
                     .blocks = live_.heap(),
                     .mappings = live_.mappings(),
+                    .origins = live_.origins(),
                     .live_bytes = live_.totals().bytes,
                     .live_blocks = live_.totals().blocks,
                     .is_whole = has_layout_,
@@ -121,6 +122,7 @@ void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore
   const EventKind kind = event.kind;
   if (kind == EventKind::pool_allocate || kind == EventKind::pool_release) return live_.change_pool(event, released);
   if (kind == EventKind::extra_allocate || kind == EventKind::extra_release) return clues_.on_extra_event(event, index);
+  if (kind == EventKind::thread_create || kind == EventKind::shm_attach) return live_.add_origin(event);
   if (kind == EventKind::map || kind == EventKind::unmap) {
     const Range pages = live_.change_mappings(event, released).whole_pages();
     if (!has_layout_) return;

@@ -13,6 +13,7 @@
 
 #include "analyzer/replay/analysis.h"
 #include "logformat/log/log_writer.h"
+#include "logformat/log/service_records.h"
 
 namespace mprofiler::analyzer {
 
@@ -128,6 +129,18 @@ class TraceBuilder {
       record.rss_anon += range.size();
     }
     add({.size = log_.add(record), .kind = EventKind::residency});
+  }
+  // Of these processes, ascending, which all get the same pages. Each is taken as forked from the first.
+  void service_sample(const std::vector<ProcessId>& processes, const logformat::ProcessPages& pages = {},
+                      logformat::ProcessShare share = {}) {
+    logformat::ServiceSample record{.time = time_, .position = log_.event_count()};
+    share.pages = log_.add(pages);
+    for (const ProcessId id : processes) {
+      share.process = id;
+      share.relative = record.processes.empty() ? 0 : 1;
+      record.processes.push_back(share);
+    }
+    log_.add(record);
   }
   void mark(const std::string& name, const std::vector<Range>& resident = {}) {
     if (!resident.empty()) sample(resident);

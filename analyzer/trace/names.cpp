@@ -38,7 +38,8 @@ bool is_rust_library(std::string_view function, std::string_view file) {
 bool is_c_library_function(std::string_view name) {
   return starts_with_any(name, {"_IO_", "__libc_", "_dl_", "__GI_", "__cxa_", "_nl_"}) ||
          is_one_of(name, {"_start", "strdup", "__strdup", "strndup", "__strndup", "asprintf", "vasprintf",
-                          "__vasprintf_internal", "getline", "getdelim", "fopen", "__fopen_internal"});
+                          "__vasprintf_internal", "getline", "getdelim", "fopen", "__fopen_internal", "pthread_create",
+                          "thrd_create", "mmap", "mmap64", "shmat"});
 }
 
 }  // namespace

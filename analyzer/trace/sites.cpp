@@ -20,7 +20,7 @@ struct SiteCandidate {
 };
 
 SiteRank rank_location(const Location& location, const std::vector<std::string>& wrappers) {
-  if (location.size_class != 0) return SiteRank::program;
+  if (location.size_class != 0 || location.is_stand_in) return SiteRank::program;
   if (location.in_allocator || (!location.has_symbol && location.module.empty())) return SiteRank::none;
   const bool is_wrapper = std::ranges::any_of(
       wrappers, [&](const std::string& pattern) { return function_matches(pattern, location.function); });

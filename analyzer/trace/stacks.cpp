@@ -1,12 +1,14 @@
 #include "analyzer/trace/stacks.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/strip.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "analyzer/trace/names.h"
 #include "logformat/log/heap_records.h"
+#include "logformat/log/service_records.h"
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
 
@@ -44,6 +46,12 @@ std::string name_without_symbol(const Frame& frame, std::string_view module) {
   }
 }
 
+std::string name_of_mapping(const std::string& path) {
+  const std::string name(absl::StripSuffix(path, " (deleted)"));
+  if (name == "/dev/zero") return "[shared anonymous memory]";
+  return name.starts_with('[') ? name : fmt::format("[{}]", base_name(name));
+}
+
 }  // namespace
 
 Stacks::Stacks(const logformat::LogReader& log, std::span<const logformat::Process> processes)
@@ -59,6 +67,23 @@ Stacks::Stacks(const logformat::LogReader& log, std::span<const logformat::Proce
   }
   check_nodes();
   name_frames(log, processes);
+  add_stand_ins(log);
+}
+
+void Stacks::add_stand_ins(const logformat::LogReader& log) {
+  const auto add = [&](std::string name) {
+    frame_locations_.push_back({static_cast<LocationId>(locations_.size())});
+    locations_.push_back({.function = std::move(name), .is_stand_in = true});
+    nodes_.push_back(
+        {.caller_distance = static_cast<uint32_t>(count()), .frame = static_cast<FrameId>(frames_.size())});
+    frames_.push_back({.type = Frame::Type::unknown});
+  };
+  first_stand_in_ = count();
+  for (const char* name : {"[stacks]", "[allocator]", "[anonymous mappings]", "[static data]", "[mprofiler]"})
+    add(name);
+  for (const logformat::MappingName& name : log.load<logformat::MappingName>()) {
+    add(name_of_mapping(names_.emplace_back(printable(std::string_view(name.text).substr(0, kModulePathLimit)))));
+  }
 }
 
 void Stacks::check_nodes() const {

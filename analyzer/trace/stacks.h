@@ -28,9 +28,13 @@ struct Location {
   // These stand in for the unknown stacks of blocks that a reading found.
   uint64_t size_class = 0;
   std::optional<uint32_t> arena;
+  bool is_stand_in = false;  // for memory that no recorded call made: "[libc.so.6]", "[stacks]"
 
   bool is_bare_address() const { return !has_symbol && !module.empty(); }
 };
+
+// Kinds of memory that have no call and no name of their own.
+enum class StandIn : uint8_t { stacks, allocator, anonymous, data, profiler };
 
 class Stacks {
  public:
@@ -49,6 +53,12 @@ class Stacks {
   size_t count() const { return nodes_.size() + 1; }
   bool contains(StackId stack) const { return index_of(stack) < count(); }
 
+  // Stacks of one frame, which follow those of the log. `name` is the index of a MappingName, below name_count().
+  StackId stand_in(StandIn kind) const { return StackId{first_stand_in_ + static_cast<uint32_t>(kind)}; }
+  StackId stand_in(uint32_t name) const { return StackId{static_cast<uint32_t>(count() - names_.size() + name)}; }
+  const std::string& mapping_name(uint32_t name) const { return names_[name]; }
+  size_t name_count() const { return names_.size(); }
+
   // These two need a stack other than none.
   FrameId frame_of(StackId stack) const { return nodes_[index_of(stack) - 1].frame; }
   StackId caller_of(StackId stack) const {
@@ -63,10 +73,13 @@ class Stacks {
  private:
   void check_nodes() const;
   void name_frames(const logformat::LogReader& log, std::span<const logformat::Process> processes);
+  void add_stand_ins(const logformat::LogReader& log);
 
   std::vector<logformat::Module> modules_;
   std::vector<logformat::Frame> frames_;
   std::vector<logformat::StackNode> nodes_;
+  std::vector<std::string> names_;
+  uint32_t first_stand_in_ = 0;
   std::vector<Location> locations_;
   std::vector<std::vector<LocationId>> frame_locations_;
 };

@@ -244,7 +244,7 @@ def test_names_stay_text_in_every_format(tmp_path, trace, baseline):
 
 
 def test_rss_is_compared_by_default_only_where_it_repeats(traced, baseline):
-    for moment, extra in (("exit", {"rss_anon", "live"}), ("peak", set()), ("worst", set())):
+    for moment, extra in (("exit", {"rss_anon", "live", "shared"}), ("peak", set()), ("worst", set())):
         manalyze("check", traced(PHASES), "--at", moment, "--save-baseline", baseline)
         verdict = manalyze_json("check", traced(PHASES), "--baseline", baseline)
         assert set(by_metric(verdict["checks"])) == {"waste", "peak", "unfreed"} | extra

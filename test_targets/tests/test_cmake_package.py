@@ -49,7 +49,7 @@ def test_a_baseline_is_made_on_request_and_then_enforced(project):
     ctest(project, "steady", passes=True, update=1)
     assert (project / "memory/server.json").exists()
     output = ctest(project, "steady", passes=True)
-    assert "PASSED: 5 checks" in output and "moved here/bin/manalyze" in output
+    assert "PASSED: 6 checks" in output and "moved here/bin/manalyze" in output
     assert "handle_request (phases.c:" in ctest(project, "leaky", passes=False)
     assert ElementTree.parse(project / "build/mprofiler/leaky/junit.xml").find(".//failure") is not None
     assert "FAILED" in (project / "build/mprofiler/leaky/summary.md").read_text()

@@ -96,7 +96,7 @@ def test_suppressions_reach_the_exports_but_are_not_inherited_from_a_baseline(ph
 
 
 @pytest.mark.parametrize("old, new, message", [
-    ('"version": 1', '"version": 2, "novel": 0', "has version 2"),
+    ('"version": 2', '"version": 3, "novel": 0', "has version 3"),
     ('"mprofiler-baseline"', '"other"', "not a baseline"),
     ('"unfreed"', '"unfeed"', "{line}: cannot use the baseline: 'unfeed' is not a metric; did you mean 'unfreed'"),
     ('"bytes": {"total"', '"bytes": {"totl"', "{line}: cannot use the baseline: 'totl' is not a valid key"),

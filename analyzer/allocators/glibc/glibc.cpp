@@ -87,6 +87,12 @@ class Glibc : public Allocator {
     return false;
   }
 
+  Purging purging(const Environment& /*settings*/) const override { return Purging::never; }
+
+  std::string huge_page_setting(const Environment& settings) const override {
+    return setting_or(settings, "hugetlb", "0") == "1" ? "glibc.malloc.hugetlb=1" : "";
+  }
+
  private:
   const Setting* find(const std::string& word, std::string Setting::*field) const {
     const auto found = std::ranges::find(facts.settings, word, field);

@@ -57,4 +57,12 @@ Environment Allocator::variables_for(const Environment& settings) const {
   return variables;
 }
 
+Environment Allocator::settings_of(const logformat::Process& process, const HeapLayout& heap) const {
+  Environment settings;
+  for (const auto& [name, value] : settings_in(process.allocator_settings)) settings[name] = value;
+  if (!heap.reading) return settings;
+  for (const auto& [name, value] : heap.reading->record.settings) settings[name] = value;
+  return settings;
+}
+
 }  // namespace mprofiler::analyzer

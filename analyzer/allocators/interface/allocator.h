@@ -19,6 +19,11 @@ struct Setting {
   uint64_t most = UINT64_MAX;  // the allocator silently ignores a larger value
 };
 
+inline std::string setting_or(const Environment& settings, const std::string& name, const std::string& otherwise) {
+  const auto found = settings.find(name);
+  return found != settings.end() ? found->second : otherwise;
+}
+
 // From names with spaces between them.
 std::vector<Setting> settings_named(std::string_view names);
 
@@ -40,6 +45,9 @@ struct RecordedSettings {
   Environment kept;
   std::vector<std::string> dropped;  // printable
 };
+
+// When free pages go back to the kernel if the program does nothing about them.
+enum class Purging : uint8_t { unknown, never, with_later_calls, after_delay };
 
 class Allocator {
  public:
@@ -73,6 +81,11 @@ class Allocator {
   virtual bool depends_on_timers(const Environment& /*settings*/, const Environment& /*variables*/) const {
     return true;
   }
+  virtual Purging purging(const Environment& /*settings*/) const { return Purging::unknown; }
+  // The setting, as a user would type it, by which the allocator asks for huge pages; empty if it does not.
+  virtual std::string huge_page_setting(const Environment& /*settings*/) const { return ""; }
+  // Those that the process started with, or that a reading found in force.
+  Environment settings_of(const logformat::Process& process, const HeapLayout& heap) const;
 
   const AllocatorFacts facts;
 };

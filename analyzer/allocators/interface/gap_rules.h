@@ -5,7 +5,22 @@
 
 namespace mprofiler::analyzer {
 
-enum class Cause : uint8_t { pins_pages, blocks_trim, raised_threshold, left_holes, live_data, not_purged };
+enum class Cause : uint8_t {
+  pins_pages,
+  blocks_trim,
+  raised_threshold,
+  left_holes,
+  live_data,
+  not_purged,
+  rounding,
+  alignment,
+  huge_pages,
+  thread_stacks,
+  mapping,
+  shared_memory,
+  file_pages,
+  copied_pages
+};
 // The first of them are waste that a line is to blame for.
 constexpr size_t kCauseCount = 4;
 

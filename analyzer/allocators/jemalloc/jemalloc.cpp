@@ -30,10 +30,21 @@ class Jemalloc : public Allocator {
   bool depends_on_timers(const Environment& settings, const Environment& variables) const override {
     // 0 is at once, and -1 never.
     const auto has_delay = [&](const char* name, const char* otherwise) {
-      const std::string value = settings.contains(name) ? settings.at(name) : otherwise;
+      const std::string value = setting_or(settings, name, otherwise);
       return value != "0" && value != "-1";
     };
     return !variables.empty() || has_delay("dirty_decay_ms", "10000") || has_delay("muzzy_decay_ms", "0");
+  }
+
+  // Without its background thread, it looks at the clock only during the calls that an arena serves.
+  Purging purging(const Environment& settings) const override {
+    if (setting_or(settings, "dirty_decay_ms", "") == "-1") return Purging::never;
+    return setting_or(settings, "background_thread", "") == "true" ? Purging::after_delay : Purging::with_later_calls;
+  }
+
+  std::string huge_page_setting(const Environment& settings) const override {
+    if (setting_or(settings, "thp", "") == "always") return "thp:always";
+    return setting_or(settings, "metadata_thp", "disabled") != "disabled" ? "metadata_thp" : "";
   }
 };
 

@@ -1,9 +1,28 @@
 #include "analyzer/allocators/interface/allocator.h"
 
 namespace mprofiler::analyzer {
+namespace {
+
+class Mimalloc : public Allocator {
+ public:
+  using Allocator::Allocator;
+
+  // It has a delay but no thread of its own, so it looks at the clock only during calls.
+  Purging purging(const Environment& settings) const override {
+    const bool is_off =
+        setting_or(settings, "allow_decommit", "1") == "0" || setting_or(settings, "purge_delay", "") == "-1";
+    return is_off ? Purging::never : Purging::with_later_calls;
+  }
+
+  std::string huge_page_setting(const Environment& settings) const override {
+    return setting_or(settings, "large_os_pages", "0") != "0" ? "MIMALLOC_LARGE_OS_PAGES" : "";
+  }
+};
+
+}  // namespace
 
 const Allocator& mimalloc_allocator() {
-  static const Allocator kAllocator(
+  static const Mimalloc kAllocator(
       {.name = "mimalloc",
        .libraries = {"libmimalloc.so.2", "libmimalloc.so.3", "libmimalloc.so.1"},
        .package = "libmimalloc-dev",

@@ -11,6 +11,10 @@ class Tcmalloc : public Allocator {
   bool depends_on_timers(const Environment& /*settings*/, const Environment& /*variables*/) const override {
     return false;
   }
+
+  Purging purging(const Environment& settings) const override {
+    return setting_or(settings, "release_rate", "1") == "0" ? Purging::never : Purging::with_later_calls;
+  }
 };
 
 }  // namespace

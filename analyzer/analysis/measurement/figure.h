@@ -20,6 +20,10 @@ enum class Figure : uint8_t {
   fragmentation_ratio,
   impact_score,
   live_bytes,  // requested, resident or not; the only one of these that needs no layout
+  // Of all processes at one moment.
+  total,
+  shared,
+  resident,
   // Of all processes over a span.
   peak,
   unfreed,
@@ -34,7 +38,8 @@ enum class Figure : uint8_t {
 enum class Unit : uint8_t { bytes, count, time, ratio };
 
 constexpr bool needs_layout(Figure figure) { return figure < Figure::live_bytes; }
-constexpr bool is_of_moment(Figure figure) { return figure <= Figure::live_bytes; }
+constexpr bool is_of_moment(Figure figure) { return figure <= Figure::resident; }
+constexpr bool is_of_service(Figure figure) { return figure >= Figure::total && figure <= Figure::resident; }
 constexpr bool is_of_samples(Figure figure) { return figure >= Figure::cpu; }
 
 std::vector<Figure> all_figures();

@@ -1,5 +1,6 @@
 #include "analyzer/analysis/measurement/measurement.h"
 
+#include "analyzer/analysis/explanation.h"
 #include "analyzer/analysis/measurement/ledger_shares.h"
 #include "analyzer/analysis/span_scope.h"
 #include "analyzer/analysis/usage.h"
@@ -17,8 +18,10 @@ Doubt doubt_about(Figure figure, const Trace& trace, const View& view) {
   if (quality.lost_events != 0) return Doubt::lost_events;
   if (!quality.complete) return Doubt::incomplete;
   if (is_of_samples(figure)) return Doubt::none;
-  if (quality.sampled) return Doubt::sampled;
-  if (quality.attached_late) return Doubt::attached_late;
+  // The kernel gives these, whatever calls were recorded.
+  const bool is_from_calls = figure != Figure::total && figure != Figure::shared;
+  if (is_from_calls && quality.sampled) return Doubt::sampled;
+  if (is_from_calls && quality.attached_late) return Doubt::attached_late;
   if (ending == Reason::interrupted) return Doubt::interrupted;
   return ending == Reason::duration && figure == Figure::unfreed && !view.to ? Doubt::ended_before_exit : Doubt::none;
 }
@@ -47,7 +50,8 @@ class Measurer {
     for (const Figure wanted : {Figure::cpu, Figure::off_cpu, Figure::faults}) {
       attempt([&](Figure figure) { return figure == wanted; }, &Measurer::read_samples);
     }
-    attempt(is_of_moment, &Measurer::read_moments);
+    attempt([](Figure figure) { return is_of_moment(figure) && !is_of_service(figure); }, &Measurer::read_moments);
+    attempt(is_of_service, &Measurer::read_service);
   }
 
  private:
@@ -120,12 +124,66 @@ class Measurer {
     analysis_.visit(candidates, [&](size_t index, const HeapLayout& heap) {
       // A verdict must not rest on a guess, so pages that were only assumed to be written count for no figure.
       HeapLayout certain = heap;
-      heap.assumed.for_each(kAllAddresses, [&](Range run) { certain.resident.remove(run); });
+      certain.resident.remove(heap.assumed);
       Figures resident = figures;
       if (std::erase(resident, Figure::untouched) != 0)
         read_moment({Figure::untouched}, candidates[index], heap, false);
       read_moment(resident, candidates[index], certain, index == 0);
     });
+  }
+
+  uint64_t service_figure(const ServiceMemory& memory, Figure figure) const {
+    uint64_t bytes = 0;
+    for (const ProcessShare& share : memory.sample.processes) {
+      if (view_.pid && analysis_.trace().process(share.process).pid != *view_.pid) continue;
+      bytes += figure == Figure::shared ? share.shared : share.pss() + (figure == Figure::total ? share.swap : 0);
+    }
+    return bytes;
+  }
+
+  Moment moment_of_service(Figure figure) const {
+    const Trace& trace = analysis_.trace();
+    if (view_.at) return analysis_.resolve(*view_.at, view_.pid);
+    const auto largest = largest_service_memory(
+        trace, [&](const ServiceMemory& memory) { return std::optional(service_figure(memory, figure)); }, false);
+    if (!largest || trace.quality().inspected) return fullest_moment(analysis_, view_.pid);
+    const auto size_of = [&](const ProcessShare& share) {
+      return std::pair(trace.process(share.process).pid == view_.pid, share.pss());
+    };
+    return largest->moment_of(std::ranges::max(largest->sample.processes, {}, size_of).process, trace);
+  }
+
+  void read_service(const Figures& figures) {
+    analysis_.trace().require_blocks();
+    std::map<uint64_t, Explanation> by_position;
+    for (const Figure figure : figures) {
+      const Moment moment = moment_of_service(figure);
+      const auto [entry, is_new] = by_position.try_emplace(moment.position);
+      if (is_new) entry->second = explain_memory(analysis_, moment, view_.pid ? Whose::process : Whose::service);
+      readings_[figure] = reading_of_service(figure, moment, entry->second);
+    }
+  }
+
+  MeasuredFigure reading_of_service(Figure figure, const Moment& moment, const Explanation& explanation) const {
+    const auto memory = service_memory_near(analysis_.trace(), moment);
+    if (!memory && figure != Figure::resident) return {.doubt = Doubt::no_service_sample};
+    std::vector<StackWeight> weights = (figure == Figure::shared ? explanation.shared : explanation.resident).stacks;
+    if (figure != Figure::shared) weights.push_back({StackId::none, explanation.unexplained});
+    MeasuredFigure reading = reading_of(Profile::of(Metric::resident, std::move(weights)));
+    // A verdict rests on the kernel's own figure.
+    if (figure != Figure::resident) reading.value = static_cast<double>(service_figure(*memory, figure));
+    reading.between_samples = memory && !memory->measured;
+    reading.moment = analysis_.name_of(moment);
+    std::map<SiteId, const Finding*> largest;
+    for (const Finding& finding : explanation.findings) {
+      if (figure != Figure::shared || finding.cause == Cause::shared_memory)
+        largest.try_emplace(finding.site, &finding);
+    }
+    const std::vector<SiteWeight> sites = rank_sites(*reading.profile, analysis_);
+    for (size_t line = 0; line < sites.size(); ++line) {
+      if (const Finding* finding = largest[sites[line].site]) reading.lines[line].finding = *finding;
+    }
+    return reading;
   }
 
   // Keeps each figure's largest value.

@@ -30,7 +30,8 @@ enum class Doubt : uint8_t {
   sampled_calls,
   attached_late,
   interrupted,
-  ended_before_exit
+  ended_before_exit,
+  no_service_sample
 };
 
 struct MeasuredFigure {

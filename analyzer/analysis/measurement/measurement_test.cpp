@@ -10,6 +10,7 @@ namespace {
 // What keeps a verdict on `figure` from a trace of one allocation.
 Doubt doubt_in(TraceBuilder& trace, Figure figure, logformat::RecordingEnd::Reason ending = {}) {
   trace.allocate(TraceBuilder::kHeap + 16, 100, trace.stack({"keep"}));
+  trace.service_sample({ProcessId{0}});
   trace.log().flush();
   trace.log().add(logformat::RecordingEnd{.reason = ending, .events = trace.log().event_count()});
   Analysis analysis(trace.cut_short());
@@ -29,7 +30,10 @@ TEST(Measurement, EveryGapInATraceRaisesDoubt) {
     EXPECT_EQ(doubt_in(whole, figure), Doubt::none);
     EXPECT_EQ(doubt_in(lossy, figure), needs_layout(figure) ? Doubt::refused : Doubt::lost_events);
     EXPECT_EQ(doubt_in(partial, figure), Doubt::incomplete);
-    EXPECT_EQ(doubt_in(late, figure), needs_layout(figure) ? Doubt::refused : Doubt::attached_late);
+    const bool is_from_kernel = figure == Figure::total || figure == Figure::shared;
+    EXPECT_EQ(doubt_in(late, figure), needs_layout(figure) ? Doubt::refused
+                                      : is_from_kernel     ? Doubt::none
+                                                           : Doubt::attached_late);
     EXPECT_EQ(doubt_in(limited, figure, Reason::size_limit), Doubt::size_limit);
     EXPECT_EQ(doubt_in(interrupted, figure, Reason::interrupted), Doubt::interrupted);
     EXPECT_EQ(doubt_in(timed, figure, Reason::duration),

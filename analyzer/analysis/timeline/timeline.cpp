@@ -141,7 +141,7 @@ void keep_process(std::vector<Lane>& lanes, uint32_t pid) {
 
 // The probes' threads add their series in any order.
 std::pair<size_t, std::string_view> place_in_timeline(const Lane& lane) {
-  constexpr std::string_view kFirst[] = {"heap", "memory", "smaps", "perf", "cpu", "io"};
+  constexpr std::string_view kFirst[] = {"heap", "memory", "service", "smaps", "perf", "cpu", "io"};
   return {std::ranges::find(kFirst, lane.source) - std::begin(kFirst), lane.source};
 }
 

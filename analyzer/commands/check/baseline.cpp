@@ -15,7 +15,8 @@ namespace mprofiler::analyzer::check {
 namespace {
 
 constexpr const char* kBaselineFormat = "mprofiler-baseline";
-constexpr unsigned kBaselineVersion = 1;
+// The second version adds the metrics total, shared and resident.
+constexpr unsigned kBaselineVersion = 2;
 constexpr size_t kSavedSites = 20;
 
 void write_entry(JsonWriter& json, Figure figure, const Baseline::Entry& entry) {
@@ -118,7 +119,8 @@ class BaselineReader {
                       "the baseline again with --save-baseline",
                       root["version"].dump(), MPROFILER_VERSION, kBaselineVersion));
     }
-    if (version != kBaselineVersion) throw Error("it has no valid \"version\"; save it again with --save-baseline");
+    if (version != 1 && version != kBaselineVersion)
+      throw Error("it has no valid \"version\"; save it again with --save-baseline");
   }
 
   // The JSON library keeps no positions, but it keeps the order, so each key is the next of its spelling.

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "analyzer/analysis/service_memory.h"
 #include "analyzer/commands/check/verdict.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/text_file.h"
@@ -18,7 +19,8 @@ void add_check_options(OptionTable& options) {
   options.section("What must hold")
       .value("max", "METRIC[@SITE]=LIMIT",
              "A budget; may repeat. METRIC is waste, rss_anon, live, overhead, pinned, retained, other, untouched, "
-             "live_bytes, free_ratio, fragmentation_ratio or impact_score at --at; or peak, unfreed, bytes, calls, "
+             "live_bytes, free_ratio, fragmentation_ratio or impact_score at --at; total, shared or resident, of all "
+             "processes at --at; or peak, unfreed, bytes, calls, "
              "temporary, cpu, off-cpu or faults. SITE is a pattern for a function, a file or FILE:LINE")
       .value("budgets", "FILE",
              "Budgets and the settings at, from, to, compare, tolerance and alloc-fn, as KEY = VALUE lines")
@@ -27,7 +29,7 @@ void add_check_options(OptionTable& options) {
       .value(
           "compare", "METRIC,...",
           "The metrics to compare with the baseline; `default` is waste, peak and unfreed and, at a mark or the exit, "
-          "rss_anon and live")
+          "rss_anon, live and shared")
       .value("tolerance", "[METRIC=]T",
              "Allowed growth, as a percentage or an amount; a metric fails only if it exceeds both; may repeat "
              "(default: 10% and 1M)")
@@ -94,12 +96,12 @@ Conditions conditions_of(const Rules& rules, const Trace& trace) {
   return {rules.view, sorted(rules.wrappers), sorted(rules.suppressions), absl::StrJoin(sorted(names), ", ")};
 }
 
-// A baseline has every figure but those of stack samples, so that a later check can choose.
+// A baseline has every figure but those of stack samples and `resident`, so that a later check can choose.
 std::set<Figure> figures_for(const Rules& rules, bool compares, bool saves) {
   std::set<Figure> figures = compares || saves ? rules.compared() : std::set<Figure>();
   for (const Budget& budget : rules.budgets()) figures.insert(budget.figure);
   for (const Figure figure : all_figures()) {
-    if (saves && !is_of_samples(figure)) figures.insert(figure);
+    if (saves && !is_of_samples(figure) && figure != Figure::resident) figures.insert(figure);
   }
   return figures;
 }
@@ -184,6 +186,8 @@ void run_check(const Arguments& arguments) {
   const auto analysis = open_trace(operands[0], arguments, {rules.wrappers, rules.suppressions});
   const Trace& trace = analysis->trace();
   rules.is_for_inspection = trace.quality().inspected;
+  // What a baseline did not measure cannot fail it.
+  rules.knows_shared = has_service_samples(trace) && (!baseline || baseline->figures.contains(Figure::shared));
   Verdict verdict{title_of(arguments, trace)};
   if (saves && !baseline) prefer_last_mark(trace, rules.view, verdict);
   const Measurement measurement = measure(*analysis, rules.view, figures_for(rules, baseline.has_value(), saves));

@@ -41,6 +41,7 @@ class Rules {
 
   View view;
   bool is_for_inspection = false;  // which has one moment, and no calls
+  bool knows_shared = false;       // both runs measured shared memory
   std::vector<std::string> wrappers, suppressions;
 
  private:

@@ -21,7 +21,7 @@ std::set<SiteId> possible_sites(const Analysis& analysis, Figure figure) {
     is_continued[index_of(stacks.caller_of(stack))] = true;
     if (is_of_samples(figure)) {
       sites.insert(analysis.sites().at(stacks.locations_of(stacks.frame_of(stack)).front()));
-    } else if (!is_continued[id]) {
+    } else if (!is_continued[id] && (is_of_service(figure) || stack < stacks.stand_in(StandIn::stacks))) {
       sites.insert(analysis.sites().of(stack));
     }
   }

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "analyzer/commands/check/verdict.h"
-#include "analyzer/render/advice.h"
 #include "analyzer/render/figure_output.h"
+#include "analyzer/render/remedies.h"
 #include "analyzer/render/table.h"
 #include "analyzer/render/xml.h"
 

@@ -73,6 +73,17 @@ void compare_builds(Side& side, const Side& other, Figure figure) {
   }
 }
 
+// Whether most of the change lies outside the anonymous memory of the process that is looked at.
+bool changed_elsewhere(const Side& before, const Side& after) {
+  constexpr double kMoreThanLibraries = 4 * kMiB;
+  const auto change = [&](Figure figure) {
+    const auto earlier = before.measurement.at(figure).value, later = after.measurement.at(figure).value;
+    return earlier && later ? *later - *earlier : 0;
+  };
+  const double total = change(Figure::total), own = change(Figure::rss_anon);
+  return total != 0 && std::abs(total - own) > std::max(std::abs(own), kMoreThanLibraries);
+}
+
 Figure choose_figure(const Side& before, const Side& after) {
   const auto is_known = [&](Figure figure) {
     return before.measurement.at(figure).value && after.measurement.at(figure).value;
@@ -81,6 +92,7 @@ Figure choose_figure(const Side& before, const Side& after) {
   if (!is_known(Figure::bytes) && is_known(Figure::cpu)) return Figure::cpu;
   if (has_span(before) || has_span(after) || after.view.source != Scope::Source::heap) return Figure::bytes;
   if (!is_known(Figure::rss_anon)) return Figure::live_bytes;
+  if (changed_elsewhere(before, after)) return Figure::resident;
   // Two worst moments can lie in different phases, where only their waste is comparable.
   const bool is_inspected = before.analysis->trace().quality().inspected || after.analysis->trace().quality().inspected;
   return is_worst(before) && is_worst(after) && !is_inspected ? Figure::waste : Figure::rss_anon;

@@ -12,6 +12,7 @@
 namespace mprofiler::analyzer {
 namespace {
 
+constexpr Figure kMemoryLines[] = {Figure::total, Figure::shared};
 constexpr Figure kLedgerLines[] = {Figure::rss_anon, Figure::live,  Figure::overhead, Figure::pinned,
                                    Figure::retained, Figure::other, Figure::waste,    Figure::untouched};
 constexpr Figure kRatioLines[] = {Figure::free_ratio, Figure::fragmentation_ratio, Figure::impact_score};
@@ -59,7 +60,8 @@ std::string figures_text(const Difference& difference) {
   Table table{"lrrrr"};
   table.add({"", "before", "after", "change", ""});
   bool is_first_group = true;
-  for (const auto group : std::initializer_list<std::span<const Figure>>{kLedgerLines, kRatioLines, kTotalLines}) {
+  for (const auto group :
+       std::initializer_list<std::span<const Figure>>{kMemoryLines, kLedgerLines, kRatioLines, kTotalLines}) {
     bool needs_gap = !is_first_group;
     for (const Figure figure : group) {
       const auto before = difference.before.measurement.at(figure).value;
@@ -68,8 +70,8 @@ std::string figures_text(const Difference& difference) {
       if (std::exchange(needs_gap, false)) table.add({});
       is_first_group = false;
       std::vector<std::string> row = change_cells(unit_of(figure), before, after);
-      const bool is_part_of_rss = figure >= Figure::live && figure <= Figure::other;
-      row.insert(row.begin(), fmt::format("{}{}", is_part_of_rss ? "  " : "", name_of(figure)));
+      const bool is_part = (figure >= Figure::live && figure <= Figure::other) || figure == Figure::shared;
+      row.insert(row.begin(), fmt::format("{}{}", is_part ? "  " : "", name_of(figure)));
       table.add(row);
     }
   }
@@ -144,6 +146,7 @@ std::string difference_json(const Difference& difference, size_t top) {
   Json json;
   json["before"] = side_json(difference.before);
   json["after"] = side_json(difference.after);
+  json["memory"] = figures_json(difference, kMemoryLines);
   json["ledger"] = figures_json(difference, kLedgerLines);
   json["ratios"] = figures_json(difference, kRatioLines);
   json["totals"] = figures_json(difference, kTotalLines);

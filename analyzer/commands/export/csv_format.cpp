@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
+#include "analyzer/analysis/service_memory.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/export/tracks.h"
 #include "logformat/support/text.h"
@@ -22,6 +23,11 @@ std::vector<std::optional<Stacks::Leaf>> used_stacks(const Trace& trace) {
   trace.log().for_each<logformat::Reading>([&](const logformat::Reading& reading) {
     for (const logformat::BlockKind& kind : reading.kinds) use(kind.stack, Stacks::Leaf::caller_of_allocator);
   });
+  // The profile of `resident` names these.
+  for (uint32_t id = index_of(trace.stacks().stand_in(StandIn::stacks));
+       has_service_samples(trace) && id < leaves.size(); ++id) {
+    use(StackId{id}, Stacks::Leaf::caller_of_allocator);
+  }
   EventStream stream(trace.log());
   for (auto events = stream.next(); !events.empty(); events = stream.next()) {
     for (const Event& event : events) use(event.stack, Stacks::Leaf::caller_of_allocator);

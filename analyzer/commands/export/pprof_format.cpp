@@ -11,9 +11,9 @@ namespace {
 // Go's heap profiles set the names of the first two.
 PprofProfile::Column column_of(Profile profile) {
   static constexpr std::pair<const char*, const char*> kTypes[] = {
-      {"alloc_objects", "count"},     {"alloc_space", "bytes"}, {"peak_space", "bytes"}, {"unfreed_space", "bytes"},
-      {"temporary_objects", "count"}, {"waste", "bytes"},       {"live_space", "bytes"}, {"samples", "count"},
-      {"off_cpu", "nanoseconds"},     {"faults", "count"}};
+      {"alloc_objects", "count"},     {"alloc_space", "bytes"},   {"peak_space", "bytes"}, {"unfreed_space", "bytes"},
+      {"temporary_objects", "count"}, {"waste", "bytes"},         {"live_space", "bytes"}, {"resident_space", "bytes"},
+      {"samples", "count"},           {"off_cpu", "nanoseconds"}, {"faults", "count"}};
   const auto [type, unit] = kTypes[static_cast<size_t>(profile.metric)];
   return {type, unit, std::move(profile.stacks)};
 }
@@ -72,7 +72,7 @@ void add_heap_columns(const Export& job, PprofProfile& profile) {
   const std::string type = column_of({.metric = metric}).type;
   if (std::ranges::count(profile.columns, type, &PprofProfile::Column::type) == 0) {
     if (metric == Metric::waste && scope.source == Scope::Source::heap) return;
-    const bool of_moment = metric == Metric::live || metric == Metric::waste;
+    const bool of_moment = is_of_moment(metric);
     if (!of_moment) trace.require_allocations();
     Profile added = of_moment ? build_profile(job.analysis, job.request) : usage.profile(metric);
     if (!added.unknown.empty()) return warn("warning: " + type + " is left out, since " + added.unknown);

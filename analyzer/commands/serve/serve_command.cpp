@@ -98,8 +98,12 @@ std::optional<Part> ServedParts::make_of_process(const std::string& kind, const 
   }
   if ((kind == "moment" || kind == "map") && numbers.size() == 1 && numbers[0] == in_life(numbers[0])) {
     // A browser's memory is the only limit on blocks.
-    const MomentDetail detail{
-        .events_before = 4000, .events_after = 1000, .stacks = kStacksServed, .cells = 131072, .blocks = {20'000'000}};
+    const MomentDetail detail{.events_before = 4000,
+                              .events_after = 1000,
+                              .stacks = kStacksServed,
+                              .cells = 131072,
+                              .blocks = {20'000'000},
+                              .of_service = true};
     MomentParts parts;
     capture_moments(analysis, {{{id, numbers[0], process.start.time}, detail}},
                     [&](size_t, MomentParts captured) { parts = std::move(captured); });

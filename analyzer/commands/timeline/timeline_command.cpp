@@ -96,7 +96,8 @@ LaneView default_view(const Lane& lane, TimeSpan span, std::optional<uint32_t> p
   const bool is_main =
       is_among(lane.name, {"live", "waste", "virtual_size", "resident_size", "task-clock", "page-faults"});
   if (is_among(lane.source, {"memory", "cpu", "io"}) && !is_main) return LaneView::named;
-  if (is_among(lane.source, {"smaps", "meminfo", "vmstat", "disk", "pressure", "cgroup"})) return LaneView::brief;
+  if (is_among(lane.source, {"service", "smaps", "meminfo", "vmstat", "disk", "pressure", "cgroup"}))
+    return LaneView::brief;
   if (is_among(lane.source, {"heap", "perf"}) && !is_main) return LaneView::brief;
   const bool is_slight = lane.source == "heap" && lane.peak_in(span) < 64.0 * kKiB;
   const bool is_of_one_process = lane.source == "memory" && lane.pid != 0 && !pid;

@@ -19,10 +19,20 @@ const EVENT_COLUMNS = [
 
 export type TraceEvent = Record<(typeof EVENT_COLUMNS)[number], number> & { text: string };
 
+// As in the summary: less than this is what any process has.
+export const NOTABLE = 1024 * 1024;
+const BLAMED = ["pins_pages", "blocks_trim", "raised_threshold", "left_holes"];
+
 /** Those that are worth a reader's time. */
-export function notableFindings({ findings, ledger }: Facts): Finding[] {
-  const least = Math.max(32 * 1024, (ledger?.waste ?? 0) / 50, (ledger?.rss_anon ?? 0) / 1000);
-  return findings.filter(({ bytes }) => bytes >= least);
+export function notableFindings({ findings, ledger, explained }: Facts): Finding[] {
+  const leastWaste = Math.max(32 * 1024, (ledger?.waste ?? 0) / 50, explained / 1000);
+  const least = Math.max(NOTABLE, explained / 50);
+  return findings.filter(({ cause, bytes }) => bytes >= (BLAMED.includes(cause) ? leastWaste : least));
+}
+
+/** Those among them that blame a line for waste in the heap. */
+export function notableWaste(facts: Facts): Finding[] {
+  return notableFindings(facts).filter(({ cause }) => BLAMED.includes(cause));
 }
 
 export class Moment {

@@ -15,6 +15,12 @@ export interface Metric {
 export const METRICS: Metric[] = [
   { name: "waste", title: "Waste", meaning: "Free but resident bytes at the selected moment", format: formatSize },
   { name: "live", title: "Live", meaning: "Live bytes at the selected moment", format: formatSize },
+  {
+    name: "resident",
+    title: "Resident",
+    meaning: "Resident bytes of blocks, mappings and stacks at the selected moment",
+    format: formatSize,
+  },
   { name: "peak", title: "At peak", meaning: "Live bytes when their sum was largest", format: formatSize },
   { name: "unfreed", title: "Unfreed", meaning: "Bytes still live at the end", format: formatSize },
   { name: "bytes", title: "Allocated", meaning: "Bytes requested over the whole run", format: formatSize },

@@ -72,7 +72,24 @@ export interface Finding {
   liveBytes: number;
 }
 
+/** Of all processes, each page counted once. */
+export interface Memory {
+  total: number;
+  anon: number;
+  shared: number;
+  file: number;
+  swap: number;
+  processes: number;
+  measured: boolean;
+  notes: string[];
+}
+
 export interface Facts extends Place {
+  memory: Memory | null;
+  /** What the findings and `unexplained` add up to. */
+  explained: number;
+  unexplained: number;
+  ofOneProcess: boolean;
   liveBytes: number;
   liveBlocks: number;
   ledger: Ledger | null;

@@ -3,7 +3,7 @@
 import "./map.css";
 
 import { blockEnd, blockOf, blockStart, type Layout, PAGE } from "../data/layout";
-import { notableFindings } from "../data/moment";
+import { notableWaste } from "../data/moment";
 import type { Page } from "../page";
 import { withTooltip } from "../ui/canvas";
 import { button, choice, clickable, fill, h, swatch } from "../ui/dom";
@@ -111,8 +111,9 @@ class HeapMap {
     const { site, source, moment } = this.page;
     const block = exampleBlock(layout, site);
     const name = block && source.names.site(block.site).short;
-    this.subject = name ? `around a block of ${name}${block.cached ? ": freed, but cached" : ""}` : "";
-    const notable = moment ? notableFindings(moment.facts).map((finding) => finding.site) : [];
+    const whose = name?.startsWith("blocks of ") ? "one of the" : "a block of";
+    this.subject = name ? `around ${whose} ${name}${block.cached ? ": freed, but cached" : ""}` : "";
+    const notable = moment ? notableWaste(moment.facts).map((finding) => finding.site) : [];
     const blamed = block && layout.examples.includes(block) && (site !== null || notable.includes(block.site));
     this.callout = blamed ? { ...block, ringed: true, label: block.cached ? `${name} (cached)` : name } : null;
     this.current = null;

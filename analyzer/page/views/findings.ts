@@ -1,16 +1,14 @@
-// The ledger and the blamed lines at the selected moment.
+// The memory of all processes, the ledger and the findings at the selected moment.
 
-import { notableFindings } from "../data/moment";
-import type { Facts, Finding, Ledger } from "../data/types";
+import { NOTABLE, notableFindings } from "../data/moment";
+import type { Facts, Finding, Ledger, Memory } from "../data/types";
 import type { Page } from "../page";
 import { siteElement, stackElement } from "../ui/code";
 import { button, clickable, type Content, fill, h, swatch, titled } from "../ui/dom";
-import { counted, formatDuration, formatEvent, formatShare, formatSize } from "../ui/format";
+import { counted, formatCount, formatDuration, formatEvent, formatShare, formatSize } from "../ui/format";
 import { cssColour } from "../ui/theme";
 import { LEDGER_LINES } from "./ledger_lines";
 
-// As in the summary: less waste than this is what any process has.
-const NOTABLE = 1024 * 1024;
 const FINDINGS_AT_FIRST = 3;
 
 const CAUSES: Record<string, string> = {
@@ -18,7 +16,44 @@ const CAUSES: Record<string, string> = {
   blocks_trim: "blocks trimming",
   raised_threshold: "raised the mmap threshold",
   left_holes: "left holes",
+  live_data: "live data",
+  not_purged: "not purged",
+  huge_pages: "huge pages",
+  thread_stacks: "thread stacks",
+  shared_memory: "shared memory",
+  file_pages: "file pages",
+  copied_pages: "copied after fork",
 };
+
+function memoryHeadline(memory: Memory): HTMLElement {
+  const kinds = { anonymous: memory.anon, shared: memory.shared, "of files": memory.file, swapped: memory.swap };
+  const parts = Object.entries(kinds).filter(([, bytes]) => bytes > 0);
+  parts.sort((one, other) => other[1] - one[1]);
+  return h(
+    "p",
+    "headline",
+    !memory.measured && "About ",
+    h("b", "", formatSize(memory.total)),
+    memory.processes > 1 ? ` in ${formatCount(memory.processes)} processes: ` : " in all: ",
+    `${parts.map(([kind, bytes]) => `${formatSize(bytes)} ${kind}`).join(", ")}.`,
+    h("span", "muted", memory.notes.map((note) => ` ${note}`).join("")),
+  );
+}
+
+/** Much live data often comes from many sites, which must not push the causes out of view. */
+function firstFindings(facts: Facts): Finding[] {
+  const isMoreLiveData = ({ cause }: Finding, rank: number): boolean => cause === "live_data" && rank > 0;
+  return notableFindings(facts)
+    .filter((finding, rank) => !isMoreLiveData(finding, rank))
+    .slice(0, FINDINGS_AT_FIRST);
+}
+
+function limitsOfFindings({ memory, ofOneProcess, explained, unexplained }: Facts): string[] {
+  const notes: string[] = [];
+  if (ofOneProcess && memory && memory.processes > 1) notes.push("These findings are of the selected process alone.");
+  if (unexplained >= Math.max(NOTABLE, explained / 50)) notes.push(`${formatSize(unexplained)} is unexplained.`);
+  return notes;
+}
 
 function headline(facts: Facts, ledger: Ledger): HTMLElement {
   const [rss, live, waste] = [ledger.rss_anon, ledger.live, ledger.waste].map(formatSize);
@@ -28,7 +63,9 @@ function headline(facts: Facts, ledger: Ledger): HTMLElement {
     "p",
     "headline",
     h("b", "", rss),
-    " resident for ",
+    facts.memory && facts.memory.processes > 1
+      ? " of anonymous memory in this process, for "
+      : " of anonymous memory for ",
     h("b", "", live),
     " of live data. ",
     ledger.waste < NOTABLE ? "Only " : "",
@@ -46,13 +83,11 @@ function itemsOfOther(ledger: Ledger, least: number): string {
 
 function outsideTheHeap(ledger: Ledger): Content {
   if (ledger.other < Math.max(4 * NOTABLE, ledger.rss_anon / 3)) return null;
-  const mapped = ledger.other_items.mappings >= ledger.other / 2;
   return h(
     "p",
     "headline",
     h("b", "", `${formatSize(ledger.other)} (${formatShare(ledger.other, ledger.rss_anon)})`),
     ` is outside the heap: ${itemsOfOther(ledger, ledger.other / 20)}.`,
-    mapped && h("span", "muted", " manalyze sites --mappings shows who mapped it."),
   );
 }
 
@@ -75,11 +110,11 @@ function ledgerElements(ledger: Ledger): Content[] {
   return [bar, keys];
 }
 
-function findingCard(page: Page, finding: Finding, ledger: Ledger): HTMLElement {
+function findingCard(page: Page, finding: Finding, facts: Facts): HTMLElement {
   const { names } = page.source;
   const selected = page.site === finding.site;
   const meter = h("div");
-  meter.style.width = `${Math.min(100, (100 * finding.bytes) / Math.max(1, ledger.waste))}%`;
+  meter.style.width = `${Math.min(100, (100 * finding.bytes) / Math.max(1, facts.explained))}%`;
   const holds = `holds ${formatSize(finding.liveBytes)} in ${counted(finding.liveBlocks, "block")}`;
   const overlaps = finding.overlaps.map((cause) => `“${CAUSES[cause] ?? cause}”`).join(" and ");
   const card = h(
@@ -130,12 +165,15 @@ export function mountFindings(page: Page): void {
     const estimated = inspected ? "estimated from the core" : "estimated between two residency samples";
     const place = facts && !inspected && `at ${formatDuration(facts.time)}, ${formatEvent(facts.position)}`;
     when.textContent = [place, ledger && (ledger.measured ? "measured" : estimated)].filter(Boolean).join(" · ");
-    if (!facts || !ledger) return fill(body, ...withoutLedger(page));
+    if (!facts || !ledger) {
+      const cards = facts ? firstFindings(facts).map((finding) => findingCard(page, finding, facts)) : [];
+      return fill(body, facts?.memory ? memoryHeadline(facts.memory) : null, ...withoutLedger(page), ...cards);
+    }
 
-    const large = notableFindings(facts).slice(0, FINDINGS_AT_FIRST);
+    const large = firstFindings(facts);
     const rest = facts.findings.length - large.length;
     const toggle = button(
-      showAll ? "Show fewer" : `Show ${counted(rest, large.length > 0 ? "smaller finding" : "small finding")}`,
+      showAll ? "Show fewer" : `Show ${counted(rest, large.length > 0 ? "more finding" : "small finding")}`,
       "",
       () => {
         showAll = !showAll;
@@ -145,12 +183,13 @@ export function mountFindings(page: Page): void {
     toggle.className = "link";
     fill(
       body,
+      facts.memory && memoryHeadline(facts.memory),
       headline(facts, ledger),
       outsideTheHeap(ledger),
       ...ledgerElements(ledger),
-      ...(showAll ? facts.findings : large).map((finding) => findingCard(page, finding, ledger)),
+      ...(showAll ? facts.findings : large).map((finding) => findingCard(page, finding, facts)),
       rest > 0 && toggle,
-      ...facts.notes.map((note) => h("p", "note", note)),
+      ...[...limitsOfFindings(facts), ...facts.notes].map((note) => h("p", "note", note)),
     );
   };
   const renderTight = (): void => {

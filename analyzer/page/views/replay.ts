@@ -19,6 +19,8 @@ const KINDS: Record<number, string> = {
   9: "thread end",
   10: "malloc_trim",
   11: "mallopt",
+  14: "thread creation",
+  15: "shmat",
   64: "process start",
   65: "process end",
   66: "residency sample",

@@ -49,8 +49,9 @@ function titleOf({ name, source, pid }: Series): string {
   return (["perf", "program", "samples"].includes(source) ? name : `${source}.${name}`) + (pid ? ` (${pid})` : "");
 }
 
-/** The two that users of top and ps look for first are always shown. */
+/** The total, and the two that users of top and ps look for first, are always shown. */
 function isHeadline({ source, name }: Series): boolean {
+  if (source === "service") return name === "total";
   return source === "memory" && (name === "virtual_size" || name === "resident_size");
 }
 
@@ -98,7 +99,7 @@ export async function addSeriesLanes(page: Page): Promise<void> {
   const part = await source.loadIfThere("series");
   let all = readSeries(part);
   // Beside a heap, what every recording has would push the map out of view.
-  const routine = page.recording.tracesAllocations ? ["perf", "memory", "cpu", "io"] : ["cpu", "io"];
+  const routine = page.recording.tracesAllocations ? ["perf", "memory", "service", "cpu", "io"] : ["cpu", "io"];
   const isIdle = ({ values }: Series): boolean => values.length > 0 && values.every(({ value }) => value === 0);
   const idle = all.filter((series) => isIdle(series) && series.source !== "program");
   if (idle.length > 0) page.notes.push(`Not drawn, because they stay 0: ${idle.map(titleOf).join(", ")}.`);

@@ -1,5 +1,7 @@
 #include "analyzer/render/report/page_data.h"
 
+#include "analyzer/analysis/summary.h"
+
 namespace mprofiler::analyzer {
 namespace {
 
@@ -68,6 +70,13 @@ std::vector<const logformat::Mark*> evenly_chosen_marks(const Trace& trace, Proc
   return kept;
 }
 
+std::optional<Moment> moment_of_largest_total(Analysis& analysis) {
+  if (!has_service_samples(analysis.trace())) return std::nullopt;
+  const ProcessId largest = analysis.largest_process();
+  return moment_of_larger_service(analysis, usual_moment(analysis.overview().processes[index_of(largest)]),
+                                  Whose::service);
+}
+
 std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
                                        size_t fillers) {
   const ProcessId id = history.process;
@@ -80,6 +89,9 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
 
   for (const Moment& moment : chosen) {
     if (moment.process == id) bookmarks.add(moment, "chosen");
+  }
+  if (const auto larger = moment_of_largest_total(analysis); larger && larger->process == id) {
+    bookmarks.add(*larger, "largest total");
   }
   if (analysis.trace().is_read(id)) {
     add_readings(bookmarks, analysis, process);

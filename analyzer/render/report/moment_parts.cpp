@@ -90,11 +90,19 @@ MomentParts describe_heap(Analysis& analysis, const HeapLayout& heap, const Mome
   const Profile live = live_profile(heap, analysis.trace());
   std::optional<Snapshot> snapshot;
   if (heap.is_whole) snapshot = take_snapshot(analysis, moment, heap);
-  add_moment_json(parts.facts, analysis, moment, heap, snapshot ? &*snapshot : nullptr);
+  const Snapshot* known = snapshot ? &*snapshot : nullptr;
+  const Explanation explanation =
+      explain_memory(analysis, moment, heap, known, detail.of_service ? Whose::service : Whose::process_alone);
+  add_moment_json(parts.facts, analysis, moment, heap, known, explanation);
   add_profile_columns(parts.facts, live, analysis, detail.stacks);
   if (!snapshot) return parts;
 
   add_profile_columns(parts.facts, snapshot->blame.waste, analysis, detail.stacks);
+  // Where nearly all is in this heap, it would only repeat the two above, with a row for each library.
+  const Ledger& ledger = snapshot->usage.ledger;
+  if (explanation.bytes() > ledger.live + ledger.waste() + 4 * kMiB) {
+    add_profile_columns(parts.facts, explanation.resident, analysis, detail.stacks);
+  }
   add_point_columns(parts.facts, {moment.position, moment.time, heap.live_bytes, heap.live_blocks, heap.live_bytes,
                                   snapshot->usage.ledger, snapshot->usage.ratios});
   const HeapPicture picture(analysis, heap, *snapshot, notable_sites(snapshot->blame, rank_sites(live, analysis)),

@@ -11,6 +11,7 @@ struct MomentDetail {
   uint64_t stacks = 0;  // of each profile
   uint64_t cells = 0;
   std::vector<uint64_t> blocks;  // one version of the map for each, ascending
+  bool of_service = false;       // the findings cover all processes, which takes a replay of the others
 };
 
 struct MomentRequest {

@@ -64,10 +64,11 @@ std::vector<ProcessId> PageData::processes(const std::vector<Moment>& chosen) co
   for (uint32_t id = 0; id < overviews.size(); ++id) {
     if (overviews[id].events != 0) ids.push_back(ProcessId{id});
   }
+  const std::optional<Moment> opening = moment_of_largest_total(*analysis_);
   std::ranges::stable_sort(ids, {}, [&](ProcessId id) {
     const ProcessOverview& process = overviews[index_of(id)];
-    return std::pair(std::ranges::find(chosen, id, &Moment::process) - chosen.begin(),
-                     ~std::max(process.peak_rss_anon, process.largest_heap));
+    return std::tuple(std::ranges::find(chosen, id, &Moment::process) - chosen.begin(),
+                      !opening || opening->process != id, ~std::max(process.peak_rss_anon, process.largest_heap));
   });
   return ids;
 }

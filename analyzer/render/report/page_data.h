@@ -60,6 +60,9 @@ class PageData {
 // The resolution of the timeline.
 constexpr uint64_t kTimelinePoints = 800;
 
+// Where the page opens instead of the largest process's usual moment, as the summary does.
+std::optional<Moment> moment_of_largest_total(Analysis& analysis);
+
 // The moments of a process that are worth opening, the most important first.
 std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
                                        size_t fillers);

@@ -2,6 +2,8 @@
 
 #include "analyzer/render/advice.h"
 #include "analyzer/render/json.h"
+#include "analyzer/render/memory_output.h"
+#include "analyzer/render/remedies.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/text.h"
 
@@ -47,6 +49,17 @@ Json page_finding_json(const Finding& finding, const Sites& sites) {
           {"liveBytes", finding.live_bytes}};
 }
 
+Json page_memory_json(const ServiceMemory& memory) {
+  return {{"total", memory.total()},
+          {"anon", memory.sum(&ProcessShare::anon)},
+          {"shared", memory.sum(&ProcessShare::shared)},
+          {"file", memory.sum(&ProcessShare::file)},
+          {"swap", memory.sum(&ProcessShare::swap)},
+          {"processes", memory.sample.processes.size()},
+          {"measured", memory.measured},
+          {"notes", sentences_json(notes_on(memory))}};
+}
+
 }  // namespace
 
 void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening) {
@@ -89,7 +102,7 @@ void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening) {
 }
 
 void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const HeapLayout& heap,
-                     const Snapshot* snapshot) {
+                     const Snapshot* snapshot, const Explanation& explanation) {
   constexpr size_t kMostFindings = 30;
   Json json = json_of(moment, analysis.trace()), findings = Json::array();
   json["liveBytes"] = heap.live_bytes;
@@ -98,9 +111,12 @@ void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment,
   json["afterTrim"] = snapshot != nullptr && snapshot->after_trim ? Json(*snapshot->after_trim) : Json();
   json["afterPurge"] = snapshot != nullptr && snapshot->after_purge ? Json(*snapshot->after_purge) : Json();
   json["notes"] = snapshot != nullptr ? sentences_json(notes_on(*snapshot)) : Json::array();
-  for (size_t rank = 0; snapshot != nullptr && rank < std::min(snapshot->blame.findings.size(), kMostFindings);
-       ++rank) {
-    const Finding& finding = snapshot->blame.findings[rank];
+  json["memory"] = explanation.memory ? page_memory_json(*explanation.memory) : Json();
+  json["explained"] = explanation.bytes();
+  json["unexplained"] = explanation.unexplained;
+  json["ofOneProcess"] = explanation.is_of_one_process;
+  for (const Finding& finding :
+       std::span(explanation.findings).first(std::min(explanation.findings.size(), kMostFindings))) {
     findings.push_back(page_finding_json(finding, analysis.sites()));
     part.used_ids.sites.push_back(finding.site);
     part.used_ids.stacks.push_back(finding.stack);

@@ -1,7 +1,7 @@
 // The small, nested part of the page's data. analyzer/page/data/types.ts has the shapes. Every list is bounded.
 #pragma once
 
-#include "analyzer/analysis/snapshot.h"
+#include "analyzer/analysis/explanation.h"
 #include "analyzer/render/report/part.h"
 #include "analyzer/replay/analysis.h"
 
@@ -17,7 +17,7 @@ void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening);
 
 // Without a layout there is no snapshot.
 void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const HeapLayout& heap,
-                     const Snapshot* snapshot);
+                     const Snapshot* snapshot, const Explanation& explanation);
 
 // The JSON for page/sections/waits_section.ts, of about `max_bytes` at most; empty if the trace has no waits.
 std::string waits_section_json(Analysis& analysis, size_t max_bytes);

@@ -78,6 +78,9 @@ class ReportBuilder {
     std::vector<MomentRequest> requests;
     requests.reserve(parts.bookmarks.size());
     for (const Bookmark& bookmark : parts.bookmarks) requests.push_back({bookmark.moment, detail_of(bookmark, first)});
+    for (size_t index = 0; first && index < requests.size(); ++index) {
+      requests[index].detail.of_service = index == 0 || (!large_ && !parts.bookmarks[index].roles.empty());
+    }
     capture_moments(data_->analysis(), requests, [&](size_t index, MomentParts moment) {
       const Bookmark& bookmark = parts.bookmarks[index];
       const bool key = first && !bookmark.roles.empty();

@@ -1,0 +1,88 @@
+#include "analyzer/analysis/finding_list.h"
+
+namespace mprofiler::analyzer {
+
+void FindingList::merge(Finding part) {
+  // A site can map memory for more than one purpose. Of the other causes, the largest part decides the variety.
+  Entry& entry = entries_[{part.site, part.cause, part.cause == Cause::mapping ? part.variety : Variety::plain}];
+  if (std::exchange(entry.last_process, process_) != process_) {
+    ++entry.processes;
+    entry.count_in_process = 0;
+    // Every part in one process has the same blocks.
+    entry.live_blocks += part.live_blocks;
+    entry.live_bytes += part.live_bytes;
+  }
+  entry.bytes += part.bytes;
+  entry.dirty += part.dirty;
+  entry.unjoined += part.unjoined;
+  // Processes often map the same things, but never share a thread.
+  entry.count_in_process += part.count;
+  entry.count =
+      part.cause == Cause::thread_stacks ? entry.count + part.count : std::max(entry.count, entry.count_in_process);
+  if (part.bytes > entry.largest.bytes) entry.largest = std::move(part);
+}
+
+void FindingList::add(Finding part) {
+  if (part.bytes == 0) return;
+  part.site = sites_->of(part.stack);
+  resident_.push_back({part.stack, part.bytes});
+  if (part.cause == Cause::shared_memory) shared_.push_back(resident_.back());
+  merge(std::move(part));
+}
+
+// Holes that were all in use at once are not the alignment's fault, so it gets at most what the heap has beyond its
+// peak.
+std::set<SiteId> FindingList::add_aligned_holes(const Blame& blame, uint64_t peak_live) {
+  uint64_t heap = blame.waste.total;
+  for (const StackWeight& entry : blame.taken) heap += entry.weight;
+  std::set<SiteId> sites;
+  for (Finding holes : blame.aligned_holes) {
+    const uint64_t beyond_peak = minus_or_zero(heap, peak_live);
+    if (beyond_peak < holes.bytes / 2) continue;
+    holes.bytes = std::min(holes.bytes, beyond_peak);
+    const bool has_blocker = std::ranges::any_of(blame.findings, [&](const Finding& other) {
+      return other.cause == Cause::blocks_trim && other.neighbour && other.neighbour->site == holes.site;
+    });
+    if (has_blocker) holes.overlaps = {Cause::blocks_trim};
+    sites.insert(holes.site);
+    merge(std::move(holes));
+  }
+  return sites;
+}
+
+void FindingList::add_heap(const Blame& blame, uint64_t peak_live, const Allocator& allocator, Purging purging) {
+  const std::set<SiteId> aligned = add_aligned_holes(blame, peak_live);
+  for (Finding finding : blame.findings) {
+    const bool names_holes = finding.cause == Cause::left_holes || finding.cause == Cause::raised_threshold;
+    if (names_holes && aligned.contains(finding.site)) continue;
+    if (finding.variety != Variety::plain)
+      finding.cause = finding.variety == Variety::size_class ? Cause::rounding : Cause::alignment;
+    merge(std::move(finding));
+  }
+  for (Finding holding : blame.holdings) {
+    holding.allocator = &allocator;
+    holding.purging = purging;
+    merge(std::move(holding));
+  }
+  resident_.insert(resident_.end(), blame.taken.begin(), blame.taken.end());
+  resident_.insert(resident_.end(), blame.waste.stacks.begin(), blame.waste.stacks.end());
+}
+
+std::vector<Finding> FindingList::ranked() const {
+  std::vector<Finding> findings;
+  findings.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) {
+    Finding& finding = findings.emplace_back(entry.largest);
+    finding.bytes = entry.bytes;
+    finding.live_blocks = entry.live_blocks;
+    finding.live_bytes = entry.live_bytes;
+    finding.dirty = entry.dirty;
+    finding.unjoined = entry.unjoined;
+    finding.count = entry.count;
+    finding.processes = entry.processes;
+  }
+  rank(findings);
+  return findings;
+}
+
+}  // namespace mprofiler::analyzer
