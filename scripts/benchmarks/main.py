@@ -7,10 +7,11 @@ from pathlib import Path
 import inspection
 import recording
 import scale
+import service
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "sampling", "cpu", "analysis", "scale", "billion", "inspection"]
+PARTS = ["recording", "sampling", "cpu", "analysis", "scale", "billion", "inspection", "service"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -50,6 +51,8 @@ def main() -> None:
             scale.measure_billion(scratch)
         if "inspection" in parts:
             inspection.measure_inspection(scratch, arguments.runs or 5)
+        if "service" in parts:
+            service.measure_sampling(scratch)
 
 
 if __name__ == "__main__":
