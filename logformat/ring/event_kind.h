@@ -22,9 +22,11 @@ enum class EventKind : uint8_t {
   // A sampled trace has these as well. They only serve to name the blocks of a reading, and count in no total.
   extra_allocate = 12,  // as allocate, but alignment_log2 says that one call in 2 to that power was being chosen
   extra_release = 13,   // as release
-  // These name the code behind memory that the C library or the kernel maps for it, so their size is unknown.
-  thread_create = 14,  // address: in the top page of the new thread's stack; stack
-  shm_attach = 15,     // address: where a System V segment starts; stack
+  // These name the code behind memory that the C library or the kernel maps for it.
+  // address: in the top page of the new thread's stack; size: that stack's, or 0 if it is unknown; stack; usable: 1 if
+  // the program supplied the memory
+  thread_create = 14,
+  shm_attach = 15,  // address: where a System V segment starts; stack
 
   // The tracer adds these. Their thread is the first of their process.
   process_start = 64,

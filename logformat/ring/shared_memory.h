@@ -89,6 +89,7 @@ struct ProcessHeader {
   uint32_t id;
   uint32_t ring_limit;  // how many fit the file
   uint32_t stack_limit;
+  uint32_t has_own_filter;  // a seccomp filter that the tracer has not; an attached shim has not seen it
   uint64_t sample_bytes;
   DetourRequest detours;
 

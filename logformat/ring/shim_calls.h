@@ -23,7 +23,7 @@ enum class Need : uint8_t {
   to_record_program,
   to_follow_exec,
   optional,  // the shim does without it
-  rare,      // optional, and not made in most programs
+  rare,      // optional, and an attach does not ask whether a filter allows it
 };
 
 using CallArguments = std::array<long, 6>;
@@ -75,6 +75,7 @@ constexpr ShimCall kShimCalls[] = {
     {"prctl(PR_GET_NAME)", Need::optional, SYS_prctl, {PR_GET_NAME, kAny}},
 
     {"prctl(PR_GET_SECCOMP)", Need::rare, SYS_prctl, {PR_GET_SECCOMP}},
+    {"process_vm_readv", Need::rare, SYS_process_vm_readv, {kAny, kAny, 1, kAny, 1}},
     {"clock_gettime", Need::rare, SYS_clock_gettime, {CLOCK_MONOTONIC, kAny}},
     {"mprotect", Need::rare, SYS_mprotect, {kAny, kAny, kReadWrite | PROT_EXEC}},
     {"mprotect", Need::rare, SYS_mprotect, {kAny, kAny, PROT_READ | PROT_EXEC}},

@@ -1,5 +1,7 @@
 // Memory that the program takes from the kernel itself, or has the C library take for a thread's stack. The allocator's
 // own mappings are the heap, and left out.
+#include <sys/uio.h>
+
 #include <cstdarg>
 
 #include "preload/hooks/intercept.h"
@@ -46,9 +48,26 @@ class MappingScope {
     thread_->ring.write(ring::Type::call_failed, {});
   }
 
-  void named_origin(EventKind kind, uintptr_t address) const {
+  void attached(const void* start) const {
     if (thread_ == nullptr) return;
-    record_event(*thread_, {.kind = kind, .address = address, .stack_slot = stack_slot(*thread_, caller_)});
+    record_event(
+        *thread_,
+        {.kind = EventKind::shm_attach, .address = address_of(start), .stack_slot = stack_slot(*thread_, caller_)});
+  }
+
+  void created_thread(const pthread_t* id, size_t supplied_stack) const {
+    if (thread_ == nullptr || (program.was_attached && thread_->header->has_own_filter != 0)) return;
+    // The new thread may unmap the memory that holds its id at any instant, so only the kernel can read that safely.
+    update_forbidden_calls();
+    uintptr_t descriptor = 0;
+    const iovec copy{&descriptor, sizeof descriptor}, original{const_cast<pthread_t*>(id), sizeof descriptor};
+    if (system_call(SYS_process_vm_readv, thread_->tid, &copy, 1, &original, 1, 0) != sizeof descriptor) return;
+    if (descriptor >= kUserSpaceEnd || supplied_stack > descriptor) return;
+    record_event(*thread_, {.kind = EventKind::thread_create,
+                            .address = descriptor,
+                            .size = supplied_stack,
+                            .usable = supplied_stack != 0 ? 1U : 0U,
+                            .stack_slot = stack_slot(*thread_, caller_)});
   }
 
   void moved_break(uintptr_t before) const {
@@ -70,16 +89,12 @@ bool is_valid_range(const void* start, size_t size) {
          address_of(start) < kUserSpaceEnd - size;
 }
 
-// The real call allocates, so it runs outside any scope.
-template <class Real>
-[[gnu::always_inline]] inline int intercept_thread_creation(const pthread_t* created, const Real& real) {
-  start_shim();
-  const int result = real();
-  // The new thread may already have freed the memory that holds its id.
-  if (result != 0 || !can_probe_memory() || !is_readable(address_of(created))) return result;
-  const uintptr_t descriptor = __atomic_load_n(created, __ATOMIC_RELAXED);
-  if (descriptor < kUserSpaceEnd) MappingScope().named_origin(EventKind::thread_create, descriptor);
-  return result;
+// Without a stack of the program's, glibc gives the address 0, or that minus the size.
+size_t size_of_supplied_stack(const pthread_attr_t* attributes) {
+  void* start = nullptr;
+  size_t size = 0;
+  if (attributes == nullptr || pthread_attr_getstack(attributes, &start, &size) != 0) return 0;
+  return start != nullptr && address_of(start) + size != 0 ? size : 0;
 }
 
 }  // namespace
@@ -134,18 +149,25 @@ MPROFILER_EXPORT int brk(void* end) noexcept {
 MPROFILER_EXPORT void* shmat(int segment, const void* hint, int flags) noexcept {
   const MappingScope scope;
   void* start = program.real.shmat(segment, hint, flags);
-  if (start != MAP_FAILED) scope.named_origin(EventKind::shm_attach, address_of(start));
+  if (start != MAP_FAILED) scope.attached(start);
   return start;
 }
 
+// These two allocate, so they run outside any scope.
 MPROFILER_EXPORT int pthread_create(pthread_t* created, const pthread_attr_t* attributes, void* (*run)(void*),
                                     void* argument) noexcept {
-  return intercept_thread_creation(created,
-                                   [&] { return program.real.pthread_create(created, attributes, run, argument); });
+  start_shim();
+  const size_t supplied_stack = size_of_supplied_stack(attributes);
+  const int error = program.real.pthread_create(created, attributes, run, argument);
+  if (error == 0) MappingScope().created_thread(created, supplied_stack);
+  return error;
 }
 
 MPROFILER_EXPORT int thrd_create(thrd_t* created, thrd_start_t run, void* argument) {
-  return intercept_thread_creation(created, [&] { return program.real.thrd_create(created, run, argument); });
+  start_shim();
+  const int result = program.real.thrd_create(created, run, argument);
+  if (result == thrd_success) MappingScope().created_thread(created, 0);
+  return result;
 }
 
 }  // extern "C"

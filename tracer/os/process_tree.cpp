@@ -77,6 +77,16 @@ std::optional<uint64_t> address_in_descriptor(pid_t tid) {
   return syscall(SYS_get_robust_list, tid, &list, &size) == 0 ? std::optional(list) : std::nullopt;
 }
 
+bool has_own_seccomp_filter(pid_t pid) {
+  static const bool is_filtered_here = status_number(getpid(), "Seccomp").value_or(0) != 0;
+  static const uint64_t filters_here = status_number(getpid(), "Seccomp_filters").value_or(0);
+  return std::ranges::any_of(live_threads_of(pid), [&](pid_t tid) {
+    const std::string status = read_task(pid, tid, "status");
+    return keyed_number(status, "Seccomp").value_or(0) != 0 &&
+           (!is_filtered_here || keyed_number(status, "Seccomp_filters").value_or(0) > filters_here);
+  });
+}
+
 Descriptor open_process(pid_t pid) { return Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
 
 std::vector<char*> exec_list(const std::vector<std::string>& strings) {

@@ -26,6 +26,9 @@ pid_t living_id_of(pid_t pid);
 // 0 if the thread has none. Empty if the kernel will not say.
 std::optional<uint64_t> address_in_descriptor(pid_t tid);
 
+// Each thread has its own filters. Those that the tracer has too are a container's or a service manager's.
+bool has_own_seccomp_filter(pid_t pid);
+
 // A pidfd, which becomes readable when the process ends. On failure it is empty and errno says why.
 Descriptor open_process(pid_t pid);
 // Arguments or variables in the form that exec takes. The result points into `strings`.

@@ -14,16 +14,6 @@
 namespace mprofiler::tracer {
 namespace {
 
-// Each thread has its own. Those that mprofiler has too are a container's or a service manager's.
-bool has_own_seccomp_filter(pid_t pid) {
-  const uint64_t own_filters = status_number(getpid(), "Seccomp_filters").value_or(0);
-  return std::ranges::any_of(live_threads_of(pid), [&](pid_t tid) {
-    const std::string status = read_task(pid, tid, "status");
-    return keyed_number(status, "Seccomp").value_or(0) != 0 &&
-           (!is_under_seccomp() || keyed_number(status, "Seccomp_filters").value_or(0) > own_filters);
-  });
-}
-
 bool imports_ptrace(pid_t pid) {
   const auto program = ElfFile::open(open_for_reading(proc_path(pid, "exe")));
   if (!program) return false;

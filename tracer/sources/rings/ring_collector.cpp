@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "logformat/allocators/allocation_sampler.h"
+#include "tracer/os/process_tree.h"
 #include "tracer/sources/rings/failed_call.h"
 
 namespace mprofiler::tracer {
@@ -34,6 +35,8 @@ RingCollector::RingCollector(ProcessImage& image, bool estimates_live_bytes)
   ring::ProcessHeader& header = context_.header;
   header.id = index_of(image.id());
   header.stack_limit = settings.stack_limit;
+  const bool may_be_attached = image.record().origin != logformat::Process::Origin::exec;
+  header.has_own_filter = may_be_attached && has_own_seccomp_filter(image.pid()) ? 1 : 0;
   header.sample_bytes = settings.sample_bytes;
   header.extra_samples = allocators::ExtraSchedule::head_start(image.sink().totals().extra_samples);
   uint32_t rings = ring::kMaxRings;

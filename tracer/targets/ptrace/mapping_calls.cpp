@@ -41,11 +41,13 @@ void record_break(TracedImage& image, Tracee tracee, const Registers& registers)
   image.events().add(event);
 }
 
-void record_origin(TracedImage& image, Tracee tracee, const Registers& registers, EventKind kind, uint64_t address) {
+void record_origin(TracedImage& image, Tracee tracee, const Registers& registers, EventKind kind, uint64_t address,
+                   uint64_t size = 0) {
   CallStack stack = image.unwind(tracee, registers, true);
   Event event = image.new_event(tracee, registers);
   event.kind = kind;
   event.address = address;
+  event.size = size;
   event.stack = image.intern(stack);
   image.events().add(event);
 }
@@ -90,7 +92,8 @@ void after_mapping_call(TracedImage& image, Tracee tracee, const Registers& regi
     record_origin(image, tracee, registers, EventKind::shm_attach, registers.result());
   } else if (number == SYS_mmap || number == SYS_mremap) {
     if (number == SYS_mmap && has_succeeded && (arguments[3] & MAP_STACK) != 0) {
-      record_origin(image, tracee, registers, EventKind::thread_create, registers.result() + arguments[1] - 1);
+      record_origin(image, tracee, registers, EventKind::thread_create, registers.result() + arguments[1] - 1,
+                    arguments[1]);
     }
     const bool is_file = number == SYS_mmap && (arguments[3] & MAP_ANONYMOUS) == 0;
     CallStack stack = image.unwind(tracee, registers, true);
