@@ -63,7 +63,7 @@ class Explainer {
                               share != nullptr ? find_runtime(analysis_.trace(), *share, pages) : std::nullopt);
     if (share != nullptr) {
       outside.claim_named(*share, take);
-      leave_out_inherited(whole, *share, heap);
+      leave_out_inherited(whole, *share, outside, heap);
     }
     leave_out_huge(pages, outside, heap);
     list_.add_unexplained(outside.claim_anonymous(heap.resident_outside_regions(), take));
@@ -98,15 +98,37 @@ class Explainer {
     heap.resident = heap.sample ? heap.sample->resident : RangeSet();
   }
 
-  // A page that both still share counts for the relative.
-  void leave_out_inherited(const ForkSide& whole, const ProcessShare& share, HeapLayout& heap) {
+  void leave_out_copied_variables(const ForkSide& whole, const ForkSide& relative, const OutsideHeap& outside,
+                                  HeapLayout& heap) {
+    RangeSet own = common_part(heap.resident_outside_regions(), relative.heap.resident);
+    own.remove(whole.shared);
+    RangeSet copied = own;
+    outside.claim_static_data(own, [&](const Finding& part) {
+      list_.add({.cause = Cause::copied_pages, .bytes = part.bytes, .stack = part.stack});
+    });
+    copied.remove(own);
+    heap.resident.remove(copied);
+  }
+
+  // A page that is still shared counts for the relative if that has it, and else for the eldest that has it.
+  void leave_out_shared(const ForkSide& whole, const ForkSide& relative, HeapLayout& heap) {
+    heap.resident.remove(pages_still_shared(whole, relative));
+    RangeSet& counted = shared_among_siblings_[relative.heap.process];
+    const RangeSet shared = common_part(heap.resident, whole.shared);
+    heap.resident.remove(common_part(shared, counted));
+    shared.for_each(kAllAddresses, [&](Range run) { counted.add(run); });
+  }
+
+  void leave_out_inherited(const ForkSide& whole, const ProcessShare& share, const OutsideHeap& outside,
+                           HeapLayout& heap) {
     if (share.relative == 0) return;
     const auto relative = relatives_.find(memory_->sample.processes[share.relative - 1].process);
     if (relative == relatives_.end()) return;
     const uint64_t family_size =
         1 + std::ranges::count(memory_->sample.processes, share.relative, &ProcessShare::relative);
     heap.resident.remove(claim_copied_pages(whole, share, relative->second, family_size, list_));
-    if (whose_ == Whose::service) heap.resident.remove(pages_still_shared(whole, relative->second));
+    leave_out_copied_variables(whole, relative->second, outside, heap);
+    if (whose_ == Whose::service) leave_out_shared(whole, relative->second, heap);
     if (heap.resident.bytes() < whole.heap.resident.bytes()) heap.regions = regions_within(heap.regions, heap.resident);
   }
 
@@ -131,6 +153,7 @@ class Explainer {
   ProcessPagesLoader loader_;
   FindingList list_;
   std::map<ProcessId, ForkSide> relatives_;
+  std::map<ProcessId, RangeSet> shared_among_siblings_;  // by their relative
 };
 
 // Where each other process that matters was last sampled, ascending by process.

@@ -66,9 +66,10 @@ struct Finding {
   Purging purging = Purging::unknown;
   // The path of a file or of shared memory, the name of a runtime, or the setting that asks for huge pages.
   std::string name;
-  uint64_t count = 0;     // of threads, or of mappings in the process that has most
-  uint64_t unjoined = 0;  // thread_stacks: within `count`
-  uint64_t dirty = 0;     // file_pages: within `bytes`
+  uint64_t count = 0;  // of threads, or of mappings in the process that has most
+  // thread_stacks: within `count`. Where few have ended, it cannot be told whether they were joined.
+  uint64_t ended = 0, unjoined = 0;
+  uint64_t dirty = 0, locked = 0;  // file_pages: within `bytes`
 };
 
 // Largest first, and in the same order in every run.

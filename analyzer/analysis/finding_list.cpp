@@ -1,6 +1,12 @@
 #include "analyzer/analysis/finding_list.h"
 
 namespace mprofiler::analyzer {
+namespace {
+
+constexpr uint64_t Finding::*kAddedUp[] = {&Finding::bytes, &Finding::dirty, &Finding::locked, &Finding::ended,
+                                           &Finding::unjoined};
+
+}  // namespace
 
 void FindingList::merge(Finding part) {
   // A site can map memory for more than one purpose. Of the other causes, the largest part decides the variety.
@@ -9,16 +15,14 @@ void FindingList::merge(Finding part) {
     ++entry.processes;
     entry.count_in_process = 0;
     // Every part in one process has the same blocks.
-    entry.live_blocks += part.live_blocks;
-    entry.live_bytes += part.live_bytes;
+    entry.sums.live_blocks += part.live_blocks;
+    entry.sums.live_bytes += part.live_bytes;
   }
-  entry.bytes += part.bytes;
-  entry.dirty += part.dirty;
-  entry.unjoined += part.unjoined;
+  for (const auto member : kAddedUp) entry.sums.*member += part.*member;
   // Processes often map the same things, but never share a thread.
   entry.count_in_process += part.count;
-  entry.count =
-      part.cause == Cause::thread_stacks ? entry.count + part.count : std::max(entry.count, entry.count_in_process);
+  uint64_t& count = entry.sums.count;
+  count = part.cause == Cause::thread_stacks ? count + part.count : std::max(count, entry.count_in_process);
   if (part.bytes > entry.largest.bytes) entry.largest = std::move(part);
 }
 
@@ -73,12 +77,9 @@ std::vector<Finding> FindingList::ranked() const {
   findings.reserve(entries_.size());
   for (const auto& [key, entry] : entries_) {
     Finding& finding = findings.emplace_back(entry.largest);
-    finding.bytes = entry.bytes;
-    finding.live_blocks = entry.live_blocks;
-    finding.live_bytes = entry.live_bytes;
-    finding.dirty = entry.dirty;
-    finding.unjoined = entry.unjoined;
-    finding.count = entry.count;
+    for (const auto member : kAddedUp) finding.*member = entry.sums.*member;
+    for (const auto member : {&Finding::live_blocks, &Finding::live_bytes, &Finding::count})
+      finding.*member = entry.sums.*member;
     finding.processes = entry.processes;
   }
   rank(findings);

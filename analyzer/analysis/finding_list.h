@@ -28,8 +28,8 @@ class FindingList {
  private:
   struct Entry {
     Finding largest;  // of its parts
-    uint64_t bytes = 0, live_blocks = 0, live_bytes = 0, dirty = 0, unjoined = 0;
-    uint64_t count = 0, count_in_process = 0;
+    Finding sums;     // of the members that add up
+    uint64_t count_in_process = 0;
     uint32_t processes = 0, last_process = 0;
   };
 

@@ -8,32 +8,6 @@ namespace {
 
 using MappingType = logformat::Mapping::Type;
 
-// The C library keeps the stacks of threads that were joined for reuse, up to this much address space.
-constexpr uint64_t kStackCache = 40 * kMiB;
-
-struct ThreadStack {
-  Range range;
-  StackId creator = StackId::none;
-  bool has_ended = false;
-};
-
-// The kernel joins adjacent mappings, so one may hold several stacks, and other memory above them.
-void add_stacks_in(Range mapping, const ProcessPages& pages, const Origins& origins, std::vector<ThreadStack>& stacks) {
-  const auto add = [&](uint64_t top_page, bool has_ended) {
-    const auto origin = origins.threads.find(top_page);
-    const uint64_t start = std::exchange(mapping.start, top_page + kPageSize);
-    stacks.push_back({.range = {start, mapping.start},
-                      .creator = origin != origins.threads.end() ? origin->second : StackId::none,
-                      .has_ended = has_ended});
-  };
-  const size_t known = stacks.size();
-  const auto& tops = pages.has_ended_by_stack_top;
-  for (auto top = tops.lower_bound(mapping.start); top != tops.end() && top->first < mapping.end; ++top) {
-    add(top->first, top->second);
-  }
-  if (stacks.size() == known) add(mapping.end - kPageSize, false);
-}
-
 }  // namespace
 
 bool OutsideHeap::is_mapped_by_runtime(StackId stack) const {
@@ -43,8 +17,6 @@ bool OutsideHeap::is_mapped_by_runtime(StackId stack) const {
 
 void OutsideHeap::claim_mapped_by_program(RangeSet& rest, Take take) const {
   heap_->mappings.for_each_live(kAllAddresses, [&](const Block& mapping) {
-    // In a static program, the C library's mapping for a stack looks like the program's own.
-    if (pages_->has_ended_by_stack_top.contains(page_floor(mapping.end() - 1))) return;
     const bool is_runtime = is_mapped_by_runtime(mapping.stack);
     take({.cause = Cause::mapping,
           .variety = is_runtime ? Variety::runtime_heap : Variety::plain,
@@ -55,24 +27,19 @@ void OutsideHeap::claim_mapped_by_program(RangeSet& rest, Take take) const {
   });
 }
 
-void OutsideHeap::claim_stacks(RangeSet& rest, Take take) const {
-  std::vector<ThreadStack> stacks;
-  for (const PageSample::Mapping& mapping : heap_->sample->mappings) {
-    if (mapping.type == MappingType::stack) add_stacks_in(mapping.range, *pages_, *heap_->origins, stacks);
-  }
-  uint64_t ended_space = 0;
-  for (const ThreadStack& stack : stacks) ended_space += stack.has_ended ? stack.range.size() : 0;
-  for (const ThreadStack& stack : stacks) {
-    take({.cause = Cause::thread_stacks,
-          .bytes = rest.remove(stack.range),
-          .stack = stack.creator != StackId::none ? stack.creator : stacks_->stand_in(StandIn::stacks),
-          .count = 1,
-          .unjoined = stack.has_ended && ended_space > kStackCache ? 1U : 0U});
-  }
+void OutsideHeap::claim_stack(const ThreadStack& stack, RangeSet& rest, Take take) const {
+  using State = ThreadStack::State;
+  take({.cause = Cause::thread_stacks,
+        .bytes = rest.remove(stack.range),
+        .stack = stack.creator != StackId::none ? stack.creator : stacks_->stand_in(StandIn::stacks),
+        .count = stack.state != State::inherited ? 1U : 0U,
+        .ended = stack.state == State::ended || stack.state == State::unjoined ? 1U : 0U,
+        .unjoined = stack.state == State::unjoined ? 1U : 0U});
 }
 
 // A module's variables lie in its own mappings, or directly behind them.
 void OutsideHeap::claim_static_data(RangeSet& rest, Take take) const {
+  if (!heap_->sample) return;
   const std::vector<logformat::NamedMapping>& files = pages_->mappings;
   for (const PageSample::Mapping& mapping : heap_->sample->mappings) {
     if (mapping.type != MappingType::file) continue;
@@ -117,8 +84,13 @@ uint64_t OutsideHeap::claim_anonymous(RangeSet rest, Take take) const {
     unread = rest.remove(heap_->reading->unread);
     take_as(StandIn::allocator, Variety::allocator_tables, rest.remove(heap_->reading->metadata));
   }
+  // A stack may lie in one of the program's mappings, and one of those below a stack of unknown size.
+  const std::vector<ThreadStack> stacks = find_thread_stacks(*heap_, *pages_);
+  for (const ThreadStack& stack : stacks) {
+    if (stack.is_size_known) claim_stack(stack, rest, take);
+  }
   claim_mapped_by_program(rest, take);
-  claim_stacks(rest, take);
+  for (const ThreadStack& stack : stacks) claim_stack(stack, rest, take);
   claim_static_data(rest, take);
   for (const PageSample::Mapping& mapping : heap_->sample->mappings) {
     if (heap_->is_read() || heap_->space.bytes_in(mapping.range) == 0) continue;
@@ -128,7 +100,8 @@ uint64_t OutsideHeap::claim_anonymous(RangeSet rest, Take take) const {
 }
 
 // The kernel gives one figure for mappings that it has joined, so their calls share it by size.
-void OutsideHeap::claim_named_mapping(const logformat::NamedMapping& mapping, double scale, Take take) const {
+void OutsideHeap::claim_named_mapping(const logformat::NamedMapping& mapping, StackId otherwise, double scale,
+                                      Take take) const {
   const Range whole{mapping.start, mapping.end};
   const auto take_part = [&](StackId stack, uint64_t size) {
     const double share = scale * static_cast<double>(size) / static_cast<double>(whole.size());
@@ -137,7 +110,8 @@ void OutsideHeap::claim_named_mapping(const logformat::NamedMapping& mapping, do
           .stack = stack,
           .name = stacks_->mapping_name(mapping.name),
           .count = 1,
-          .dirty = mapping.is_shared_memory ? 0 : to_count(share * static_cast<double>(mapping.dirty))});
+          .dirty = mapping.is_shared_memory ? 0 : to_count(share * static_cast<double>(mapping.dirty)),
+          .locked = to_count(share * static_cast<double>(mapping.locked))});
   };
   uint64_t left = whole.size();
   for_each_extent(heap_->mappings, whole, [&](const Block& call, Range part) {
@@ -145,9 +119,7 @@ void OutsideHeap::claim_named_mapping(const logformat::NamedMapping& mapping, do
     take_part(call.stack, size);
     left -= size;
   });
-  const auto segment = heap_->origins->segments.find(whole.start);
-  const bool is_attached = mapping.is_shared_memory && segment != heap_->origins->segments.end();
-  take_part(is_attached ? segment->second : stacks_->stand_in(mapping.name), left);
+  take_part(otherwise, left);
 }
 
 // The kernel rounds each mapping's figure down, and its totals are exact.
@@ -157,8 +129,18 @@ void OutsideHeap::claim_named(const ProcessShare& share, Take take) const {
   const uint64_t rounded_away =
       std::min<uint64_t>(minus_or_zero(share.file, files), pages_->mappings.size() * 4 * kKiB);
   const double scale = static_cast<double>(std::min(files + rounded_away, share.file)) / static_cast<double>(files | 1);
+  const logformat::NamedMapping* below = nullptr;
+  StackId owner = StackId::none;
   for (const logformat::NamedMapping& mapping : pages_->mappings) {
-    if (mapping.bytes != 0) claim_named_mapping(mapping, mapping.is_shared_memory ? 1 : scale, take);
+    // mprotect splits a System V segment, and only its first part starts where it was attached.
+    const auto segment = heap_->origins->segments.find(mapping.start);
+    if (segment != heap_->origins->segments.end() && stacks_->mapping_name(mapping.name).starts_with("/SYSV")) {
+      owner = segment->second;
+    } else if (below == nullptr || below->name != mapping.name || below->end != mapping.start) {
+      owner = stacks_->stand_in(mapping.name);
+    }
+    below = &mapping;
+    if (mapping.bytes != 0) claim_named_mapping(mapping, owner, mapping.is_shared_memory ? 1 : scale, take);
   }
 }
 

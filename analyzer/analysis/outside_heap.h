@@ -3,6 +3,7 @@
 
 #include "analyzer/analysis/finding_list.h"
 #include "analyzer/analysis/runtimes.h"
+#include "analyzer/analysis/thread_stacks.h"
 
 namespace mprofiler::analyzer {
 
@@ -17,15 +18,16 @@ class OutsideHeap {
 
   // Gives these anonymous pages to their owners, and returns how many bytes have none.
   uint64_t claim_anonymous(RangeSet rest, Take take) const;
+  // Takes the modules' variables out of `rest`.
+  void claim_static_data(RangeSet& rest, Take take) const;
   // Gives away the pages of files and of shared memory, whose totals are those of `share`.
   void claim_named(const ProcessShare& share, Take take) const;
 
  private:
   void claim_mapped_by_program(RangeSet& rest, Take take) const;
-  void claim_stacks(RangeSet& rest, Take take) const;
-  void claim_static_data(RangeSet& rest, Take take) const;
+  void claim_stack(const ThreadStack& stack, RangeSet& rest, Take take) const;
   uint64_t claim_rest(const RangeSet& rest, Take take) const;
-  void claim_named_mapping(const logformat::NamedMapping& mapping, double scale, Take take) const;
+  void claim_named_mapping(const logformat::NamedMapping& mapping, StackId otherwise, double scale, Take take) const;
   bool is_mapped_by_runtime(StackId stack) const;
 
   const Analysis* analysis_;

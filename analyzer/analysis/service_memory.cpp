@@ -140,6 +140,7 @@ ProcessPages ProcessPagesLoader::load(const ProcessShare& share) {
     logformat::NamedMapping& kept = pages.mappings.emplace_back(mapping);
     kept.bytes = std::min(kept.bytes, kept.end - kept.start);
     kept.dirty = std::min(kept.dirty, kept.bytes);
+    kept.locked = std::min(kept.locked, kept.bytes);
   }
   for (const uint64_t address : record.running_threads) pages.has_ended_by_stack_top[page_floor(address)] = false;
   for (const uint64_t address : record.ended_threads) pages.has_ended_by_stack_top[page_floor(address)] = true;

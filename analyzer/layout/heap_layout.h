@@ -38,9 +38,17 @@ struct HeapHistory {
   uint64_t displaced_blocks = 0;         // taken as released, because another block was placed on them
 };
 
-// The calls behind memory whose size no event gives, by the page that the event names. An entry outlasts its memory.
+// The calls behind memory that no map event shows, by the page that the event names. An entry outlasts its memory.
 struct Origins {
-  std::map<uint64_t, StackId> threads, segments;
+  struct Thread {
+    StackId creator = StackId::none;
+    ProcessId process{};
+    uint64_t stack_size = 0;   // 0 if unknown
+    bool is_supplied = false;  // the program gave it its stack
+  };
+
+  std::map<uint64_t, Thread> threads;
+  std::map<uint64_t, StackId> segments;
 
   void serialize(auto& archive) { archive(threads, segments); }
 };

@@ -31,7 +31,7 @@ void add_details(Json& json, const Finding& finding) {
     json.update({{"thread_count", finding.count}, {"unjoined", finding.unjoined}});
   if (finding.cause == Cause::mapping)
     json["runtime"] = finding.variety == Variety::runtime_heap ? Json(finding.name) : Json();
-  if (finding.cause == Cause::file_pages) json["dirty"] = finding.dirty;
+  if (finding.cause == Cause::file_pages) json.update({{"dirty", finding.dirty}, {"locked", finding.locked}});
   if (finding.cause == Cause::file_pages || finding.cause == Cause::shared_memory) json["path"] = finding.name;
 }
 

@@ -165,11 +165,22 @@ std::string remedy_for_huge_pages(const Finding& finding) {
 }
 
 std::string remedy_for_stacks(const Finding& finding) {
+  if (finding.count == 0) {
+    return "These stacks belonged to the threads of the process that this one was forked from. Fork before starting "
+           "threads, or call exec after the fork.";
+  }
   if (finding.unjoined > finding.count / 2) {
     return fmt::format(
         "{} ended but {} never joined, and each keeps its stack. Join them, or create them detached, to save {}.",
         counted(finding.unjoined, "thread"), finding.unjoined == 1 ? "was" : "were",
         format_size(finding.bytes / finding.count * finding.unjoined));
+  }
+  if (finding.ended > finding.count / 2) {
+    return fmt::format(
+        "{} ended, but their stacks stay. If they were never joined, join them or create them detached. Otherwise "
+        "glibc "
+        "keeps the stacks for reuse, as far as the tunable glibc.pthread.stack_cache_size allows.",
+        counted(finding.ended, "thread"));
   }
   return fmt::format(
       "{} of {}{}. A stack keeps every page that its deepest call has touched: move large local "
@@ -228,12 +239,20 @@ std::string remedy_for_shared_memory(const Finding& finding) {
 }
 
 std::string remedy_for_file_pages(const Finding& finding, const Location& site) {
+  if (finding.locked > finding.bytes / 2) {
+    return fmt::format(
+        "These pages of a file are no leak, but {} of them are locked, so the kernel cannot reclaim them. "
+        "Lock less, or call munlock after use.",
+        format_size(finding.locked));
+  }
   const std::string dirty = finding.dirty < kNotable
                                 ? ""
                                 : fmt::format(" {} of them must be written back first.", format_size(finding.dirty));
   return fmt::format(
       "These pages of a file are reclaimable, and no leak: the kernel drops them when memory is short.{}{}", dirty,
-      site.is_stand_in ? "" : " To lower RSS sooner, call madvise(MADV_DONTNEED) on them after use.");
+      site.is_stand_in ? ""
+                       : " To lower RSS sooner, call madvise on them after use: MADV_DONTNEED if the mapping is never "
+                         "written, and else MADV_PAGEOUT.");
 }
 
 }  // namespace

@@ -57,9 +57,14 @@ class LiveBlocks {
   // Returns the addresses that the event covers.
   Range change_mappings(const Event& event, std::vector<Block>& released);
   void add_origin(const Event& event) {
-    Origins& origins = origins_.write();
-    (event.kind == EventKind::thread_create ? origins.threads : origins.segments)[page_floor(event.address)] =
-        event.stack;
+    if (event.kind == EventKind::shm_attach) {
+      origins_.write().segments[event.address] = event.stack;
+    } else {
+      origins_.write().threads[page_floor(event.address)] = {.creator = event.stack,
+                                                             .process = trace_->process_of(event.thread),
+                                                             .stack_size = event.size,
+                                                             .is_supplied = event.usable != 0};
+    }
   }
   void on_fork() { mismatches_ = {}; }
 

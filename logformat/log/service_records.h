@@ -21,11 +21,11 @@ struct NamedMapping {
   uint32_t name = 0;  // the index of a MappingName
   bool is_shared_memory = false;
   uint64_t bytes = 0;
-  uint64_t dirty = 0;  // within `bytes`
+  uint64_t dirty = 0, locked = 0;  // within `bytes`
   // Where the module's variables end, if anonymous memory follows directly. The kernel joins the two.
   uint64_t data_end = 0;
   MPROFILER_FIELDS(1, self.start, 2, self.end, 3, self.name, 4, self.is_shared_memory, 5, self.bytes, 6, self.dirty, 7,
-                   self.data_end)
+                   self.data_end, 8, self.locked)
 };
 
 // What a Residency record does not say of one process's pages. Runs are as in Mapping, counted from address 0.

@@ -18,7 +18,9 @@ SITE char* attach_buffer(bool is_posix) {
   const int segment = shmget(IPC_PRIVATE, kBufferSize, 0600);
   void* buffer = shmat(segment, nullptr, 0);
   shmctl(segment, IPC_RMID, nullptr);
-  return static_cast<char*>(buffer);
+  // A read-only header splits the mapping.
+  mprotect(buffer, 4096, PROT_READ);
+  return static_cast<char*>(buffer) + 4096;
 }
 
 int main(int /*argc*/, char** argv) {

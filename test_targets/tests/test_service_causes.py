@@ -5,9 +5,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from attaching import needs_ptrace
+from attaching import attached, needs_ptrace, needs_root
 from harness import MIB, manalyze_json, program, record
-from inspecting import inspected, preloading, running
+from inspecting import inspected, preloading, running, tell
 from service import family_of, first_cause, kernel_memory, share_unexplained
 
 HUGE_PAGE_MODE = Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -136,6 +136,38 @@ def test_sampling_finds_the_cause_too(trace, name, cause, site, size):
     finding = first_cause(manalyze_json("summary", trace))
     assert (finding["cause"], finding["function"]) == (cause, site)
     assert finding["bytes"] == pytest.approx(size * MIB, rel=0.1)
+
+
+@pytest.mark.parametrize("command, cause, site, size, details", [
+    ("odd_stacks supplied", "mapping", "map_pool", 31, {}),
+    ("odd_stacks unguarded", "thread_stacks", "start_threads", None, {"thread_count": 100, "unjoined": 100}),
+    ("odd_stacks forked", "thread_stacks", "start_threads", None, {"thread_count": 100, "unjoined": 0}),
+    ("odd_forks released", "live_data", "load_table", 16, {}),
+    ("odd_forks variables", "copied_pages", "[odd_forks]", 48, {"processes": 3})])
+def test_what_is_easily_mistaken(trace, command, cause, site, size, details):
+    name, flag = command.split()
+    record(trace, program(f"service/{name}"), flag)
+    finding = manalyze_json("snapshot", trace, "--at", "mark:steady")["findings"][0]
+    assert (finding["cause"], finding["function"]) == (cause, site)
+    assert size is None or finding["bytes"] == pytest.approx(size * MIB, rel=0.01)
+    assert {key: finding[key] for key in details} == details
+
+
+def test_a_thread_may_unmap_its_own_id_at_once(trace):
+    record(trace, program("service/own_jobs"))
+    assert manalyze_json("summary", trace)["exit_status"] == 0
+
+
+def test_a_filter_may_forbid_copying_that_id(trace):
+    record(trace, program("service/confined_starter"))
+    assert manalyze_json("summary", trace)["complete"]
+
+
+@needs_root
+def test_an_attach_minds_such_a_filter_too(trace):
+    with running(program("service/confined_starter")) as process, attached(trace, "-p", process.pid):
+        tell(process, "t")
+    assert manalyze_json("summary", trace)["allocations"] > 0
 
 
 def test_workers_that_only_read_copy_nothing_and_the_heap_counts_once(trace):

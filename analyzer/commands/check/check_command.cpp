@@ -198,6 +198,13 @@ void run_check(const Arguments& arguments) {
     for (const Figure figure : rules.compared()) checker.compare(figure, rules.tolerance_of(figure), verdict);
   }
   for (const Budget& budget : rules.budgets()) checker.limit(budget, verdict);
+  if (!rules.view.at && !trace.quality().inspected && std::ranges::any_of(verdict.outcomes, [](const Outcome& outcome) {
+        return is_of_service(outcome.budget.figure);
+      })) {
+    verdict.note(
+        "The memory of all processes is that of its largest sample, so a brief peak can be missed. At a mark, it is "
+        "exact.");
+  }
   note_on_run(trace, measurement, verdict);
   if (saves) save_baseline(arguments, rules, measurement, trace, verdict);
   write_verdict(arguments, format, verdict, trace);

@@ -138,6 +138,7 @@ void ProcessMeter::add_named_mapping(pid_t id, const SmapsEntry& mapping, logfor
   logformat::NamedMapping& named = pages.mappings.back();
   named.end = line.end;
   named.bytes += pss_of_file_pages(mapping);
+  if (mapping.has_flag("lo")) named.locked += pss_of_file_pages(mapping);
   if (line.is_shared) named.dirty += part_of(mapping.pss, mapping.dirty, mapping.rss);
 }
 
