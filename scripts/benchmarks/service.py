@@ -30,9 +30,11 @@ def share_of_core(trace: Path, command: Command, options: list[Word]) -> float:
 def measure_sampling(scratch: Path) -> None:
     crowd = build_program(scratch, SOURCE / "test_targets/service/crowd.c")
     print(f"mprofiler's share of one core over {SECONDS} s:")
-    never: list[Word] = ["--interval", "3600s"]
+    without_probes: list[Word] = ["--no-probes", "--no-counters"]
+    without_samples: list[Word] = [*without_probes, "--interval", "3600s"]
     for name, processes, mappings in ("100 processes", 100, 10), ("10,000 mappings", 1, 10_000):
         command = Command([crowd, processes, mappings])
-        usual, idle = share_of_core(scratch / "trace", command, []), share_of_core(scratch / "trace", command, never)
-        print(f"  {name}: {usual:.1%}, and {idle:.1%} with no periodic samples; sampling takes {usual - idle:.1%}")
+        usual, bare, idle = (share_of_core(scratch / "trace", command, options)
+                             for options in (list[Word](), without_probes, without_samples))
+        print(f"  {name}: {usual:.1%} in all; sampling takes {bare - idle:.1%}, and probes {usual - bare:.1%}")
     print()

@@ -215,7 +215,8 @@ void ProcessTable::set_mark(pid_t pid, const std::string& name, Occasion occasio
 }
 
 void ProcessTable::sample_periodically() {
-  constexpr uint64_t kIdlePerBusy = 19;
+  // This is 4%, which leaves room for compressing the samples.
+  constexpr uint64_t kIdlePerBusy = 24;
   const uint64_t start = recording_.now();
   if (start < sampling_resumes_ || entries_.empty()) return;
   Entry& entry = std::min_element(entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
@@ -226,13 +227,14 @@ void ProcessTable::sample_periodically() {
   entry.next_sample = (start / interval + 1) * interval;
 
   const bool is_unchanged = entry.sampler->is_unchanged_since_sample();
+  const uint64_t look_cost = recording_.now() - start;
   if (entry.rings) entry.rings->catch_up();
   const uint64_t work_start = recording_.now();
   service_.sample_around(*entry.image, Occasion::periodic, [&] {
     if (!is_unchanged) entry.sampler->sample(Occasion::periodic);
   });
   const uint64_t end = recording_.now();
-  sampling_resumes_ = end + (end - work_start) * kIdlePerBusy;
+  sampling_resumes_ = end + (look_cost + end - work_start) * kIdlePerBusy;
 }
 
 void ProcessTable::read_periodically() {

@@ -76,7 +76,10 @@ void ProbeRunner::run() {
       const uint64_t cpu_before = thread_cpu_time();
       sample(is_last);
       if (is_last) break;
-      tick = next_tick(now(), interval_, thread_cpu_time() - cpu_before);
+      // Over dozens of processes, the probes that nobody asked for would together take a quarter of a core.
+      constexpr uint64_t kCostlyTick = 3'000'000, kTimesRarer = 10;
+      const uint64_t cost = thread_cpu_time() - cpu_before;
+      tick = next_tick(now(), interval_, !is_asked_for_ && cost > kCostlyTick ? cost * kTimesRarer : cost);
     }
   } catch (const std::exception& error) {
     fail(error.what());
