@@ -6,7 +6,7 @@
 #include "../fragmentation/probe.h"
 
 static void task() {
-  std::array<volatile char, 12 * KIB> scratch;
+  std::array<volatile char, 32 * KIB> scratch;
   for (volatile char& byte : scratch) byte = 1;
 }
 
