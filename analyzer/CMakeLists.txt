@@ -67,7 +67,8 @@ mprofiler_depend(analyzer_allocators PRIVATE ${allocators})
 mprofiler_add_component(replay DEPENDS analyzer/allocators)
 mprofiler_add_component(testing DEPENDS analyzer/replay)
 
-mprofiler_add_component(analysis DEPENDS analyzer/replay)
+mprofiler_add_component(references DEPENDS analyzer/replay LIBRARIES Boost::boost)
+mprofiler_add_component(analysis DEPENDS analyzer/references)
 foreach(topic faults measurement timeline waits)
   mprofiler_add_component(analysis/${topic} DEPENDS analyzer/analysis)
 endforeach()
@@ -81,7 +82,7 @@ mprofiler_add_component(render/report DEPENDS analyzer/render/waits analyzer/wha
 
 # No command depends on another. What they share is in commands/ itself.
 mprofiler_add_component(commands DEPENDS analyzer/render)
-foreach(command check diff events history memprofiler sites snapshot)
+foreach(command check diff events history leaks memprofiler sites snapshot)
   mprofiler_add_component(commands/${command} DEPENDS analyzer/commands)
 endforeach()
 mprofiler_add_component(commands/export DEPENDS analyzer/commands analyzer/analysis/waits LIBRARIES ZLIB::ZLIB)
@@ -98,8 +99,8 @@ foreach(target analyzer_render_report analyzer_commands_export)
   target_include_directories(${target} SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 endforeach()
 
-set(commands check diff events export faults history memprofiler report serve sites snapshot summary timeline waits
-             whatif)
+set(commands check diff events export faults history leaks memprofiler report serve sites snapshot summary timeline
+             waits whatif)
 list(TRANSFORM commands PREPEND analyzer/commands/)
 mprofiler_add_component(app DEPENDS ${commands})
 

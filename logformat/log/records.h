@@ -3,7 +3,7 @@
 //
 // A feature with records of its own declares them the same way in its own header, with a kind from this table:
 //   0 events   1-31 this file   32-39 probes and CPU samples   40-55 waits   56-57 readings   58-60 the whole service
-//   61 and up: free
+//   61-64 references   65-68 runtimes   69 and up: free
 #pragma once
 
 #include <cstdint>

@@ -55,6 +55,7 @@ OptionTable make_option_table() {
       .value("interval", "TIME", "Period of residency samples and counters (default: 100ms)")
       .value("read-interval", "TIME", "Period of readings of the allocator's own structures")
       .flag("no-readings", "Do not read the allocator's own structures")
+      .flag("references", "Also record which blocks point to which, for manalyze leaks")
       .value("duration", "TIME", "Stop recording after TIME; the target runs on")
       .value("max-size", "SIZE", "Stop recording before the log grows past about SIZE");
   add_target_options(options);
@@ -130,6 +131,10 @@ Settings read_settings(const Arguments& arguments) {
   settings.read_interval = at_least(arguments.duration("read-interval"), 1, "--read-interval must be more than 0");
   if (settings.read_interval && !(settings.reads_heap && settings.traces_allocations)) {
     throw Error("--read-interval cannot be combined with --no-readings or --no-trace, which take no readings");
+  }
+  settings.records_references = arguments.has("references");
+  if (settings.records_references && !(settings.reads_heap && settings.traces_allocations)) {
+    throw Error("--references cannot be combined with --no-readings or --no-trace, which take no readings");
   }
   settings.duration = at_least(arguments.duration("duration"), 1, "--duration must be more than 0");
   settings.max_size = at_least(arguments.size("max-size"), 64 << 10, "--max-size must be at least 64 KiB");

@@ -23,6 +23,7 @@ struct Settings {
   uint64_t interval = 100'000'000;
   bool reads_heap = true;
   std::optional<uint64_t> read_interval;  // without one, readings grow further apart as the recording ages
+  bool records_references = false;
   std::optional<uint64_t> duration;
   std::optional<uint64_t> max_size;
 
