@@ -23,7 +23,7 @@ foreach(allocator ${allocators})
   mprofiler_add_component(${allocator} DEPENDS tracer/inspect/interface)
 endforeach()
 list(TRANSFORM allocators PREPEND tracer/)
-mprofiler_add_component(inspect/references DEPENDS tracer/arch tracer/inspect/interface tracer/symbols)
+mprofiler_add_component(inspect/references DEPENDS tracer/inspect/interface tracer/symbols tracer/unwind)
 mprofiler_add_component(inspect DEPENDS tracer/inspect/references ${allocators})
 mprofiler_add_component(inspect/process DEPENDS tracer/inspect tracer/tracee)
 

@@ -19,6 +19,7 @@ class StackWalk {
 
   uint64_t pc() const { return registers_[kDwarfReturnAddress]; }
   uint64_t stack_pointer() const { return registers_[kDwarfStackPointer]; }
+  const DwarfRegisters& registers() const { return registers_; }
   // Within the instruction that is under way. In a caller, that is the one before the pc.
   uint64_t address() const { return pc() - (is_interrupted_ ? 0 : 1); }
 
