@@ -21,6 +21,9 @@ class StackInterner {
   // A frame of any other type. `is_new`, if given, says whether this call made it.
   logformat::FrameId other_frame(logformat::Frame::Type type, uint64_t address, bool* is_new = nullptr);
 
+  // A size_class frame whose symbol is the name of a C++ class.
+  logformat::FrameId object_frame(uint64_t size_class, const std::string& type);
+
   logformat::StackId push(logformat::StackId caller, logformat::FrameId frame);
 
   // From now on it remembers enough for describe().
@@ -36,6 +39,8 @@ class StackInterner {
   std::mutex mutex_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, logformat::FrameId> frames_;
   absl::flat_hash_map<std::pair<logformat::StackId, logformat::FrameId>, logformat::StackId> stacks_;
+
+  absl::flat_hash_map<std::string, uint32_t> type_numbers_;
 
   bool keeps_for_printing_ = false;
   std::vector<std::pair<logformat::Frame, const ModuleFile*>> frame_list_;
