@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "tracer/sources/heap/store_reading.h"
 #include "tracer/sources/process_image.h"
 #include "tracer/targets/core/inspect_core.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 class CoreTarget final : public InspectionTarget {
  public:
-  explicit CoreTarget(const CorePaths& paths) : found_(inspect_core(paths)) {}
+  CoreTarget(const CorePaths& paths, ModuleCatalogue* modules) : found_(inspect_core(paths, modules)) {}
 
   std::string name() const override { return found_.name.empty() ? "core" : found_.name; }
   std::vector<std::string> command() const override { return found_.process.command; }
@@ -20,7 +21,8 @@ class CoreTarget final : public InspectionTarget {
   void inspect(InspectionLog& log) override {
     for (const std::string& text : found_.notices) log.recording().add_notice({.text = text});
     found_.process.allocator_settings = allocator_settings_in(found_.environment);
-    log.add(found_.readers, found_.process, std::move(found_.sample), std::move(found_.reading));
+    log.add(found_.readers, found_.process, std::move(found_.sample), std::move(found_.reading),
+            std::move(found_.references));
   }
 
  private:
@@ -29,7 +31,7 @@ class CoreTarget final : public InspectionTarget {
 
 }  // namespace
 
-std::unique_ptr<InspectionTarget> make_core_target(const CorePaths& paths) {
+std::unique_ptr<InspectionTarget> make_core_target(const CorePaths& paths, const Settings& settings) {
   // Unpacking beyond `ulimit -f` then fails with an error.
   std::signal(SIGXFSZ, SIG_IGN);
   // Each module takes a descriptor.
@@ -37,7 +39,8 @@ std::unique_ptr<InspectionTarget> make_core_target(const CorePaths& paths) {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
-  return std::make_unique<CoreTarget>(paths);
+  ModuleCatalogue modules = module_catalogue_for(settings);
+  return std::make_unique<CoreTarget>(paths, settings.records_references ? &modules : nullptr);
 }
 
 }  // namespace mprofiler::tracer

@@ -6,6 +6,6 @@
 namespace mprofiler::tracer {
 
 // Reads the core at once, so that one which cannot be used leaves no trace folder behind. Throws Error.
-std::unique_ptr<InspectionTarget> make_core_target(const CorePaths& paths);
+std::unique_ptr<InspectionTarget> make_core_target(const CorePaths& paths, const Settings& settings);
 
 }  // namespace mprofiler::tracer

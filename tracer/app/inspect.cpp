@@ -17,7 +17,9 @@ namespace {
 // Those that are allowed are listed, so that no option of a recording is ever ignored in silence.
 void refuse_options_of_recordings(const Arguments& arguments) {
   const bool is_core = arguments.has("core");
-  std::vector<std::string> allowed = {"inspect", "output", "save-dir", "category", "no-save", "extra"};
+  std::vector<std::string> allowed = {"inspect", "output", "save-dir", "category", "no-save", "extra", "references"};
+  // Only the names of roots come from debug files.
+  if (arguments.has("references")) allowed.insert(allowed.end(), {"debug-dir", "debuginfod"});
   if (is_core) allowed.insert(allowed.end(), {"core", "executable", "sysroot"});
   if (!is_core) allowed.insert(allowed.end(), {"pid", "name", "all"});
   const char* what = is_core ? "--core reads a heap from a file" : "--inspect reads the heap of a running process once";
@@ -31,12 +33,13 @@ void refuse_options_of_recordings(const Arguments& arguments) {
   }
 }
 
-std::unique_ptr<InspectionTarget> choose_inspection(const Arguments& arguments) {
+std::unique_ptr<InspectionTarget> choose_inspection(const Arguments& arguments, const Settings& settings) {
   refuse_options_of_recordings(arguments);
   if (arguments.has("core")) {
     return make_core_target({.core = *arguments.text("core"),
                              .executable = arguments.text("executable").value_or(""),
-                             .sysroot = arguments.text("sysroot").value_or("")});
+                             .sysroot = arguments.text("sysroot").value_or("")},
+                            settings);
   }
   if (!arguments.has("pid") && !arguments.has("name")) throw Error("--inspect needs -p PID or --name NAME");
   return std::make_unique<InspectedTarget>(chosen_processes(arguments, SeveralMatches::take_whole_family));
@@ -65,7 +68,7 @@ int inspect(const Arguments& arguments, Settings settings) {
   // Ctrl-Z must not stop mprofiler while it has a process paused. Reading a core may end at any signal.
   std::optional<InheritedState> blocked_signals;
   if (!arguments.has("core")) blocked_signals.emplace();
-  const std::unique_ptr<InspectionTarget> target = choose_inspection(arguments);
+  const std::unique_ptr<InspectionTarget> target = choose_inspection(arguments, settings);
   OutputFolder folder(settings, target->name());
   Recording recording(settings, target->command(), folder.take_log());
   logformat::LogWriter& log = recording.log();

@@ -15,6 +15,14 @@ class HeapReaders {
   void add_remnants(const InspectedProcess& process);
   // For each allocator that is there but is not understood, a sentence that says so.
   const std::vector<std::string>& refusals() const { return refusals_; }
+  // See HeapReader::own_variables.
+  std::vector<AddressSpan> own_variables() const {
+    std::vector<AddressSpan> spans;
+    for (const auto& reader : readers_) {
+      for (const AddressSpan span : reader->own_variables()) spans.push_back(span);
+    }
+    return spans;
+  }
 
   // The part of a reading for which the process must stand still.
   struct Unfinished {

@@ -52,6 +52,10 @@ std::vector<ElfFile::Symbol> ElfFile::variables() const {
   return symbols([](int type) { return type == STT_OBJECT; });
 }
 
+std::vector<ElfFile::Symbol> ElfFile::thread_variables() const {
+  return symbols([](int type) { return type == STT_TLS; });
+}
+
 std::vector<ElfFile::Symbol> ElfFile::symbols(bool (*is_wanted_type)(int)) const {
   std::vector<Symbol> found;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {

@@ -39,6 +39,7 @@ class ElfFile {
   // Those that are defined here and have a size.
   std::vector<Symbol> functions() const;
   std::vector<Symbol> variables() const;
+  std::vector<Symbol> thread_variables() const;  // their addresses are offsets in the module's thread-local storage
   bool has_section(std::string_view wanted) const;
   bool has_debug_info() const { return has_section(".debug_info") || has_section(".zdebug_info"); }
   std::optional<DebugLink> debug_link() const;

@@ -31,7 +31,7 @@ bool ImageSampler::read(Occasion occasion, uint64_t rss_anon, pid_t waiting_thre
     rings_->catch_up();
     request.take_in_calls = [this] { rings_->drain(); };
     request.has_new_calls = [this] { return rings_->has_unread_events(); };
-    if (readings_->plan().needs_reading) {
+    if (readings_->plan().is_paused()) {
       request.why_not_to_pause = why_not_to_pause(image_.pid(), readings_->plan().is_attached);
     }
   }
@@ -64,7 +64,7 @@ void ImageSampler::read_periodically() {
   // An attempt sets the next time anew.
   readings_->retry_soon();
   // In a full recording, a call during the reading would spoil it.
-  if (readings_->plan().needs_reading || !is_busy_) read(Occasion::periodic, now.rss_anon, 0);
+  if (readings_->plan().is_paused() || !is_busy_) read(Occasion::periodic, now.rss_anon, 0);
 }
 
 }  // namespace mprofiler::tracer

@@ -45,7 +45,8 @@ std::string describe_pause(const logformat::Reading& reading) {
 }  // namespace
 
 void InspectionLog::add(const HeapReaders& readers, logformat::Process process, logformat::Residency sample,
-                        HeapReading reading, std::optional<MeteredProcess> metered) {
+                        HeapReading reading, std::optional<HeapReferences> references,
+                        std::optional<MeteredProcess> metered) {
   using logformat::EventKind;
   const std::string title = title_of(process, reading.record);
   const bool has_heap = !readers.all().empty();
@@ -90,7 +91,7 @@ void InspectionLog::add(const HeapReaders& readers, logformat::Process process, 
   reading.record.sample = sample_index;
   // That of a core also says what is missing from the file, and how residency was judged.
   if (has_heap || reading.record.source == logformat::Reading::Source::core)
-    store_reading(recording_, std::move(reading));
+    store_reading(recording_, std::move(reading), has_heap ? std::move(references) : std::nullopt);
   add_event(EventKind::residency, sample_index);
   add_event(EventKind::process_end, 0);
   if (!metered) return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tracer/inspect/heap_readers.h"
+#include "tracer/inspect/references/heap_references.h"
 #include "tracer/recording/event_sink.h"
 #include "tracer/sources/service/service_log.h"
 
@@ -18,7 +19,7 @@ class InspectionLog {
   // Adds one process, and tells the user what was found. It fills in the ids, times and names of allocators.
   // `metered` is empty for a core.
   void add(const HeapReaders& readers, logformat::Process process, logformat::Residency sample, HeapReading reading,
-           std::optional<MeteredProcess> metered = std::nullopt);
+           std::optional<HeapReferences> references, std::optional<MeteredProcess> metered = std::nullopt);
   // After the last process.
   void finish() { service_.add({.reason = logformat::Residency::Reason::mark}, std::move(metered_)); }
 

@@ -65,6 +65,7 @@ void ProcessTable::plan_readings(Entry& entry) {
   has_attached_ |= is_attach;
   entry.sampler->start_readings(reading_schedule_, {.is_root = is_attach || entry.image->pid() == first_pid_,
                                                     .needs_reading = has_attached_ || settings.sample_bytes != 0,
+                                                    .wants_references = settings.records_references,
                                                     .is_attached = has_attached_,
                                                     .is_first_urgent = is_attach});
 }

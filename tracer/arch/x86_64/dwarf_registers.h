@@ -13,6 +13,9 @@ namespace mprofiler::tracer {
 constexpr unsigned kSampledRegisterCount = 17;
 constexpr unsigned kDwarfFirstArgument = 5, kDwarfFramePointer = 6, kDwarfStackPointer = 7, kDwarfReturnAddress = 16;
 
+// Whether a function must leave it as it found it: bx, bp, sp and r12 to r15.
+constexpr bool is_preserved_register(unsigned number) { return (0xf0c8 >> number & 1) != 0; }
+
 // The general registers and the instruction pointer, for sample_regs_user.
 constexpr uint64_t kSampledRegisterMask = ((1ULL << (PERF_REG_X86_IP + 1)) - 1) | 0xffULL << PERF_REG_X86_R8;
 

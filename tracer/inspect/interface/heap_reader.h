@@ -23,6 +23,8 @@ class HeapReader {
   // The process waits for this, so it must be quick. Whatever is in the memory, it ends in a time and with memory in
   // proportion to the process's size. What fails the allocator's invariants is reported as a problem, not guessed at.
   virtual void read(const InspectedProcess& process, ReadingBuilder& reading) const = 0;
+  // Its variables that point into the heap, as far as a reading does not list them as metadata.
+  virtual std::vector<AddressSpan> own_variables() const { return {}; }
 
   const Identity identity;
 };

@@ -10,6 +10,10 @@ struct InspectedThread {
   std::string name;
   uint64_t thread_pointer = 0;  // as pthread_self gives it; its thread-local storage lies just below. 0 if unknown
   uint64_t stack_pointer = 0;   // 0 if unknown
+  // By their DWARF numbers; empty if unknown. Of a thread that was not stopped, most are 0.
+  std::vector<uint64_t> registers;
+  bool has_all_registers = false;
+  bool is_in_system_call = false;
 };
 
 // A process whose heap is read: a running one, or a core file. Anything in it may be damaged.

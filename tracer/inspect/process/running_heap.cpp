@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "tracer/inspect/process/standstill.h"
+#include "tracer/inspect/references/thread_registers.h"
 #include "tracer/os/clock.h"
 #include "tracer/os/process_tree.h"
 
@@ -24,12 +25,19 @@ bool is_cancelled(const RunningHeap::Options& options) { return options.is_cance
 
 RunningHeap::RunningHeap(pid_t pid) : pid_(pid), process_(pid) { find_readers(); }
 
-void RunningHeap::list_threads() {
+void RunningHeap::list_threads(bool with_registers) {
   std::vector<InspectedThread> threads;
   for (const pid_t tid : thread_ids_of(pid_)) {
     if (const auto state = program_thread_state(pid_, tid)) {
       threads.push_back(
           {.tid = tid, .name = state->name, .thread_pointer = thread_pointer_from_outside(tid, process_)});
+      if (!with_registers) continue;
+      // The caller may be its tracer.
+      if (const auto registers = Tracee(tid).registers()) {
+        note_registers(threads.back(), *registers);
+      } else if (const auto sleeper = SleepingThread::look_at(pid_, tid)) {
+        note_registers(threads.back(), sleeper->call());
+      }
     }
   }
   process_.set_threads(std::move(threads));
@@ -46,8 +54,30 @@ void RunningHeap::find_readers() {
   process_.require_image();
 }
 
-HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, const Options& options,
-                                                OnDoubt on_doubt) {
+void RunningHeap::Taken::add_problem(std::string why) {
+  if (finished) return finished->record.problems.push_back(std::move(why));
+  unfinished.builder.add_problem(std::move(why));
+}
+
+RunningHeap::Taken RunningHeap::take(const Options& options) {
+  const bool wants_blocks = options.wants_blocks_in_use || options.wants_references;
+  Taken taken{.unfinished = readers_->read(process_, process_.written_bytes(), wants_blocks)};
+  if (options.wants_references) {
+    pointers_ = {};
+    pointers_ = scan_pointers(process_, taken.finished.emplace(std::move(taken.unfinished).finish()),
+                              readers_->own_variables());
+  }
+  if (options.while_still) options.while_still(process_);
+  return taken;
+}
+
+HeapReferences RunningHeap::take_references(const HeapReading& reading, ModuleCatalogue& modules,
+                                            WaitingThread waiting) {
+  const absl::Cleanup closes_files = [this] { process_.close_files(); };
+  return {process_, reading, std::exchange(pointers_, {}), modules, waiting};
+}
+
+RunningHeap::Taken RunningHeap::read_still(const Standstill& standstill, const Options& options, OnDoubt on_doubt) {
   const std::optional<pid_t> inside = standstill.thread_in_allocator();
   if (inside && on_doubt == OnDoubt::abandon && !standstill.is_stopped_by_others()) throw Abandoned();
 
@@ -80,16 +110,15 @@ HeapReaders::Unfinished RunningHeap::read_still(const Standstill& standstill, co
       if (on_doubt == OnDoubt::abandon) throw Abandoned();
     }
   }
-  HeapReaders::Unfinished result = readers_->read(process_, process_.written_bytes(), options.wants_blocks_in_use);
-  if (options.while_still) options.while_still(process_);
+  Taken result = take(options);
 
   if (std::vector<pid_t> ran = standstill.threads_that_ran(); !ran.empty()) {
     if (on_doubt == OnDoubt::abandon) throw Abandoned{std::move(ran)};
-    result.builder.add_problem(fmt::format(
+    result.add_problem(fmt::format(
         "Thread {} ran while the heap was read, since stopping it would have cut a system call short.", ran.front()));
   }
   if (inside) {
-    result.builder.add_problem(fmt::format("Thread {} may have been in the middle of an allocator's call.", *inside));
+    result.add_problem(fmt::format("Thread {} may have been in the middle of an allocator's call.", *inside));
   }
   process_.require_image();
   return result;
@@ -104,9 +133,8 @@ std::optional<HeapReading> RunningHeap::read_unchecked(const Options& options) t
     next_check = monotonic_nanoseconds() + kTimeBetweenChecks;
   });
   process_.refresh();
-  list_threads();
-  HeapReaders::Unfinished result = readers_->read(process_, process_.written_bytes(), options.wants_blocks_in_use);
-  if (options.while_still) options.while_still(process_);
+  list_threads(options.wants_references);
+  Taken result = take(options);
   process_.require_image();
   return std::move(result).finish();
 } catch (const Abandoned&) {
@@ -115,7 +143,7 @@ std::optional<HeapReading> RunningHeap::read_unchecked(const Options& options) t
 
 std::optional<HeapReading> RunningHeap::read_asleep(const Options& options, bool is_only_way) try {
   Standstill standstill(pid_, *code_, options.waiting_thread);
-  std::optional<HeapReaders::Unfinished> result;
+  std::optional<Taken> result;
   standstill.watch([&] {
     // Without its thread pointer, a thread's cache cannot be found. ptrace would tell it.
     const auto is_unknown = [](const InspectedThread& thread) { return thread.thread_pointer == 0; };
@@ -139,9 +167,9 @@ std::optional<HeapReading> RunningHeap::read_stopped(const Options& options) {
     const bool is_last = attempt >= kMostAttempts || pause > options.pause_budget / 2;
     // Sparing a sleeper is a bet that it sleeps on. It is not worth much of a pause.
     const bool may_bet = !is_last && (spoilt == 0 || (spoilt == 1 && pause < options.pause_budget / 10));
-    const auto spares = [&](pid_t tid) { return may_bet && !restless_.contains(tid); };
-    Standstill standstill(pid_, *code_, options.waiting_thread);
-    std::optional<HeapReaders::Unfinished> result;
+    const auto spares = [&](pid_t tid) { return may_bet && !options.wants_references && !restless_.contains(tid); };
+    Standstill standstill(pid_, *code_, options.wants_references ? 0 : options.waiting_thread);
+    std::optional<Taken> result;
     try {
       standstill.hold(spares,
                       [&] { result = read_still(standstill, options, is_last ? OnDoubt::flag : OnDoubt::abandon); });
@@ -171,9 +199,14 @@ std::optional<HeapReading> RunningHeap::read(const Options& options) {
   const absl::Cleanup closes_files = [this] { process_.close_files(); };
   if (!std::exchange(are_readers_fresh_, false) && readers_->all().empty()) find_readers();
   restless_.clear();
+  if (options.wants_references) {
+    // It may have loaded libraries since.
+    process_.refresh();
+    process_.find_modules();
+  }
   if (options.stopping == Stopping::unchecked) return read_unchecked(options);
   if (options.stopping == Stopping::never) return read_asleep(options, true);
-  if (auto reading = read_asleep(options, false)) {
+  if (auto reading = options.wants_references ? std::nullopt : read_asleep(options, false)) {
     if (reading->record.problems.empty()) return reading;
     // Even a sleeping process changes while the kernel moves its pages.
     usleep(kRestBetweenAttempts);

@@ -11,6 +11,7 @@
 #include <future>
 #include <thread>
 
+#include "tracer/inspect/references/thread_registers.h"
 #include "tracer/os/clock.h"
 #include "tracer/os/process_tree.h"
 
@@ -93,7 +94,7 @@ bool Standstill::collect(pid_t tid, Thread& thread) {
   thread.signal = stop->signal;
   thread.place = {
       .number = registers->system_call(), .stack_pointer = registers->stack_pointer(), .instruction = registers->pc()};
-  thread.thread_pointer = registers->thread_pointer();
+  thread.registers = *registers;
   thread.is_waiting = registers->was_waiting();
   return true;
 }
@@ -235,10 +236,13 @@ std::vector<InspectedThread> Standstill::threads(const Memory& memory) const {
   for (const auto& [tid, thread] : threads_) {
     if (thread.state == Thread::State::ignored) continue;
     const bool is_stopped = thread.state == Thread::State::stopped;
-    list.push_back({.tid = tid,
-                    .name = thread.name,
-                    .thread_pointer = is_stopped ? thread.thread_pointer : thread_pointer_from_outside(tid, memory),
-                    .stack_pointer = thread.place ? thread.place->stack_pointer : 0});
+    const uint64_t pointer = is_stopped ? thread.registers.thread_pointer() : thread_pointer_from_outside(tid, memory);
+    list.push_back({.tid = tid, .name = thread.name, .thread_pointer = pointer});
+    if (is_stopped) {
+      note_registers(list.back(), thread.registers);
+    } else if (thread.place) {
+      note_registers(list.back(), *thread.place);
+    }
   }
   // Ids wrap around, and the first thread comes first.
   std::stable_partition(list.begin(), list.end(), [this](const InspectedThread& thread) { return thread.tid == pid_; });

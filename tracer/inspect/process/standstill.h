@@ -50,7 +50,7 @@ class Standstill {
     std::optional<SleepingThread> sleeper;  // if watched
     // Where it stands, if that is known.
     std::optional<SystemCallState> place;
-    uint64_t thread_pointer = 0;
+    Registers registers;      // if stopped
     bool is_waiting = false;  // in its system call, and not on the way out of it
     int signal = 0;           // that it was about to get
   };

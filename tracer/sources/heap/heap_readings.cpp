@@ -45,14 +45,19 @@ uint64_t bytes_in_log(const HeapReading& reading, const logformat::Residency& sa
 }  // namespace
 
 HeapReadings::HeapReadings(ProcessImage& image, ReadingSchedule& schedule, ReadingSchedule::Image plan)
-    : image_(image), recording_(image.sink().recording()), schedule_(schedule), plan_(plan) {
+    : image_(image),
+      recording_(image.sink().recording()),
+      schedule_(schedule),
+      plan_(plan),
+      modules_(module_catalogue_for(recording_.settings())) {
   if (!plan_.is_first_urgent) postpone();
 }
 
 void HeapReadings::report_failure(const std::string& reason) {
-  if (!plan_.needs_reading || std::exchange(has_reported_failure_, true)) return;
-  recording_.add_notice({fmt::format("the heap of {} could not be read, so some moments have no ledger: {}",
-                                     image_.record().executable, reason)});
+  if (!plan_.is_paused() || std::exchange(has_reported_failure_, true)) return;
+  recording_.add_notice(
+      {fmt::format("the heap of {} could not be read, so some moments have no {}: {}", image_.record().executable,
+                   plan_.needs_reading ? "ledger" : "references", reason)});
 }
 
 bool HeapReadings::find_heap() {
@@ -66,12 +71,14 @@ bool HeapReadings::find_heap() {
 
 RunningHeap::Options HeapReadings::options_for(const Request& request) const {
   using Stopping = RunningHeap::Stopping;
-  RunningHeap::Options options{.stopping = Stopping::unchecked, .wants_blocks_in_use = plan_.needs_reading};
-  if (plan_.needs_reading && !request.are_calls_held) {
+  RunningHeap::Options options{.stopping = Stopping::unchecked,
+                               .wants_blocks_in_use = plan_.needs_reading,
+                               .wants_references = plan_.wants_references};
+  if (plan_.is_paused() && !request.are_calls_held) {
     options.stopping = request.why_not_to_pause ? Stopping::never : Stopping::if_needed;
     options.waiting_thread = find_thread(image_.pid(), request.waiting_thread);
   }
-  if (!plan_.needs_reading) {
+  if (!plan_.is_paused()) {
     const uint64_t limit = thread_cpu_time() + ReadingSchedule::longest_correction(request.occasion, recording_.now());
     options.is_cancelled = [&request, limit] { return request.has_new_calls() || thread_cpu_time() > limit; };
   }
@@ -83,7 +90,7 @@ std::optional<HeapReadings::Result> HeapReadings::attempt(const Request& request
   std::optional<logformat::Residency> sample;
   RunningHeap::Options options = options_for(request);
   options.while_still = [&](const InspectedProcess& process) {
-    if (plan_.needs_reading) request.take_in_calls();
+    if (plan_.is_paused()) request.take_in_calls();
     std::vector<uint64_t> stack_addresses;
     for (const InspectedThread& thread : process.threads()) stack_addresses.push_back(thread.stack_pointer);
     sample = image_.take_sample_for_reading(reason_of(request.occasion), std::move(stack_addresses));
@@ -92,11 +99,16 @@ std::optional<HeapReadings::Result> HeapReadings::attempt(const Request& request
   std::optional<HeapReading> reading = heap_->read(options);
   if (!reading) throw Error("its threads kept running, and " + request.why_not_to_pause.value_or("it was not paused"));
   if (!sample) throw Error("its page tables cannot be read");
-  if (!plan_.needs_reading && !sample->still) throw Error("it made calls meanwhile");
+  if (!plan_.is_paused() && !sample->still) throw Error("it made calls meanwhile");
   for (const std::string& refusal : heap_->readers().refusals()) report_failure(refusal);
+  Result result{.reading = std::move(*reading), .sample = std::move(*sample)};
+  if (plan_.wants_references) {
+    const WaitingThread waiting{.tid = options.waiting_thread, .is_exiting = request.occasion == Occasion::end};
+    result.references = heap_->take_references(result.reading, modules_, waiting);
+  }
   // Its main allocator may not have started yet.
-  if (reading->record.allocator != image_.record().allocator) heap_.reset();
-  return Result{.reading = std::move(*reading), .sample = std::move(*sample)};
+  if (result.reading.record.allocator != image_.record().allocator) heap_.reset();
+  return result;
 }
 
 bool HeapReadings::has_room_for(const Result& result) {
@@ -104,20 +116,38 @@ bool HeapReadings::has_room_for(const Result& result) {
   if (!limit) return true;
   recording_.log().flush_and_wait();
   // The last quarter is for the calls that follow, their symbols and the end of the log.
-  if (recording_.log().bytes_written() + bytes_in_log(result.reading, result.sample) < *limit - *limit / 4) return true;
+  const uint64_t bytes =
+      bytes_in_log(result.reading, result.sample) + (result.references ? result.references->bytes_in_log() : 0);
+  if (recording_.log().bytes_written() + bytes < *limit - *limit / 4) return true;
   report_failure("the reading would not fit --max-size");
   return false;
+}
+
+// The calls of a full recording give the blocks in use, and only a sound reading may correct its model.
+void HeapReadings::store_beside_calls(Result& result) {
+  logformat::Reading& record = result.reading.record;
+  if (result.references) {
+    std::move(*result.references).write(recording_.log(), record.sample, record.problems);
+    const auto is_in_use = [](const logformat::BlockKind& kind) {
+      return kind.state == logformat::BlockKind::State::in_use;
+    };
+    std::erase_if(result.reading.runs, [&](const HeapReading::Run& run) { return is_in_use(record.kinds[run.kind]); });
+    for (logformat::BlockKind& kind : record.kinds) kind.blocks = is_in_use(kind) ? 0 : kind.blocks;
+    record.has_blocks_in_use = false;
+  }
+  if (record.problems.empty() && result.sample.still) store_reading(recording_, std::move(result.reading));
 }
 
 void HeapReadings::store(Result& result) {
   if (const uint64_t pause = result.reading.record.pause; pause >= kLongPause && !has_reported_pause_) {
     has_reported_pause_ = true;
-    say(fmt::format("reading its heap paused {} for {}; --no-readings turns readings off",
-                    describe_process(image_.pid()), format_duration(pause)));
+    say(fmt::format("reading its heap paused {} for {}; {}", describe_process(image_.pid()), format_duration(pause),
+                    plan_.wants_references ? "that is the cost of --references" : "--no-readings turns readings off"));
   }
   image_.add_sample(result.sample, [&](uint32_t index) {
     result.reading.record.sample = index;
-    store_reading(recording_, std::move(result.reading));
+    if (!plan_.needs_reading) return store_beside_calls(result);
+    store_reading(recording_, std::move(result.reading), std::move(result.references));
   });
   // The check of the log's size knows nothing of records that are still on their way.
   if (recording_.settings().max_size) recording_.log().flush_and_wait();
@@ -134,7 +164,7 @@ std::optional<logformat::Residency> HeapReadings::read(const Request& request) {
   }
   const bool is_sound = result && result->reading.record.problems.empty();
   failures_in_row_ = is_sound ? 0 : failures_in_row_ + 1;
-  const bool is_kept = result && (is_sound || (plan_.needs_reading && is_last_chance)) && has_room_for(*result);
+  const bool is_kept = result && (is_sound || (plan_.is_paused() && is_last_chance)) && has_room_for(*result);
   if (is_kept) store(*result);
 
   schedule_.charge(plan_, request.occasion, request.rss_anon, began, recording_.now());

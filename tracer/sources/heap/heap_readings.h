@@ -2,7 +2,8 @@
 //
 // A sampled or attached process has a ledger only through them, so it is paused if it will not stand still by itself,
 // and a failure gets a notice. In a full recording they only correct the analyzer's model: the process runs on, the
-// reading counts if it made no call meanwhile, and a failure is of no consequence.
+// reading counts if it made no call meanwhile, and a failure is of no consequence. With
+// --references every process is read in the first way.
 #pragma once
 
 #include "tracer/inspect/process/running_heap.h"
@@ -43,6 +44,7 @@ class HeapReadings {
   struct Result {
     HeapReading reading;
     logformat::Residency sample;
+    std::optional<HeapReferences> references;
   };
 
   // Empty if there is no heap yet. Throws Error.
@@ -51,12 +53,14 @@ class HeapReadings {
   RunningHeap::Options options_for(const Request& request) const;
   bool has_room_for(const Result& result);
   void store(Result& result);
+  void store_beside_calls(Result& result);
 
   ProcessImage& image_;
   Recording& recording_;
   ReadingSchedule& schedule_;
   ReadingSchedule::Image plan_;
   std::optional<RunningHeap> heap_;
+  ModuleCatalogue modules_;
   unsigned failures_in_row_ = 0;  // readings with problems count too
   bool has_reported_failure_ = false, has_reported_pause_ = false;
 };

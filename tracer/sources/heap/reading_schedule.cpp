@@ -13,6 +13,8 @@ constexpr uint64_t kShortestInterval = kSecond, kLongestInterval = 3600 * kSecon
 
 // For how much of a recording's time there may be one part of reading. A user who sets the interval wants more.
 constexpr uint64_t kTimePerPeriodic = 200, kTimePerFixedPeriodic = 20, kTimePerRequested = 100;
+// Only readings between the marks show whether a holder has levelled off.
+constexpr uint64_t kTimePerReferences = 50;
 // Marks, and the ends of processes, each have this much more. A full recording has a ledger without them.
 constexpr uint64_t kAllowanceIfNeeded = 500 * kMillisecond, kAllowanceToCorrect = 30 * kMillisecond;
 
@@ -35,7 +37,7 @@ uint64_t ReadingSchedule::interval_at(uint64_t now) const {
 }
 
 bool ReadingSchedule::is_worth_reading(const Image& image, uint64_t rss_anon) {
-  return rss_anon >= kSmallestHeap || (image.is_root && image.needs_reading);
+  return rss_anon >= kSmallestHeap || (image.is_root && image.is_paused());
 }
 
 double ReadingSchedule::mark_debt_at(const Image& image, uint64_t now) const {
@@ -44,6 +46,9 @@ double ReadingSchedule::mark_debt_at(const Image& image, uint64_t now) const {
 }
 
 bool ReadingSchedule::allows(const Image& image, Occasion occasion, uint64_t rss_anon, uint64_t now) const {
+  if (image.wants_references && occasion != Occasion::periodic) {
+    return occasion != Occasion::program_mark || mark_debt_at(image, now) < kMarksInRow;
+  }
   const bool is_wanted_mark = image.needs_reading && reason_of(occasion) == logformat::Residency::Reason::mark;
   if (!is_wanted_mark && !is_worth_reading(image, rss_anon)) return false;
   const uint64_t budget = (image.needs_reading ? kAllowanceIfNeeded : kAllowanceToCorrect) + now / kTimePerRequested;
@@ -51,7 +56,8 @@ bool ReadingSchedule::allows(const Image& image, Occasion occasion, uint64_t rss
     case Occasion::periodic: {
       // The time must have been earned before it is spent, since the recording may end at any moment.
       const double cost = image.cost_per_byte.value_or(kAssumedCostPerByte) * static_cast<double>(rss_anon);
-      const uint64_t earned = now / (fixed_interval_ ? kTimePerFixedPeriodic : kTimePerPeriodic);
+      const uint64_t usual = image.wants_references ? kTimePerReferences : kTimePerPeriodic;
+      const uint64_t earned = now / (fixed_interval_ ? kTimePerFixedPeriodic : usual);
       return image.is_first_urgent || spent_periodically_ + static_cast<uint64_t>(cost) <= earned;
     }
     case Occasion::program_mark:

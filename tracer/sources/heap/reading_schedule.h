@@ -28,12 +28,16 @@ class ReadingSchedule {
   struct Image {
     bool is_root = false;        // the user has named it
     bool needs_reading = false;  // the calls do not give its whole heap, so only a reading gives it a ledger
-    bool is_attached = false;    // it, or an ancestor
+    bool wants_references = false;
+    bool is_attached = false;  // it, or an ancestor
     bool is_first_urgent = false;
     uint64_t next_periodic = 0;
     std::optional<double> cost_per_byte;  // of its RSS, at its last reading
     double mark_debt = 0;                 // recent readings at marks; time pays them off
     uint64_t last_mark = 0;
+
+    // Whether its readings are worth a pause, and a notice if they fail.
+    bool is_paused() const { return needs_reading || wants_references; }
   };
 
   explicit ReadingSchedule(const Settings& settings)

@@ -38,15 +38,23 @@ class PartWriter {
 
 }  // namespace
 
-void store_reading(Recording& recording, HeapReading reading) {
+void store_reading(Recording& recording, HeapReading reading, std::optional<HeapReferences> references) {
   using List = ReadingPart::List;
   using FrameType = logformat::Frame::Type;
   logformat::Reading& record = reading.record;
   StackInterner& stacks = recording.stacks();
-  for (logformat::BlockKind& kind : record.kinds) {
+  std::vector<std::string> classes(record.kinds.size());
+  if (references) {
+    classes = references->split_kinds_by_class(reading);
+    std::move(*references).write(recording.log(), record.sample, record.problems);
+  }
+  for (size_t index = 0; index < record.kinds.size(); ++index) {
+    logformat::BlockKind& kind = record.kinds[index];
     if (kind.blocks == 0) continue;
+    const uint64_t size = logformat::size_class_of(kind.usable);
     kind.stack = stacks.push(stacks.push(logformat::StackId::none, stacks.other_frame(FrameType::arena, kind.arena)),
-                             stacks.other_frame(FrameType::size_class, logformat::size_class_of(kind.usable)));
+                             classes[index].empty() ? stacks.other_frame(FrameType::size_class, size)
+                                                    : stacks.object_frame(size, classes[index]));
   }
 
   PartWriter parts(recording.log(), record);

@@ -8,6 +8,7 @@
 #include "tracer/inspect/process/running_heap.h"
 #include "tracer/os/console.h"
 #include "tracer/os/process_tree.h"
+#include "tracer/sources/heap/store_reading.h"
 #include "tracer/sources/process_image.h"
 #include "tracer/targets/attach/find_processes.h"
 
@@ -24,6 +25,7 @@ bool is_interrupted() {
 
 void inspect_process(pid_t pid, std::optional<MeteredProcess> metered, InspectionLog& log) {
   if (is_interrupted()) throw Error("interrupted");
+  const Settings& settings = log.recording().settings();
   RunningHeap heap(pid);
   ResidencySampler sampler(pid);
   logformat::Process record{.pid = static_cast<uint32_t>(pid)};
@@ -36,10 +38,15 @@ void inspect_process(pid_t pid, std::optional<MeteredProcess> metered, Inspectio
     std::ranges::sort(stacks);
     sample = sampler.sample({.stack_addresses = stacks}, true);
   };
-  std::optional<HeapReading> reading = heap.read({.while_still = take_sample, .is_cancelled = is_interrupted});
+  std::optional<HeapReading> reading = heap.read(
+      {.wants_references = settings.records_references, .while_still = take_sample, .is_cancelled = is_interrupted});
   if (!reading) throw Error("interrupted");
   if (!sample) throw Error("the kernel does not say which of its pages are resident");
-  log.add(heap.readers(), std::move(record), std::move(*sample), std::move(*reading), std::move(metered));
+  std::optional<HeapReferences> references;
+  ModuleCatalogue modules = module_catalogue_for(settings);
+  if (settings.records_references) references = heap.take_references(*reading, modules);
+  log.add(heap.readers(), std::move(record), std::move(*sample), std::move(*reading), std::move(references),
+          std::move(metered));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "logformat/support/text.h"
-#include "tracer/arch/arch.h"
+#include "tracer/inspect/references/thread_registers.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -35,9 +35,8 @@ bool add_thread_note(CoreNotes& notes, std::string_view bytes) {
     notes.signal = status->pr_cursig;
     notes.signalled_tid = status->pr_pid;
   }
-  notes.threads.push_back({.tid = status->pr_pid,
-                           .thread_pointer = registers.thread_pointer(),
-                           .stack_pointer = registers.stack_pointer()});
+  notes.threads.push_back({.tid = status->pr_pid, .thread_pointer = registers.thread_pointer()});
+  note_registers(notes.threads.back(), registers);
   return true;
 }
 

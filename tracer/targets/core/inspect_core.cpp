@@ -90,7 +90,7 @@ logformat::Process describe_core_process(const CoreProcess& process, std::vector
 
 }  // namespace
 
-CoreInspection inspect_core(const CorePaths& paths) {
+CoreInspection inspect_core(const CorePaths& paths, ModuleCatalogue* modules) {
   const CoreProcess process(paths);
   StartStrings strings = read_start_strings(process.core());
   const CoreNotes& notes = process.core().notes();
@@ -105,6 +105,10 @@ CoreInspection inspect_core(const CorePaths& paths) {
   result.reading.record.source = logformat::Reading::Source::core;
   result.reading.record.residency_basis = describe_residency_basis(process);
   explain_problems(process, result.reading);
+  if (modules != nullptr) {
+    result.references.emplace(process, result.reading,
+                              scan_pointers(process, result.reading, result.readers.own_variables()), *modules);
+  }
   if (const char* signal = sigabbrev_np(notes.signal); signal != nullptr && !notes.is_from_gdb) {
     result.notices.push_back(fmt::format("the process was ended by SIG{}, in thread {}", signal, notes.signalled_tid));
   }

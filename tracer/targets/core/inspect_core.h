@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tracer/inspect/heap_readers.h"
+#include "tracer/inspect/references/heap_references.h"
 #include "tracer/targets/core/core_paths.h"
 
 namespace mprofiler::tracer {
@@ -12,9 +13,11 @@ struct CoreInspection {
   logformat::Residency sample;
   HeapReaders readers;
   HeapReading reading;
+  std::optional<HeapReferences> references;
 };
 
-// Gives the part of a damaged core that is sound. Throws Error if there is none.
-CoreInspection inspect_core(const CorePaths& paths);
+// Gives the part of a damaged core that is sound. Throws Error if there is none. With `modules`, it also finds
+// the references.
+CoreInspection inspect_core(const CorePaths& paths, ModuleCatalogue* modules = nullptr);
 
 }  // namespace mprofiler::tracer
