@@ -15,6 +15,7 @@ Command events_command();
 Command export_command();
 Command faults_command();
 Command history_command();
+Command leaks_command();
 Command memprofiler_command();
 Command report_command();
 Command serve_command();
@@ -32,9 +33,10 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {check_command(),    diff_command(),        events_command(),   export_command(), faults_command(),
-          history_command(),  memprofiler_command(), report_command(),   serve_command(),  sites_command(),
-          snapshot_command(), summary_command(),     timeline_command(), waits_command(),  whatif_command()};
+  return {check_command(),   diff_command(),     events_command(), export_command(),
+          faults_command(),  history_command(),  leaks_command(),  memprofiler_command(),
+          report_command(),  serve_command(),    sites_command(),  snapshot_command(),
+          summary_command(), timeline_command(), waits_command(),  whatif_command()};
 }
 
 // This command has no name on the command line: it takes every one that holds --input.

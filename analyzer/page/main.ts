@@ -6,6 +6,7 @@ import { Source } from "./data/source";
 import type { Recording } from "./data/types";
 import { mountHeapMap } from "./map/heap_map";
 import { Page } from "./page";
+import { mount as mountLeaks } from "./sections/leaks_section";
 import { mount as mountWaits } from "./sections/waits_section";
 import { mount as mountWhatif } from "./sections/whatif_section";
 import { h } from "./ui/dom";
@@ -21,7 +22,11 @@ import { mountSiteTable } from "./views/site_table";
 import { mountTimeline } from "./views/timeline";
 
 // By the names that PageData::sections gives them.
-const SECTIONS: Record<string, (page: Page, data: never) => void> = { waits: mountWaits, whatif: mountWhatif };
+const SECTIONS: Record<string, (page: Page, data: never) => void> = {
+  leaks: mountLeaks,
+  waits: mountWaits,
+  whatif: mountWhatif,
+};
 
 // Events are timed to about 100 µs, so a run shorter than this says more by event number.
 const SHORT_RUN = 20e6;

@@ -1,4 +1,4 @@
-// Known leaks, named as for LeakSanitizer and heaptrack. They leave the metric `unfreed`, and no other.
+// Known leaks, named as for LeakSanitizer and heaptrack. They leave the metrics `unfreed` and `leaked`.
 #pragma once
 
 #include "analyzer/trace/stacks.h"

@@ -9,29 +9,19 @@ struct FigureFacts {
   Metric metric;
 };
 
-constexpr FigureFacts kFigureFacts[] = {{"waste", Unit::bytes, Metric::waste},
-                                        {"rss_anon", Unit::bytes, Metric::live},
-                                        {"live", Unit::bytes, Metric::live},
-                                        {"overhead", Unit::bytes, Metric::live},
-                                        {"pinned", Unit::bytes, Metric::waste},
-                                        {"retained", Unit::bytes, Metric::waste},
-                                        {"other", Unit::bytes, Metric::live},
-                                        {"untouched", Unit::bytes, Metric::live},
-                                        {"free_ratio", Unit::ratio, Metric::waste},
-                                        {"fragmentation_ratio", Unit::ratio, Metric::waste},
-                                        {"impact_score", Unit::ratio, Metric::waste},
-                                        {"live_bytes", Unit::bytes, Metric::live},
-                                        {"total", Unit::bytes, Metric::resident},
-                                        {"shared", Unit::bytes, Metric::resident},
-                                        {"resident", Unit::bytes, Metric::resident},
-                                        {"peak", Unit::bytes, Metric::peak},
-                                        {"unfreed", Unit::bytes, Metric::unfreed},
-                                        {"bytes", Unit::bytes, Metric::bytes},
-                                        {"calls", Unit::count, Metric::calls},
-                                        {"temporary", Unit::count, Metric::temporary},
-                                        {"cpu", Unit::count, Metric::cpu},
-                                        {"off-cpu", Unit::time, Metric::off_cpu},
-                                        {"faults", Unit::count, Metric::faults}};
+constexpr FigureFacts kFigureFacts[] = {
+    {"waste", Unit::bytes, Metric::waste},        {"rss_anon", Unit::bytes, Metric::live},
+    {"live", Unit::bytes, Metric::live},          {"overhead", Unit::bytes, Metric::live},
+    {"pinned", Unit::bytes, Metric::waste},       {"retained", Unit::bytes, Metric::waste},
+    {"other", Unit::bytes, Metric::live},         {"untouched", Unit::bytes, Metric::live},
+    {"free_ratio", Unit::ratio, Metric::waste},   {"fragmentation_ratio", Unit::ratio, Metric::waste},
+    {"impact_score", Unit::ratio, Metric::waste}, {"live_bytes", Unit::bytes, Metric::live},
+    {"total", Unit::bytes, Metric::resident},     {"shared", Unit::bytes, Metric::resident},
+    {"resident", Unit::bytes, Metric::resident},  {"peak", Unit::bytes, Metric::peak},
+    {"unfreed", Unit::bytes, Metric::unfreed},    {"bytes", Unit::bytes, Metric::bytes},
+    {"calls", Unit::count, Metric::calls},        {"temporary", Unit::count, Metric::temporary},
+    {"leaked", Unit::bytes, Metric::unfreed},     {"cpu", Unit::count, Metric::cpu},
+    {"off-cpu", Unit::time, Metric::off_cpu},     {"faults", Unit::count, Metric::faults}};
 static_assert(std::size(kFigureFacts) == static_cast<size_t>(Figure::faults) + 1);
 
 }  // namespace

@@ -30,6 +30,7 @@ enum class Figure : uint8_t {
   bytes,
   calls,
   temporary,
+  leaked,  // at one moment, or else of all processes at their ends
   cpu,
   off_cpu,
   faults

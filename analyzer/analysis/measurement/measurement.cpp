@@ -1,6 +1,7 @@
 #include "analyzer/analysis/measurement/measurement.h"
 
 #include "analyzer/analysis/explanation.h"
+#include "analyzer/analysis/leaks.h"
 #include "analyzer/analysis/measurement/ledger_shares.h"
 #include "analyzer/analysis/span_scope.h"
 #include "analyzer/analysis/usage.h"
@@ -17,7 +18,8 @@ Doubt doubt_about(Figure figure, const Trace& trace, const View& view) {
   if (quality.cut_short) return Doubt::cut_short;
   if (quality.lost_events != 0) return Doubt::lost_events;
   if (!quality.complete) return Doubt::incomplete;
-  if (is_of_samples(figure)) return Doubt::none;
+  // A scan for references sees all blocks, whenever the recording began and ended.
+  if (is_of_samples(figure) || (figure == Figure::leaked && !quality.sampled)) return Doubt::none;
   // The kernel gives these, whatever calls were recorded.
   const bool is_from_calls = figure != Figure::total && figure != Figure::shared;
   if (is_from_calls && quality.sampled) return Doubt::sampled;
@@ -46,12 +48,13 @@ class Measurer {
     // A run that never reached one of its marks did not do the work that any figure is meant to be of.
     attempt([](Figure) { return true; }, &Measurer::require_marks);
     // The pass over the span also finds the moments.
-    attempt([](Figure figure) { return !is_of_moment(figure) && !is_of_samples(figure); }, &Measurer::read_usage);
+    attempt([](Figure figure) { return figure >= Figure::peak && figure <= Figure::temporary; }, &Measurer::read_usage);
     for (const Figure wanted : {Figure::cpu, Figure::off_cpu, Figure::faults}) {
       attempt([&](Figure figure) { return figure == wanted; }, &Measurer::read_samples);
     }
     attempt([](Figure figure) { return is_of_moment(figure) && !is_of_service(figure); }, &Measurer::read_moments);
     attempt(is_of_service, &Measurer::read_service);
+    attempt([](Figure figure) { return figure == Figure::leaked; }, &Measurer::read_leaks);
   }
 
  private:
@@ -102,6 +105,23 @@ class Measurer {
 
   void read_samples(const Figures& figures) {
     readings_[figures[0]] = reading_of(build_profile(analysis_, {metric_of(figures[0]), scope()}));
+  }
+
+  void read_leaks(const Figures& /*figures*/) {
+    if (!has_references(analysis_.trace())) refuse_without_references(analysis_.trace());
+    std::optional<Moment> moment;
+    if (view_.at && !view_.is_at_a_default) moment = analysis_.resolve(*view_.at, view_.pid);
+    const LeakedStacks leaked = leaked_stacks(analysis_, moment, view_.pid);
+    MeasuredFigure& reading = readings_[Figure::leaked] = reading_of(profile_of(leaked));
+    if (moment) reading.moment = name_of(leaked.scans.front(), analysis_);
+    // A pointer that was missed can only add to the figure.
+    if (!leaked.problems.empty() && reading.value != 0) {
+      reading.refusal = "pointers may have been missed; `manalyze leaks` says why";
+    }
+    if (leaked.misses_moment) {
+      reading.refusal = "no references were recorded at that moment; give --at a mark, or let the program exit";
+    }
+    if (!reading.refusal.empty()) reading.doubt = Doubt::refused;
   }
 
   std::vector<Moment> moments() const {

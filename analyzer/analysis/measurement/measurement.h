@@ -16,6 +16,7 @@ struct View {
   std::optional<MomentSpec> from, to;
   Scope::Source source = Scope::Source::heap;
   std::optional<uint32_t> pid;
+  bool is_at_a_default = false;  // `at` was chosen for the ledger, and does not hold for `leaked`
 };
 
 // Why a figure has no value, or is too rough for a verdict.

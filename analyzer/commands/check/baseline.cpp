@@ -15,7 +15,7 @@ namespace mprofiler::analyzer::check {
 namespace {
 
 constexpr const char* kBaselineFormat = "mprofiler-baseline";
-// The second version adds the metrics total, shared and resident.
+// The second version adds the metrics total, shared, resident and leaked.
 constexpr unsigned kBaselineVersion = 2;
 constexpr size_t kSavedSites = 20;
 

@@ -7,6 +7,7 @@
 #include "analyzer/commands/check/verdict.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/text_file.h"
+#include "analyzer/references/scans.h"
 #include "analyzer/render/figure_output.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/text.h"
@@ -21,7 +22,7 @@ void add_check_options(OptionTable& options) {
              "A budget; may repeat. METRIC is waste, rss_anon, live, overhead, pinned, retained, other, untouched, "
              "live_bytes, free_ratio, fragmentation_ratio or impact_score at --at; total, shared or resident, of all "
              "processes at --at; or peak, unfreed, bytes, calls, "
-             "temporary, cpu, off-cpu or faults. SITE is a pattern for a function, a file or FILE:LINE")
+             "temporary, leaked, cpu, off-cpu or faults. SITE is a pattern for a function, a file or FILE:LINE")
       .value("budgets", "FILE",
              "Budgets and the settings at, from, to, compare, tolerance and alloc-fn, as KEY = VALUE lines")
       .value("baseline", "FILE", "Fail if a metric has grown since this baseline")
@@ -29,7 +30,7 @@ void add_check_options(OptionTable& options) {
       .value(
           "compare", "METRIC,...",
           "The metrics to compare with the baseline; `default` is waste, peak and unfreed and, at a mark or the exit, "
-          "rss_anon, live and shared")
+          "rss_anon, live and shared; also leaked, if both runs have references")
       .value("tolerance", "[METRIC=]T",
              "Allowed growth, as a percentage or an amount; a metric fails only if it exceeds both; may repeat "
              "(default: 10% and 1M)")
@@ -140,11 +141,11 @@ void note_on_run(const Trace& trace, const Measurement& measurement, Verdict& ve
   }
   if (trace.quality().ended_early && !trace.quality().inspected)
     verdict.note("The recording ended before the program did.");
-  const auto unfreed = measurement.find(Figure::unfreed);
-  if (unfreed == measurement.end()) return;
-  if (const auto& profile = unfreed->second.profile; profile && profile->suppressed != 0) {
-    verdict.note(fmt::format("Suppressions leave {} out of unfreed.",
-                             format_value(Unit::bytes, static_cast<double>(profile->suppressed))));
+  for (const auto& [figure, reading] : measurement) {
+    if (!reading.profile || reading.profile->suppressed == 0) continue;
+    verdict.note(fmt::format("Suppressions leave {} out of {}.",
+                             format_value(Unit::bytes, static_cast<double>(reading.profile->suppressed)),
+                             name_of(figure)));
   }
 }
 
@@ -188,6 +189,7 @@ void run_check(const Arguments& arguments) {
   rules.is_for_inspection = trace.quality().inspected;
   // What a baseline did not measure cannot fail it.
   rules.knows_shared = has_service_samples(trace) && (!baseline || baseline->figures.contains(Figure::shared));
+  rules.knows_leaked = has_references(trace) && (!baseline || baseline->figures.contains(Figure::leaked));
   Verdict verdict{title_of(arguments, trace)};
   if (saves && !baseline) prefer_last_mark(trace, rules.view, verdict);
   const Measurement measurement = measure(*analysis, rules.view, figures_for(rules, baseline.has_value(), saves));

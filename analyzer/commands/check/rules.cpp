@@ -138,6 +138,7 @@ std::set<Figure> Rules::compared() const {
     if (is_sampled) figures.insert({Figure::rss_anon, Figure::live});
   }
   // `total` is left out, since the share of a library's pages depends on what else runs on the machine.
+  if (wants_default() && knows_leaked) figures.insert(Figure::leaked);
   if (wants_default() && knows_shared && figures.contains(Figure::rss_anon)) figures.insert(Figure::shared);
   for (const auto& entry : own_tolerances_) figures.insert(entry.first);
   return figures;

@@ -42,6 +42,7 @@ class Rules {
   View view;
   bool is_for_inspection = false;  // which has one moment, and no calls
   bool knows_shared = false;       // both runs measured shared memory
+  bool knows_leaked = false;
   std::vector<std::string> wrappers, suppressions;
 
  private:

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/references/growth.h"
 #include "analyzer/render/figure_output.h"
+#include "analyzer/render/leaks_output.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -56,6 +58,7 @@ void choose_moments(Side& before, Side& after, std::optional<Figure> figure) {
       view.at = end_of_span(*side, view.to.value_or(MomentSpec{MomentSpec::Kind::exit}));
     } else {
       view.at = moment_for_both(before, after, figure);
+      view.is_at_a_default = view.at->kind != MomentSpec::Kind::mark;
     }
   }
 }
@@ -98,6 +101,39 @@ Figure choose_figure(const Side& before, const Side& after) {
   return is_worst(before) && is_worst(after) && !is_inspected ? Figure::waste : Figure::rss_anon;
 }
 
+std::vector<Holder> holders_of(const Side& side) {
+  Analysis& analysis = *side.analysis;
+  const View& view = side.view;
+  const bool is_exact = view.at && !view.is_at_a_default;
+  const Moment moment = is_exact ? analysis.resolve(*view.at, view.pid) : usual_moment_for_leaks(analysis, view.pid);
+  return report_leaks(analysis, {.moment = moment, .is_exact = is_exact, .wants_steps = false, .wants_growth = false})
+      .holders;
+}
+
+std::vector<HolderChange> compare_holders(const Side& before, const Side& after) {
+  if (!before.measurement.at(Figure::leaked).value || !after.measurement.at(Figure::leaked).value) return {};
+  const std::vector<Holder> earlier = holders_of(before), later = holders_of(after);
+  const HolderSizes earlier_sizes(earlier), later_sizes(later);
+  std::vector<HolderChange> changes;
+  std::set<std::string> listed;
+  for (const std::vector<Holder>* holders : {&later, &earlier}) {
+    for (const Holder& holder : *holders) {
+      if (!listed.insert(HolderSizes::key_of(holder)).second) continue;
+      const uint64_t bytes = later_sizes.size_of(holder).bytes;
+      changes.push_back({.name = describe(holder),
+                         .before = earlier_sizes.size_of(holder).bytes,
+                         .after = bytes,
+                         .grows = is_notable_growth(later_sizes.growth_since(earlier_sizes, holder), bytes)});
+    }
+  }
+  // Among those that hardly changed, the large ones are worth seeing.
+  std::ranges::stable_sort(changes, std::greater(), [](const HolderChange& change) {
+    const uint64_t larger = std::max(change.before, change.after);
+    return larger - std::min(change.before, change.after) + larger / 100;
+  });
+  return changes;
+}
+
 }  // namespace
 
 Difference take_difference(Side before, Side after, std::optional<Figure> figure) {
@@ -118,7 +154,8 @@ Difference take_difference(Side before, Side after, std::optional<Figure> figure
   compare_builds(after, before, ranked);
   const std::vector<LineValue>& earlier = before.measurement.at(ranked).lines;
   std::vector<SiteChange> sites = compare_sites(SiteValues::of(earlier), after.measurement.at(ranked).lines, earlier);
-  return {std::move(before), std::move(after), ranked, std::move(sites)};
+  std::vector<HolderChange> holders = compare_holders(before, after);
+  return {std::move(before), std::move(after), ranked, std::move(sites), std::move(holders)};
 }
 
 }  // namespace mprofiler::analyzer

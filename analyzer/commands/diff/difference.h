@@ -13,10 +13,17 @@ struct Side {
   std::set<std::string> rebuilt;  // the paths of its modules of which the other side has no such build
 };
 
+struct HolderChange {
+  std::string name;
+  uint64_t before = 0, after = 0;  // retained bytes
+  bool grows = false;
+};
+
 struct Difference {
   Side before, after;
-  Figure figure{};                // that the sites are ranked by
-  std::vector<SiteChange> sites;  // largest change first
+  Figure figure{};                    // that the sites are ranked by
+  std::vector<SiteChange> sites;      // largest change first
+  std::vector<HolderChange> holders;  // likewise; empty unless both sides have references
 };
 
 // A side without a moment gets the end of its span, else one that suits both traces: the last mark that they share,

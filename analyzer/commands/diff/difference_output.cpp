@@ -16,8 +16,9 @@ constexpr Figure kMemoryLines[] = {Figure::total, Figure::shared};
 constexpr Figure kLedgerLines[] = {Figure::rss_anon, Figure::live,  Figure::overhead, Figure::pinned,
                                    Figure::retained, Figure::other, Figure::waste,    Figure::untouched};
 constexpr Figure kRatioLines[] = {Figure::free_ratio, Figure::fragmentation_ratio, Figure::impact_score};
-constexpr Figure kTotalLines[] = {Figure::live_bytes, Figure::peak, Figure::unfreed, Figure::bytes, Figure::calls,
-                                  Figure::temporary,  Figure::cpu,  Figure::off_cpu, Figure::faults};
+constexpr Figure kTotalLines[] = {Figure::live_bytes, Figure::peak,  Figure::unfreed,   Figure::leaked,
+                                  Figure::bytes,      Figure::calls, Figure::temporary, Figure::cpu,
+                                  Figure::off_cpu,    Figure::faults};
 
 std::string text_of_spec(const std::optional<MomentSpec>& spec) { return spec ? printable(spec->text()) : ""; }
 
@@ -106,6 +107,21 @@ std::string changed_sites_text(const Difference& difference, size_t top) {
                      format_count(difference.sites.size() - changed), table.text());
 }
 
+std::string changed_holders_text(const std::vector<HolderChange>& holders, size_t top) {
+  constexpr uint64_t kLeastShare = 1000;
+  uint64_t largest = 0;
+  for (const HolderChange& holder : holders) largest = std::max({largest, holder.before, holder.after});
+  Table table{"rrrrl"};
+  table.add({"before", "after", "change", "", "holder"});
+  for (const HolderChange& holder : holders) {
+    if (table.rows.size() > top || std::max(holder.before, holder.after) < largest / kLeastShare) continue;
+    std::vector<std::string> row = change_cells(Unit::bytes, holder.before, holder.after);
+    row.push_back(holder.name + (holder.grows ? ": grows" : ""));
+    table.add(row);
+  }
+  return holders.empty() ? "" : "\nReachable bytes by holder\n" + table.text();
+}
+
 Json side_json(const Side& side) {
   const Trace& trace = side.analysis->trace();
   Json json = json_of(trace.quality());
@@ -138,7 +154,8 @@ std::string difference_text(const Difference& difference, size_t top) {
   std::string text =
       fmt::format("before: {}\nafter:  {}\n", describe_side(difference.before), describe_side(difference.after));
   for (const std::string& note : notes_on_sides(difference)) text += wrap_paragraph(note);
-  return text + '\n' + figures_text(difference) + '\n' + changed_sites_text(difference, top);
+  return text + '\n' + figures_text(difference) + '\n' + changed_sites_text(difference, top) +
+         changed_holders_text(difference.holders, top);
 }
 
 std::string difference_json(const Difference& difference, size_t top) {
@@ -156,6 +173,15 @@ std::string difference_json(const Difference& difference, size_t top) {
   Json& sites = json["sites"] = Json::array();
   for (const SiteChange& site : difference.sites) {
     if (sites.size() < top) sites.push_back(site_change_json(site, unit, true));
+  }
+  Json& holders = json["holders"] = Json::array();
+  for (const auto& [name, before, after, grows] : difference.holders) {
+    if (holders.size() == top) break;
+    holders.push_back({{"root", name},
+                       {"before", before},
+                       {"after", after},
+                       {"change", static_cast<int64_t>(after - before)},
+                       {"grows", grows}});
   }
   return json_text(json);
 }

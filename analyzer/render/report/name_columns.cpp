@@ -88,7 +88,9 @@ class NameSelection {
     const Location& location = analysis_->stacks().location(LocationId{id});
     part["location.id"].add_near(id);
     part["location.function"].add_text(shortened_text(location.function, kLongestName));
-    part["location.short"].add_text(shortened_text(short_function_name(location.function), kLongestName));
+    const bool is_class = location.size_class != 0;
+    part["location.short"].add_text(
+        shortened_text(is_class ? location.function : short_function_name(location.function), kLongestName));
     part["location.file"].add_text(shortened_text(location.file, kLongestName));
     part["location.module"].add_text(shortened_text(base_name(location.module), kLongestName));
     part["location.line"].add(location.line);

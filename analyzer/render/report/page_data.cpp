@@ -159,6 +159,7 @@ std::map<std::string, Part> PageData::sections(size_t max_bytes) const {
     }
   };
   // SECTIONS in page/main.ts has the view for each name.
+  add("leaks", [&] { return leaks_section_json(*analysis_); });
   add("waits", [&] { return waits_section_json(*analysis_, max_bytes); });
   add("whatif", [&] { return whatif::load_result(analysis_->trace()); });
   return parts;

@@ -22,4 +22,7 @@ void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment,
 // The JSON for page/sections/waits_section.ts, of about `max_bytes` at most; empty if the trace has no waits.
 std::string waits_section_json(Analysis& analysis, size_t max_bytes);
 
+// For page/sections/leaks_section.ts. Empty if the trace has no references.
+std::string leaks_section_json(Analysis& analysis);
+
 }  // namespace mprofiler::analyzer

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "analyzer/analysis/summary.h"
+#include "analyzer/references/leak_report.h"
+
+namespace mprofiler::analyzer {
+
+// The moment that is looked at for leaks unless the user names one. Throws Unsupported if there are no references.
+inline Moment usual_moment_for_leaks(Analysis& analysis, std::optional<uint32_t> pid) {
+  return usual_moment(analysis.overview().processes[index_of(largest_scanned_process(analysis, pid))]);
+}
+
+inline Profile profile_of(const LeakedStacks& leaked) {
+  std::vector<StackWeight> weights;
+  weights.reserve(leaked.bytes.size());
+  for (const auto& [stack, bytes] : leaked.bytes) weights.push_back({stack, bytes});
+  Profile profile = Profile::of(Metric::unfreed, std::move(weights), leaked.are_estimated);
+  profile.suppressed = leaked.suppressed_bytes;
+  return profile;
+}
+
+}  // namespace mprofiler::analyzer
