@@ -14,9 +14,15 @@ inline Profile profile_of(const LeakedStacks& leaked) {
   std::vector<StackWeight> weights;
   weights.reserve(leaked.bytes.size());
   for (const auto& [stack, bytes] : leaked.bytes) weights.push_back({stack, bytes});
-  Profile profile = Profile::of(Metric::unfreed, std::move(weights), leaked.are_estimated);
+  Profile profile = Profile::of(Metric::leaked, std::move(weights), leaked.are_estimated);
   profile.suppressed = leaked.suppressed_bytes;
   return profile;
+}
+
+inline Profile leaked_profile(Analysis& analysis, const ProfileRequest& request) {
+  const std::optional<uint32_t> pid = request.scope.pid;
+  const auto moment = request.has_moment ? std::optional(analysis.resolve(request.at, pid)) : std::nullopt;
+  return profile_of(leaked_stacks(analysis, moment, pid));
 }
 
 }  // namespace mprofiler::analyzer

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/analysis/explanation.h"
+#include "analyzer/analysis/leaks.h"
 #include "analyzer/analysis/usage.h"
 #include "logformat/support/text.h"
 
@@ -16,8 +17,8 @@ struct MetricName {
 
 constexpr MetricName kMetricNames[] = {{"calls", "calls"},   {"bytes", "bytes"},     {"peak", "bytes"},
                                        {"unfreed", "bytes"}, {"temporary", "calls"}, {"waste", "bytes"},
-                                       {"live", "bytes"},    {"resident", "bytes"},  {"cpu", "samples"},
-                                       {"off-cpu", "ns"},    {"faults", "faults"}};
+                                       {"live", "bytes"},    {"resident", "bytes"},  {"leaked", "bytes"},
+                                       {"cpu", "samples"},   {"off-cpu", "ns"},      {"faults", "faults"}};
 
 Profile profile_of_samples(const Trace& trace, const ProfileRequest& request) {
   using logformat::StackSample;
@@ -57,6 +58,7 @@ Profile profile_of_moment(Analysis& analysis, const ProfileRequest& request) {
     throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(request.metric)));
   }
   if (request.metric == Metric::resident) return resident_profile(analysis, request);
+  if (request.metric == Metric::leaked) return leaked_profile(analysis, request);
   const Trace& trace = analysis.trace();
   Moment moment = analysis.resolve(request.at, request.scope.pid);
   if (request.metric == Metric::waste || trace.quality().inspected) moment = analysis.nearest_layout(moment);

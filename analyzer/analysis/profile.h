@@ -5,7 +5,7 @@
 
 namespace mprofiler::analyzer {
 
-enum class Metric { calls, bytes, peak, unfreed, temporary, waste, live, resident, cpu, off_cpu, faults };
+enum class Metric { calls, bytes, peak, unfreed, temporary, waste, live, resident, leaked, cpu, off_cpu, faults };
 
 // Throws Error, listing the names.
 Metric parse_metric(std::string_view name);
@@ -14,7 +14,7 @@ const char* name_of(Metric metric);
 const char* unit_of(Metric metric);
 // Whether it comes from StackSample records rather than from allocations.
 constexpr bool is_stack_sample(Metric metric) { return metric >= Metric::cpu; }
-constexpr bool is_of_moment(Metric metric) { return metric >= Metric::waste && metric <= Metric::resident; }
+constexpr bool is_of_moment(Metric metric) { return metric >= Metric::waste && metric <= Metric::leaked; }
 
 // Which blocks count.
 struct Scope {
@@ -30,7 +30,7 @@ struct ProfileRequest {
   Metric metric = Metric::bytes;
   Scope scope;
   MomentSpec at;           // for the metrics of one moment
-  bool has_moment = true;  // if not, `resident` is taken where the memory was largest
+  bool has_moment = true;  // if not, `resident` is taken where the memory was largest, and `leaked` at the end
 };
 
 struct StackWeight {
@@ -44,7 +44,7 @@ struct Profile {
   uint64_t total = 0;
   bool estimated = false;   // from sampled allocations
   std::string unknown;      // if set, why the trace cannot give this metric
-  uint64_t suppressed = 0;  // of `unfreed`: the bytes of known leaks, which are not in the total
+  uint64_t suppressed = 0;  // of `unfreed` and `leaked`: the bytes of known leaks, which are not in the total
 
   // How to expand its stacks.
   Stacks::Leaf leaf() const {

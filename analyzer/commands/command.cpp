@@ -14,7 +14,8 @@ void add_trace_options(OptionTable& options) {
              "Treat this function as part of the allocator, so that its caller is the site; * and ? are wildcards; may "
              "repeat")
       .value("alloc-fn-file", "FILE", "Read --alloc-fn patterns from this file, one on each line; may repeat")
-      .value("suppressions", "FILE", "Known leaks to leave out of `unfreed`, as leak:PATTERN lines; may repeat")
+      .value("suppressions", "FILE",
+             "Known leaks to leave out of `unfreed` and `leaked`, as leak:PATTERN lines; may repeat")
       .flag("no-cache", "Neither read nor write the checkpoints in the trace's folder");
 }
 
@@ -95,9 +96,10 @@ Scope scope_of(const Arguments& arguments, Analysis& analysis) {
 void add_profile_options(OptionTable& options, Metric otherwise) {
   options.value(
       "metric,m", "M",
-      fmt::format("calls, bytes, peak, unfreed, temporary; waste, live or resident at --at; cpu, off-cpu or faults "
-                  "(default: {})",
-                  name_of(otherwise)));
+      fmt::format(
+          "calls, bytes, peak, unfreed, temporary; waste, live, resident or leaked at --at; cpu, off-cpu or faults "
+          "(default: {})",
+          name_of(otherwise)));
   add_moment_option(options);
   add_scope_options(options);
 }
@@ -119,7 +121,7 @@ ProfileRequest profile_request_of(const Arguments& arguments, Analysis& analysis
 
 void refuse_unused_moment(const Arguments& arguments, Metric metric) {
   if (arguments.has("at") && !is_of_moment(metric)) {
-    throw Error("--at needs --metric waste, live or resident; for other metrics use --from and --to");
+    throw Error("--at needs --metric waste, live, resident or leaked; for other metrics use --from and --to");
   }
 }
 

@@ -57,6 +57,7 @@ std::string evidence_text(const Finding& finding, const Snapshot* snapshot, cons
 std::string holder_text(const Finding& holding, const Sites& sites) {
   const uint64_t size = sites.location(holding.site).size_class;
   if (size == 0) return "from " + sites.describe(holding.site);
+  if (sites.location(holding.site).has_symbol) return "of " + sites.describe(holding.site);
   if (size <= logformat::kLargestExactClass) return fmt::format("of {} B", format_count(size));
   return fmt::format("of {}{}", holding.live_blocks > 1 ? "about " : "",
                      format_size(holding.live_bytes / holding.live_blocks));

@@ -90,6 +90,7 @@ Json json_of(const Location& location) {
   Json json = {
       {"function", location.function}, {"file", location.file}, {"line", location.line}, {"module", location.module}};
   if (location.size_class != 0) json["size"] = location.size_class;
+  if (location.size_class != 0 && location.has_symbol) json["type"] = location.function;
   return json;
 }
 

@@ -68,6 +68,8 @@ Sites::Sites(const Stacks& stacks, const std::vector<std::string>& wrappers)
 std::string Sites::describe(SiteId site) const { return analyzer::describe(location(site)); }
 
 std::string describe(const Location& location) {
+  // The name of a C++ class.
+  if (location.size_class != 0 && location.has_symbol) return location.function;
   std::string name = location.has_symbol ? short_function_name(location.function) : location.function;
   if (!location.file.empty() && location.line == 0) return fmt::format("{} ({})", name, base_name(location.file));
   if (!location.file.empty()) return fmt::format("{} ({}:{})", name, base_name(location.file), location.line);

@@ -20,7 +20,7 @@ constexpr FigureFacts kFigureFacts[] = {
     {"resident", Unit::bytes, Metric::resident},  {"peak", Unit::bytes, Metric::peak},
     {"unfreed", Unit::bytes, Metric::unfreed},    {"bytes", Unit::bytes, Metric::bytes},
     {"calls", Unit::count, Metric::calls},        {"temporary", Unit::count, Metric::temporary},
-    {"leaked", Unit::bytes, Metric::unfreed},     {"cpu", Unit::count, Metric::cpu},
+    {"leaked", Unit::bytes, Metric::leaked},      {"cpu", Unit::count, Metric::cpu},
     {"off-cpu", Unit::time, Metric::off_cpu},     {"faults", Unit::count, Metric::faults}};
 static_assert(std::size(kFigureFacts) == static_cast<size_t>(Figure::faults) + 1);
 

@@ -11,9 +11,9 @@ namespace {
 // Go's heap profiles set the names of the first two.
 PprofProfile::Column column_of(Profile profile) {
   static constexpr std::pair<const char*, const char*> kTypes[] = {
-      {"alloc_objects", "count"},     {"alloc_space", "bytes"},   {"peak_space", "bytes"}, {"unfreed_space", "bytes"},
-      {"temporary_objects", "count"}, {"waste", "bytes"},         {"live_space", "bytes"}, {"resident_space", "bytes"},
-      {"samples", "count"},           {"off_cpu", "nanoseconds"}, {"faults", "count"}};
+      {"alloc_objects", "count"},     {"alloc_space", "bytes"}, {"peak_space", "bytes"},    {"unfreed_space", "bytes"},
+      {"temporary_objects", "count"}, {"waste", "bytes"},       {"live_space", "bytes"},    {"resident_space", "bytes"},
+      {"leaked_space", "bytes"},      {"samples", "count"},     {"off_cpu", "nanoseconds"}, {"faults", "count"}};
   const auto [type, unit] = kTypes[static_cast<size_t>(profile.metric)];
   return {type, unit, std::move(profile.stacks)};
 }

@@ -9,20 +9,13 @@ namespace mprofiler::analyzer {
 namespace {
 
 std::string flame_title(const Export& job) {
-  static constexpr const char* kTitles[] = {"Allocation calls",
-                                            "Allocated bytes",
-                                            "Live bytes at the peak",
-                                            "Unfreed bytes",
-                                            "Temporary allocations",
-                                            "Waste",
-                                            "Live bytes",
-                                            "Resident bytes",
-                                            "CPU samples",
-                                            "Time off the CPU",
-                                            "Page faults"};
+  static constexpr const char* kTitles[] = {"Allocation calls", "Allocated bytes",       "Live bytes at the peak",
+                                            "Unfreed bytes",    "Temporary allocations", "Waste",
+                                            "Live bytes",       "Resident bytes",        "Leaked bytes",
+                                            "CPU samples",      "Time off the CPU",      "Page faults"};
   const Metric metric = job.request.metric;
   std::string title = kTitles[static_cast<size_t>(metric)];
-  const bool has_moment = is_of_moment(metric) && (metric != Metric::resident || job.request.has_moment);
+  const bool has_moment = is_of_moment(metric) && (metric < Metric::resident || job.request.has_moment);
   if (has_moment && !job.analysis.trace().quality().inspected) title += " at " + job.request.at.text();
   for (const char* option : {"mappings", "pools"}) {
     if (job.arguments.has(option)) title += fmt::format(", of {}", option);
