@@ -80,16 +80,19 @@ mprofiler_add_component(render/waits DEPENDS analyzer/render analyzer/analysis/w
 mprofiler_add_component(render/report DEPENDS analyzer/render/waits analyzer/whatif
                         LIBRARIES mprofiler_page_script mprofiler_page_style ZLIB::ZLIB)
 
+mprofiler_add_component(advice DEPENDS analyzer/render analyzer/whatif)
+
 # No command depends on another. What they share is in commands/ itself.
-mprofiler_add_component(commands DEPENDS analyzer/render)
+mprofiler_add_component(commands DEPENDS analyzer/render analyzer/whatif)
 foreach(command check diff events history leaks memprofiler sites snapshot)
   mprofiler_add_component(commands/${command} DEPENDS analyzer/commands)
 endforeach()
+mprofiler_add_component(commands/advise DEPENDS analyzer/commands analyzer/advice)
 mprofiler_add_component(commands/export DEPENDS analyzer/commands analyzer/analysis/waits LIBRARIES ZLIB::ZLIB)
 mprofiler_add_component(commands/faults DEPENDS analyzer/commands analyzer/analysis/faults)
 mprofiler_add_component(commands/report DEPENDS analyzer/commands analyzer/render/report)
 mprofiler_add_component(commands/serve DEPENDS analyzer/commands analyzer/render/report LIBRARIES PkgConfig::httplib)
-mprofiler_add_component(commands/summary DEPENDS analyzer/commands analyzer/render/report)
+mprofiler_add_component(commands/summary DEPENDS analyzer/commands analyzer/advice analyzer/render/report)
 mprofiler_add_component(commands/timeline/overlay DEPENDS analyzer/commands analyzer/analysis/timeline
                         LIBRARIES absl::time)
 mprofiler_add_component(commands/timeline DEPENDS analyzer/commands/timeline/overlay)
@@ -99,8 +102,8 @@ foreach(target analyzer_render_report analyzer_commands_export)
   target_include_directories(${target} SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 endforeach()
 
-set(commands check diff events export faults history leaks memprofiler report serve sites snapshot summary timeline
-             waits whatif)
+set(commands advise check diff events export faults history leaks memprofiler report serve sites snapshot summary
+             timeline waits whatif)
 list(TRANSFORM commands PREPEND analyzer/commands/)
 mprofiler_add_component(app DEPENDS ${commands})
 

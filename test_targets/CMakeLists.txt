@@ -1,6 +1,22 @@
 # The distribution's Python is the one that has its pytest package.
 find_program(MPROFILER_PYTHON python3 HINTS /usr/bin REQUIRED)
 
+# Builds each source of the current folder into a program of its own name, whose target is PREFIX_NAME. Without
+# -fno-builtin the compiler removes allocations and writes. The weak mark needs a position-independent program.
+function(mprofiler_add_probed_programs prefix)
+  file(GLOB programs CONFIGURE_DEPENDS *.c *.cpp)
+  add_custom_target(${prefix}_programs)
+  foreach(source ${programs})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${prefix}_${name} ${source})
+    target_compile_options(${prefix}_${name} PRIVATE -O1 -g -fno-builtin -fPIE -Wall -Wextra)
+    target_link_options(${prefix}_${name} PRIVATE -pie)
+    target_link_libraries(${prefix}_${name} PRIVATE Threads::Threads)
+    set_target_properties(${prefix}_${name} PROPERTIES OUTPUT_NAME ${name} C_STANDARD 11)
+    add_dependencies(${prefix}_programs ${prefix}_${name})
+  endforeach()
+endfunction()
+
 # Each folder of programs has its own list, and builds into tests/<folder>.
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 foreach(list ${lists})

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/finding_list.h"
-#include "analyzer/analysis/service_memory.h"
+#include "analyzer/replay/service_memory.h"
 
 namespace mprofiler::analyzer {
 

@@ -7,7 +7,7 @@ namespace mprofiler::analyzer {
 
 // The moment that is looked at for leaks unless the user names one. Throws Unsupported if there are no references.
 inline Moment usual_moment_for_leaks(Analysis& analysis, std::optional<uint32_t> pid) {
-  return usual_moment(analysis.overview().processes[index_of(largest_scanned_process(analysis, pid))]);
+  return analysis.overview().processes[index_of(largest_scanned_process(analysis, pid))].sustained;
 }
 
 inline Profile profile_of(const LeakedStacks& leaked) {

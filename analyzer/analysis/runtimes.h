@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "analyzer/analysis/service_memory.h"
+#include "analyzer/replay/service_memory.h"
 
 namespace mprofiler::analyzer {
 

@@ -32,6 +32,8 @@ struct Snapshot {
 
   // What the figures rest on; see HeapLayout.
   const Allocator* allocator = nullptr;
+  Environment settings;  // of the allocator
+  Purging purging = Purging::unknown;
   uint64_t displaced_blocks = 0;
   std::shared_ptr<const PageSample> sample;
   bool at_sample = false;

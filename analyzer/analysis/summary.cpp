@@ -5,16 +5,13 @@
 namespace mprofiler::analyzer {
 namespace {
 
-// A program that frees its data before it exits has its worst moment then, when the waste no longer matters.
-void find_other_moments(Summary& summary, const Snapshot& snapshot, const ProcessOverview& process,
-                        Analysis& analysis) {
-  if (snapshot.moment_name.starts_with("mark:")) return;
-  if (process.worst_mark_waste >= kNotable) {
-    summary.worst_mark = {.name = analysis.name_of(process.worst_mark), .waste = process.worst_mark_waste};
-  }
-  const bool is_late = process.exit.time - snapshot.moment.time <= (process.exit.time - process.start.time) / 10;
-  summary.is_at_teardown =
-      !analysis.trace().quality().ended_early && is_late && snapshot.live_bytes < process.largest_heap / 10;
+std::optional<Summary::WastefulMoment> far_worse_moment(const Snapshot& snapshot, Analysis& analysis) {
+  const ProcessOverview& process = analysis.overview().processes[index_of(snapshot.moment.process)];
+  const Ledger& ledger = snapshot.usage.ledger;
+  const uint64_t far_more = std::max(2 * ledger.waste(), ledger.rss_anon / 4) + 4 * kNotable;
+  if (process.worst_mark_waste >= far_more) return {{analysis.name_of(process.worst_mark), process.worst_mark_waste}};
+  if (process.worst_waste >= far_more) return {{analysis.name_of(process.worst), process.worst_waste}};
+  return std::nullopt;
 }
 
 bool live_data_grew(const Summary& summary, const Trace& trace) {
@@ -91,10 +88,11 @@ std::vector<CounterTotal> total_counters(const Trace& trace) {
   return totals;
 }
 
-Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<Observer*> companions) {
+Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<Observer*> companions,
+                  const MomentSpec& at) {
   constexpr size_t kTopSites = 10;
   const Trace& trace = analysis.trace();
-  Summary summary{.counters = total_counters(trace)};
+  Summary summary{.is_sustained = at.kind == MomentSpec::Kind::sustained, .counters = total_counters(trace)};
   {
     UsageObserver usage(trace, {.pid = pid});
     companions.push_back(&usage);
@@ -121,24 +119,20 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
     return summary;
   }
 
-  const ProcessId largest = analysis.largest_process(pid);
+  const Moment moment = analysis.resolve(at, pid);
+  const ProcessId largest = summary.is_sustained ? analysis.largest_process(pid) : moment.process;
   const ProcessOverview& process = analysis.overview().processes[index_of(largest)];
   summary.peak_rss_anon = process.peak_rss_anon;
   const Whose whose = pid ? Whose::process : Whose::service;
   if (const auto reason = trace.why_no_layout(largest)) {
     summary.why_no_snapshot = *reason;
     if (has_service_samples(trace))
-      summary.explanation = explain_memory(analysis, fullest_moment(analysis, pid), whose);
+      summary.explanation =
+          explain_memory(analysis, summary.is_sustained ? fullest_moment(analysis, pid) : moment, whose);
   } else {
     summary.worst_waste = process.worst_waste;
-    summary.at_worst = process.worst_waste >= kNotable;
-    const Moment usual = usual_moment(process);
-    const std::optional<Moment> larger = moment_of_larger_service(analysis, usual, whose);
-    summary.at_largest_service = larger.has_value();
-    summary.at_worst &= !larger;
-    explain_moment(summary, analysis, larger.value_or(usual), whose);
-    if (summary.at_worst && !trace.quality().inspected)
-      find_other_moments(summary, *summary.snapshot, process, analysis);
+    explain_moment(summary, analysis, analysis.nearest_layout(moment), whose);
+    summary.far_worse = far_worse_moment(*summary.snapshot, analysis);
   }
   if (const auto& shown = summary.explanation.memory) {
     const auto if_far_larger = [&](const ServiceMemory& memory) {

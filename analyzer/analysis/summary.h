@@ -15,13 +15,8 @@ struct CounterTotal {
 // Below this, waste and growth are what any process has.
 constexpr uint64_t kNotable = kMiB;
 
-// Where the process wasted most or, if it never wasted much, where its RSS was largest.
-inline Moment usual_moment(const ProcessOverview& process) {
-  return process.worst_waste >= kNotable ? process.worst : process.fullest;
-}
-
 struct Summary {
-  struct WastefulMark {
+  struct WastefulMoment {
     std::string name;  // as a moment
     uint64_t waste = 0;
   };
@@ -31,15 +26,12 @@ struct Summary {
   uint64_t threads = 0;
   uint64_t suppressed_bytes = 0;  // known leaks, which are not in totals.unfreed_bytes
   uint64_t worst_waste = 0;       // of the largest process
-  // Of the largest process at its usual moment.
   std::optional<Snapshot> snapshot;
-  bool at_worst = true;
-  bool at_largest_service = false;          // the snapshot is instead where all processes together were largest
+  bool is_sustained = true;                 // the snapshot's moment; otherwise the user chose it
   Explanation explanation;                  // of the same moment; also without a snapshot
   std::optional<ServiceMemory> far_larger;  // the largest total, if that of the explanation is less than half of it
   std::string why_no_snapshot;
-  std::optional<WastefulMark> worst_mark;                 // if the snapshot is not of a mark
-  bool is_at_teardown = false;                            // the snapshot is near the end, and most data has been freed
+  std::optional<WastefulMoment> far_worse;                // if the process has far more waste at another moment
   bool live_data_grew = false;                            // and that, rather than waste, explains the size
   uint64_t peak_rss_anon = 0;                             // the largest sample of the largest process
   std::vector<SiteWeight> by_peak, by_unfreed, by_calls;  // the top few of each
@@ -49,7 +41,7 @@ struct Summary {
 
 // `companions` watch the same pass over the trace.
 Summary summarize(Analysis& analysis, std::optional<uint32_t> pid = std::nullopt,
-                  std::vector<Observer*> companions = {});
+                  std::vector<Observer*> companions = {}, const MomentSpec& at = {MomentSpec::Kind::sustained});
 
 std::vector<CounterTotal> total_counters(const Trace& trace);
 

@@ -1,8 +1,8 @@
 // Where the stacks of a process's threads lie, and who started those threads.
 #pragma once
 
-#include "analyzer/analysis/service_memory.h"
 #include "analyzer/layout/heap_layout.h"
+#include "analyzer/replay/service_memory.h"
 
 namespace mprofiler::analyzer {
 

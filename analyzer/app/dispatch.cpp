@@ -9,6 +9,7 @@
 namespace mprofiler::analyzer {
 
 // Each is defined in the folder of its name under commands/.
+Command advise_command();
 Command check_command();
 Command diff_command();
 Command events_command();
@@ -33,10 +34,10 @@ namespace {
 
 // In the order of --help.
 std::vector<Command> all_commands() {
-  return {check_command(),   diff_command(),     events_command(), export_command(),
-          faults_command(),  history_command(),  leaks_command(),  memprofiler_command(),
-          report_command(),  serve_command(),    sites_command(),  snapshot_command(),
-          summary_command(), timeline_command(), waits_command(),  whatif_command()};
+  return {advise_command(), check_command(),   diff_command(),     events_command(),      export_command(),
+          faults_command(), history_command(), leaks_command(),    memprofiler_command(), report_command(),
+          serve_command(),  sites_command(),   snapshot_command(), summary_command(),     timeline_command(),
+          waits_command(),  whatif_command()};
 }
 
 // This command has no name on the command line: it takes every one that holds --input.
@@ -108,7 +109,6 @@ void dispatch(const std::vector<std::string>& words) {
       (words[0] == "--json" || !words[0].starts_with('-'))) {
     throw Error(fmt::format("the command comes first: manalyze {} {}", words[1], words[0]));
   }
-  if (holds("--at")) throw Error("the summary chooses its own moment; use `manalyze snapshot TRACE --at MOMENT`");
   run_command(summary_with_report_command(), words);
 }
 

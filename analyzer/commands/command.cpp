@@ -14,6 +14,8 @@ void add_trace_options(OptionTable& options) {
              "Treat this function as part of the allocator, so that its caller is the site; * and ? are wildcards; may "
              "repeat")
       .value("alloc-fn-file", "FILE", "Read --alloc-fn patterns from this file, one on each line; may repeat")
+      .value("site-fn", "PATTERN",
+             "Keep this function as a site although it behaves like a wrapper; '*' keeps all; may repeat")
       .value("suppressions", "FILE",
              "Known leaks to leave out of `unfreed` and `leaked`, as leak:PATTERN lines; may repeat")
       .flag("no-cache", "Neither read nor write the checkpoints in the trace's folder");
@@ -25,6 +27,8 @@ std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& a
   std::ranges::copy(opening.more_wrappers, std::back_inserter(options.wrappers));
   options.suppressions = read_suppressions(arguments.all("suppressions"));
   std::ranges::copy(opening.more_suppressions, std::back_inserter(options.suppressions));
+  options.kept_sites = arguments.all("site-fn");
+  std::ranges::copy(opening.more_kept_sites, std::back_inserter(options.kept_sites));
   const logformat::TraceLocation location = logformat::locate_trace(path);
   if (location.was_searched) warn("reading " + location.folder);
   auto analysis = std::make_unique<Analysis>(location, options);
@@ -61,7 +65,8 @@ std::optional<uint32_t> pid_of(const Arguments& arguments) {
 
 void add_moment_option(OptionTable& options, const std::string& otherwise) {
   options.value("at", "MOMENT",
-                "peak (most live bytes), worst (most waste), exit, mark:NAME, event:N, or a time such as 1.5s "
+                "sustained (most memory while at work), peak (most live bytes), worst (most waste), exit, mark:NAME, "
+                "event:N, or a time such as 1.5s "
                 "(default: " +
                     otherwise + ")");
 }
@@ -142,7 +147,7 @@ Profile build_profile_or_warn(Analysis& analysis, const ProfileRequest& request)
 }
 
 void add_page_options(OptionTable& options) {
-  options.value("at", "MOMENT", "Open at this moment, in full detail; may repeat (default: worst)");
+  options.value("at", "MOMENT", "Open at this moment, in full detail; may repeat (default: sustained)");
   add_pid_option(options);
   add_trace_options(options);
 }
@@ -160,7 +165,8 @@ std::vector<Moment> chosen_moments(const Arguments& arguments, Analysis& analysi
   if (moments.empty() && pid) {
     const ProcessId id = analysis.largest_process(pid);
     const ProcessOverview& process = analysis.overview().processes[index_of(id)];
-    moments.push_back(analysis.trace().why_no_layout(id) ? process.peak : process.worst);
+    moments.push_back(analysis.trace().why_no_layout(id) ? process.peak
+                                                         : analysis.resolve({MomentSpec::Kind::sustained}, pid));
   }
   return moments;
 }

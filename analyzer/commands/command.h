@@ -27,11 +27,11 @@ struct Command {
 
 // Options that several commands share. Each add_ function has the functions that read its options below it.
 
-// --alloc-fn, --alloc-fn-file, --suppressions and --no-cache.
+// --alloc-fn, --alloc-fn-file, --site-fn, --suppressions and --no-cache.
 void add_trace_options(OptionTable& options);
 struct OpenOptions {
-  std::vector<std::string> more_wrappers, more_suppressions;  // besides those of the options
-  bool prints_labels = false;                                 // the command's own text has them
+  std::vector<std::string> more_wrappers, more_suppressions, more_kept_sites;  // besides those of the options
+  bool prints_labels = false;                                                  // the command's own text has them
 };
 // Opens the trace and, on standard error, names it if it was searched for and gives its labels and notices.
 std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& arguments,

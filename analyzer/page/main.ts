@@ -6,6 +6,7 @@ import { Source } from "./data/source";
 import type { Recording } from "./data/types";
 import { mountHeapMap } from "./map/heap_map";
 import { Page } from "./page";
+import { mount as mountAdvice } from "./sections/advice_section";
 import { mount as mountLeaks } from "./sections/leaks_section";
 import { mount as mountWaits } from "./sections/waits_section";
 import { mount as mountWhatif } from "./sections/whatif_section";
@@ -23,6 +24,7 @@ import { mountTimeline } from "./views/timeline";
 
 // By the names that PageData::sections gives them.
 const SECTIONS: Record<string, (page: Page, data: never) => void> = {
+  advice: mountAdvice,
   leaks: mountLeaks,
   waits: mountWaits,
   whatif: mountWhatif,

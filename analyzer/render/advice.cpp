@@ -34,7 +34,7 @@ void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_i
     says.push_back(fmt::format("{} ({} of RSS) is waste: memory that is free but still resident.{}",
                                format_size(ledger.waste()), format_share(ledger.waste(), ledger.rss_anon),
                                trim_sentence(snapshot)));
-  } else if (is_inspected || summary.at_largest_service) {
+  } else if (is_inspected || summary.worst_waste >= kNotable) {
     says.push_back(fmt::format("Only {} is waste.", format_size(ledger.waste())));
   } else {
     const std::string waste = format_size(std::max(summary.worst_waste, ledger.waste()));
@@ -74,7 +74,7 @@ std::string trim_sentence(const Snapshot& snapshot) {
   const Ledger& ledger = snapshot.usage.ledger;
   const uint64_t returned = ledger.rss_anon - *after;
   if (returned <= ledger.waste() / 50) return fmt::format(" {} would not help.", action);
-  return fmt::format(" {} would return {} and leave {}.", action, format_size(returned), format_size(*after));
+  return fmt::format(" {} would return up to {} and leave {}.", action, format_size(returned), format_size(*after));
 }
 
 Sentences notes_on(const Snapshot& snapshot) {
@@ -110,13 +110,9 @@ Sentences notes_on(const Snapshot& snapshot) {
 Sentences diagnosis_of(const Summary& summary, const Analysis& analysis) {
   Sentences says;
   if (summary.snapshot) diagnose_ledger(summary, *summary.snapshot, analysis.trace().quality().inspected, says);
-  if (const auto& mark = summary.worst_mark) {
-    says.push_back(fmt::format("The mark with the most waste is {}, with {}; `manalyze snapshot --at` explains it.",
-                               mark->name, format_size(mark->waste)));
-  } else if (summary.is_at_teardown) {
-    says.emplace_back(
-        "This moment is near the end of the run, when most data has been freed; `manalyze history` shows earlier "
-        "moments.");
+  if (const auto& worse = summary.far_worse) {
+    says.push_back(fmt::format("Waste is far larger at {0}, with {1}; `--at {0}` explains that moment.", worse->name,
+                               format_size(worse->waste)));
   }
   if (const auto& larger = summary.far_larger) {
     says.push_back(fmt::format(

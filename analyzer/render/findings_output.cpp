@@ -19,7 +19,7 @@ void add_details(Json& json, const Finding& finding) {
   json["processes"] = finding.processes;
   if (finding.cause == Cause::live_data) json["growth"] = finding.growth ? Json(finding.growth->bytes) : Json();
   if (finding.cause == Cause::not_purged) {
-    constexpr const char* kWhen[] = {"unknown", "never", "with_later_calls", "after_delay"};
+    constexpr const char* kWhen[] = {"unknown", "never", "with_later_calls", "after_delay", "never"};
     json["returned"] = kWhen[static_cast<size_t>(finding.purging)];
   }
   if (finding.cause == Cause::huge_pages) {
@@ -157,12 +157,13 @@ std::string causes_text(const Explanation& explanation, const Snapshot* snapshot
     // The remedy is the same for each size, and for each library.
     const Location& site = analysis.sites().location(finding.site);
     const bool is_size = site.size_class != 0;
+    if (listed > wanted.explained) continue;
     if ((!is_size && !site.is_stand_in) || explained_without_site.emplace(finding.cause, finding.variety).second) {
       text += wrap_paragraph(remedy_for(finding, site), kIndent);
     }
     if (const std::string evidence =
             evidence_text(finding, explanation.is_of_one_process ? snapshot : nullptr, analysis);
-        !evidence.empty() && (wanted.frames != 0 || listed == 1 || is_size)) {
+        wanted.with_evidence && !evidence.empty() && (wanted.frames != 0 || listed == 1 || is_size)) {
       text += wrap_paragraph(evidence, kIndent);
     }
     if (!is_size) text += stacks_text(finding, analysis, kIndent + 2, wanted.frames);

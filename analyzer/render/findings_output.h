@@ -13,7 +13,9 @@ Json json_of(const Explanation& explanation, const Snapshot* snapshot, const Ana
 
 struct CausesWanted {
   size_t top = 0, frames = 0;
-  bool small_waste = true;  // false lists waste only where it is as notable as other causes must be
+  bool small_waste = true;      // false lists waste only where it is as notable as other causes must be
+  size_t explained = SIZE_MAX;  // how many get a remedy
+  bool with_evidence = true;
 };
 
 // The findings that are worth a reader's time, apart from live data.

@@ -105,7 +105,7 @@ std::string memory_text(const Explanation& explanation) {
                                                 count == 1 ? "" : fmt::format(" of {}", counted(count, "process")),
                                                 memory.measured ? "" : "about ", format_size(memory.total()), parts));
   for (const std::string& note : notes_on(memory)) text += wrap_paragraph(note);
-  return text + '\n';
+  return text;
 }
 
 std::string processes_text(const Explanation& explanation, const std::vector<ReadMoment>& heaps, const Trace& trace,

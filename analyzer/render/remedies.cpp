@@ -30,7 +30,7 @@ std::string remedy_without_stack(const Finding& finding) {
         bytes);
   }
   return fmt::format(
-      "{} above {} of free pages, so the heap cannot shrink: call malloc_trim(0) to return them.",
+      "{} above up to {} of free pages, so the heap cannot shrink: call malloc_trim(0) to return them.",
       finding.already_freed ? "A freed block that stays in one of glibc's caches lies" : "These blocks lie", bytes);
 }
 
@@ -49,37 +49,37 @@ std::string remedy_for_waste(const Finding& finding, const Location& site) {
             "freeing many, or group blocks by lifetime, to save up to {}.",
             bytes);
       }
-      return fmt::format("Allocate {} apart from {} (earlier, or from a separate pool) to save {}.", these, others,
-                         bytes);
+      return fmt::format("Allocate {} apart from {} (earlier, or from a separate pool) to save up to {}.", these,
+                         others, bytes);
     case Cause::blocks_trim:
       if (finding.already_freed) {
         return fmt::format(
             "This block is freed, but it stays in one of glibc's caches, which keeps the free space below it from "
             "being returned: allocate it before {}, or "
-            "call malloc_trim(0), to return {}{}.",
+            "call malloc_trim(0), to return up to {}{}.",
             others, bytes, arenas);
       }
       if (finding.survivors) {
         return fmt::format(
             "Most of this site's blocks were freed, but the rest keep the heap from shrinking: call "
-            "malloc_trim(0) after freeing many blocks to return {}{}.",
+            "malloc_trim(0) after freeing many blocks to return up to {}{}.",
             bytes, arenas);
       }
-      return fmt::format("Allocate {} before {}, or call malloc_trim(0) after freeing those, to return {}{}.", these,
-                         others, bytes, arenas);
+      return fmt::format("Allocate {} before {}, or call malloc_trim(0) after freeing those, to return up to {}{}.",
+                         these, others, bytes, arenas);
     case Cause::raised_threshold:
       return fmt::format(
           "Freeing {} raised glibc's mmap threshold to {} and its trim threshold to twice that: "
-          "set MALLOC_MMAP_THRESHOLD_=131072, or map the block with mmap, to save {}.",
+          "set MALLOC_MMAP_THRESHOLD_=131072, or map the block with mmap, to save up to {}.",
           finding.site == SiteId::unknown ? "a large block" : "this block", format_size(finding.threshold), bytes);
     default:
       if (finding.by_realloc) {
-        return fmt::format("Reserve the final size from the start, so that realloc leaves no holes, to save {}.",
+        return fmt::format("Reserve the final size from the start, so that realloc leaves no holes, to save up to {}.",
                            bytes);
       }
       return fmt::format(
           "Later requests did not fit the holes that these blocks left: reuse the blocks, or use "
-          "fewer different sizes, to save {}.",
+          "fewer different sizes, to save up to {}.",
           bytes);
   }
 }
@@ -141,7 +141,7 @@ std::string remedy_for_alignment(const Finding& finding) {
   if (finding.variety == Variety::unfit_holes) {
     return fmt::format(
         "An aligned request needs a hole of its size plus its alignment, so it does not fit the hole that the last one "
-        "left. Reuse the blocks, or take them from malloc with room to align them yourself, to save {}.",
+        "left. Reuse the blocks, or take them from malloc with room to align them yourself, to save up to {}.",
         format_size(finding.bytes));
   }
   return fmt::format(
@@ -171,7 +171,7 @@ std::string remedy_for_stacks(const Finding& finding) {
   }
   if (finding.unjoined > finding.count / 2) {
     return fmt::format(
-        "{} ended but {} never joined, and each keeps its stack. Join them, or create them detached, to save {}.",
+        "{} ended but {} never joined, and each keeps its stack. Join them, or create them detached, to save up to {}.",
         counted(finding.unjoined, "thread"), finding.unjoined == 1 ? "was" : "were",
         format_size(finding.bytes / finding.count * finding.unjoined));
   }

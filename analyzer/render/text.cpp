@@ -1,10 +1,12 @@
 #include "analyzer/render/text.h"
 
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include "analyzer/render/advice.h"
 #include "analyzer/render/findings_output.h"
 #include "analyzer/render/memory_output.h"
+#include "analyzer/render/opening.h"
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/trace/names.h"
@@ -16,12 +18,12 @@ namespace mprofiler::analyzer {
 namespace {
 
 std::string heading_of(const Summary& summary, const Trace& trace) {
-  constexpr size_t kLongestCommand = 200;
+  constexpr size_t kLongestCommand = 200, kShortCommand = 45;
   std::string command = quote_command(trace.start().command);
   if (command.empty() && !trace.processes().empty()) command = quote_command(trace.processes().front().command);
   if (command.size() > kLongestCommand) command = printable(command.substr(0, kLongestCommand)) + "...";
   if (trace.quality().inspected) return command + '\n';
-  std::string text = command + '\n' + format_duration(trace.duration());
+  std::string text = command + (command.size() > kShortCommand ? "\n" : ": ") + format_duration(trace.duration());
   if (!trace.processes().empty()) {
     text += fmt::format(", {}, {}", counted(trace.pid_count(), "process"), counted(summary.threads, "thread"));
   }
@@ -34,7 +36,7 @@ std::string suppressed_text(uint64_t bytes) {
   return bytes == 0 ? "" : fmt::format("{} more are unfreed, but suppressed\n", format_size(bytes));
 }
 
-std::string totals_text(const Summary& summary, const Analysis& analysis) {
+std::string totals_text(const Summary& summary, const Analysis& analysis, size_t rows) {
   const Trace& trace = analysis.trace();
   const Totals& totals = summary.totals;
   if (totals.allocations == 0 && totals.mismatches.unknown_releases == 0) return "No allocation was recorded.\n";
@@ -53,10 +55,9 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
                         format_count(totals.mismatches.unknown_releases));
   }
 
-  constexpr size_t kRows = 3;
   Table table{"lrl"};
   const auto add = [&](const char* title, Metric metric, const std::vector<SiteWeight>& sites) {
-    for (size_t row = 0; row < std::min(sites.size(), kRows); ++row) {
+    for (size_t row = 0; row < std::min(sites.size(), rows); ++row) {
       table.add({row == 0 ? title : "", format_weight(metric, sites[row].weight),
                  analysis.sites().describe(sites[row].site)});
     }
@@ -67,9 +68,28 @@ std::string totals_text(const Summary& summary, const Analysis& analysis) {
   return text + table.text();
 }
 
-const char* role_of_snapshot(const Summary& summary, const Snapshot& snapshot) {
-  if (summary.at_largest_service) return "the largest total";
-  return summary.at_worst ? "the worst moment" : snapshot.usage.ledger.measured ? "its largest sample" : "";
+// `with_remedy` is for a short summary, which gives at most that of the first cause.
+std::string findings_text(const Summary& summary, const Analysis& analysis, bool is_full, bool with_remedy) {
+  constexpr size_t kFew = 3, kMore = 5, kProcesses = 10;
+  const Explanation& explanation = summary.explanation;
+  const Snapshot* snapshot = summary.snapshot ? &*summary.snapshot : nullptr;
+  const size_t rows = is_full ? kMore : kFew;
+  const CausesWanted wanted{.top = rows,
+                            .small_waste = snapshot != nullptr && snapshot->usage.ledger.waste() >= kNotable,
+                            .explained = is_full       ? rows
+                                         : with_remedy ? 1U
+                                                       : 0U,
+                            .with_evidence = is_full};
+  return causes_text(explanation, snapshot, analysis, wanted) + live_data_text(explanation, analysis, rows) +
+         processes_text(explanation, summary.inspected, analysis.trace(), is_full ? kProcesses : rows);
+}
+
+std::string check_text(const Snapshot& snapshot, const Trace& trace) {
+  const Ledger& ledger = snapshot.usage.ledger;
+  if (ledger.waste() + ledger.overhead < 2 * kNotable) return "";
+  return trace.why_no_replay(snapshot.moment.process)
+             ? "No saving is checked; `manalyze advise` ranks the remedies, and says how to check them.\n"
+             : "No saving is checked yet; `manalyze advise` measures them by replay.\n";
 }
 
 std::string counters_text(const std::vector<CounterTotal>& counters) {
@@ -164,44 +184,37 @@ std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, s
   return text;
 }
 
-std::string summary_text(const Summary& summary, const Analysis& analysis) {
-  constexpr size_t kFindings = 3, kMoreFindings = 5, kProcesses = 10;
+std::string summary_text(const Summary& summary, const Analysis& analysis, const SummaryParts& parts) {
   const Trace& trace = analysis.trace();
-  std::string text = heading_of(summary, trace);
-  if (trace.quality().inspected && summary.snapshot) text += inspection_heading(*summary.snapshot, trace);
-  for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
-  const Explanation& explanation = summary.explanation;
-  text += '\n' + memory_text(explanation);
-
   const Snapshot* snapshot = summary.snapshot ? &*summary.snapshot : nullptr;
-  // The ledger of one process comes second where it is the smaller part of the whole.
-  const uint64_t own = snapshot != nullptr ? snapshot->usage.ledger.rss_anon : 0;
-  const bool causes_lead = explanation.bytes() > 2 * own + 4 * kNotable;
-  const size_t rows = causes_lead || trace.quality().inspected ? kMoreFindings : kFindings;
-  const std::string causes =
-      causes_text(explanation, snapshot, analysis,
-                  {.top = causes_lead ? rows : kFindings, .small_waste = summary.at_worst}) +
-      live_data_text(explanation, analysis, rows) +
-      processes_text(explanation, summary.inspected, trace, trace.quality().inspected ? kProcesses : rows);
-  if (causes_lead && !causes.empty()) text += causes.substr(1) + '\n';
+  const bool is_full = parts.is_full || snapshot == nullptr;
+  const std::string opening = opening_sentence(summary, analysis, parts.first_step);
+  std::string text = (opening.empty() ? "" : wrap_paragraph(opening) + '\n') + heading_of(summary, trace);
+  if (trace.quality().inspected && snapshot != nullptr) text += inspection_heading(*snapshot, trace);
+  for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
+  text += memory_text(summary.explanation);
 
-  if (summary.snapshot) {
-    text += ledger_text(*summary.snapshot, trace, role_of_snapshot(summary, *summary.snapshot)) + '\n';
+  if (snapshot != nullptr) {
+    const bool is_sustained = summary.is_sustained && !trace.quality().inspected;
+    text += ledger_text(*snapshot, trace, is_sustained ? "its sustained size" : "");
   } else if (trace.has_blocks()) {
     text += wrap_paragraph("No ledger, since " + summary.why_no_snapshot + '.');
   }
-  if (!summary.snapshot && summary.peak_rss_anon != 0) {
+  if (snapshot == nullptr && summary.peak_rss_anon != 0) {
     text +=
         fmt::format("RSS reached {}; how much of it is live or free is unknown.\n", format_size(summary.peak_rss_anon));
   }
-  for (const std::string& sentence : diagnosis_of(summary, analysis)) text += wrap_paragraph(sentence);
-  if (summary.snapshot) {
-    for (const std::string& note : notes_on(*summary.snapshot)) text += wrap_paragraph(note);
-  }
-  if (!causes_lead) text += causes;
-  if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis);
-  if (trace.quality().inspected && summary.snapshot) text += next_steps_text();
-  return text + counters_text(summary.counters) + further_commands_text(trace);
+  std::vector<std::string> sentences = diagnosis_of(summary, analysis);
+  if (snapshot != nullptr && is_full) std::ranges::copy(notes_on(*snapshot), std::back_inserter(sentences));
+  if (!sentences.empty()) text += wrap_paragraph(absl::StrJoin(sentences, " "));
+  text += findings_text(summary, analysis, is_full, parts.advice.empty()) + parts.advice;
+  if (snapshot != nullptr && !parts.is_checked) text += check_text(*snapshot, trace);
+  if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis, is_full ? 3 : 0);
+  if (trace.quality().inspected && snapshot != nullptr) text += next_steps_text();
+  if (is_full) return text + counters_text(summary.counters) + further_commands_text(trace);
+  const size_t notes = notes_on(*snapshot).size();
+  return text + fmt::format("`manalyze summary --full` adds {}evidence, top sites and counters.\n",
+                            notes == 0 ? "" : counted(notes, "note") + " on these figures, ");
 }
 
 std::string sites_text(const Profile& profile, const Analysis& analysis, size_t top, size_t frames) {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/allocators/known_allocators.h"
+#include "analyzer/replay/service_moment.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
@@ -20,11 +21,20 @@ std::string list_some(const std::set<std::string>& names) {
 }  // namespace
 
 Analysis::Analysis(logformat::TraceLocation location, const AnalysisOptions& options)
-    : trace_(std::move(location), options.suppressions), sites_(trace_.stacks(), options.wrappers), options_(options) {
+    : trace_(std::move(location), options.suppressions),
+      sites_(trace_, options.wrappers, options.kept_sites),
+      options_(options) {
   // A trace that is still being written would outgrow its cache at once.
   options_.use_cache &= trace_.event_count() >= options.checkpoint_spacing && trace_.end().has_value();
   if (options_.use_cache) cache_ = Cache::open(trace_);
   if (cache_) overview_ = cache_->overview();
+}
+
+void Analysis::share_wrappers(Analysis& other) {
+  std::set<std::string> functions = sites_.found_wrappers();
+  functions.insert(other.sites_.found_wrappers().begin(), other.sites_.found_wrappers().end());
+  sites_.add_wrappers(functions);
+  other.sites_.add_wrappers(functions);
 }
 
 const Allocator& Analysis::allocator_of(ProcessId process) const {
@@ -164,6 +174,10 @@ Moment Analysis::resolve(const MomentSpec& spec, std::optional<uint32_t> pid) {
   const ProcessId largest = largest_process(pid);
   if (spec.kind == Kind::worst) trace_.require_layout(largest);
   const ProcessOverview& process = overview().processes[index_of(largest)];
+  if (spec.kind == Kind::sustained) {
+    return moment_of_larger_service(*this, process.sustained, pid ? Whose::process : Whose::service)
+        .value_or(process.sustained);
+  }
   return spec.kind == Kind::peak ? process.peak : spec.kind == Kind::worst ? process.worst : process.exit;
 }
 

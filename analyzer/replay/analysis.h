@@ -17,6 +17,7 @@ struct AnalysisOptions {
   bool show_progress = false;
   uint64_t checkpoint_spacing = 3'000'000;  // in events; a smaller trace gets no cache
   std::vector<std::string> suppressions;    // the patterns of --suppressions
+  std::vector<std::string> kept_sites;      // --site-fn
 };
 
 class Analysis {
@@ -29,6 +30,8 @@ class Analysis {
   const Trace& trace() const { return trace_; }
   const Stacks& stacks() const { return trace_.stacks(); }
   const Sites& sites() const { return sites_; }
+  // For a comparison: what is a wrapper in either trace becomes one in both.
+  void share_wrappers(Analysis& other);
   const Allocator& allocator_of(ProcessId process) const;
 
   // Replays the whole trace. The first such pass also yields the overview.

@@ -8,6 +8,7 @@
 namespace mprofiler::analyzer {
 
 MomentSpec MomentSpec::parse(std::string_view text) {
+  if (text == "sustained") return {Kind::sustained};
   if (text == "peak") return {Kind::peak};
   if (text == "worst") return {Kind::worst};
   if (text == "exit" || text == "end") return {Kind::exit};
@@ -17,12 +18,14 @@ MomentSpec MomentSpec::parse(std::string_view text) {
   try {
     return {Kind::time, parse_duration(text)};
   } catch (const Error&) {
-    throw Error(fmt::format("'{}' is not a moment; use peak, worst, exit, mark:NAME, event:N, or a time such as 1.5s",
-                            printable(text)));
+    throw Error(fmt::format(
+        "'{}' is not a moment; use sustained, peak, worst, exit, mark:NAME, event:N, or a time such as 1.5s",
+        printable(text)));
   }
 }
 
 std::string MomentSpec::text() const {
+  if (kind == Kind::sustained) return "sustained";
   if (kind == Kind::mark) return "mark:" + mark;
   if (kind == Kind::event) return fmt::format("event:{}", number);
   if (kind == Kind::time) return fmt::format("{}s", static_cast<double>(number) / 1e9);

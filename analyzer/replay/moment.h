@@ -9,12 +9,12 @@ namespace mprofiler::analyzer {
 
 // A moment as the user names it.
 struct MomentSpec {
-  enum class Kind { peak, worst, exit, mark, event, time };
+  enum class Kind { sustained, peak, worst, exit, mark, event, time };
   Kind kind = Kind::worst;
   uint64_t number = 0;  // an event's index, or nanoseconds
   std::string mark;     // NAME is the last mark of that name, and NAME#N the Nth
 
-  // "peak", "worst", "exit", "mark:NAME", "event:N" or a time. Throws Error.
+  // "sustained", "peak", "worst", "exit", "mark:NAME", "event:N" or a time. Throws Error.
   static MomentSpec parse(std::string_view text);
   // What parse reads back.
   std::string text() const;

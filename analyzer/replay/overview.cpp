@@ -5,7 +5,7 @@ namespace mprofiler::analyzer {
 OverviewObserver::OverviewObserver(const Trace& trace) : trace_(&trace), running_(trace.processes().size()) {
   for (uint32_t id = 0; id < running_.size(); ++id) {
     const Moment never{ProcessId{id}};
-    overview_.processes.push_back({never, never, never, never, never, never});
+    overview_.processes.push_back({never, never, never, never, never, never, never});
   }
   overview_.sample_positions.resize(trace.samples().size());
   for (const SampleInfo& sample : trace.samples()) {
@@ -52,6 +52,7 @@ void OverviewObserver::on_event(const Step& step) {
     process.peak = now;
   }
 
+  running.course.on_event(step);
   if (!comes_from_target(kind)) note_sample(step, now);
   // The release that shrinks the heap comes before its brk event, but the state between the two never lasted.
   if (kind == EventKind::brk && step.event.address < step.event.size && running.worst_at + 1 == replayed.own_events()) {
@@ -126,8 +127,9 @@ void OverviewObserver::choose_among_readings(ProcessOverview& process, const Run
 
 void OverviewObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {
   ProcessOverview& process = overview_.processes[index_of(replayed.id())];
-  const Running& running = running_[index_of(replayed.id())];
+  Running& running = running_[index_of(replayed.id())];
   process.exit = {replayed.id(), position, time};
+  process.sustained = sustained_state(running.course.finish(replayed, process.exit)).moment;
   if (process.events == 0) process.start = process.peak = process.worst = process.exit;
   if (process.fullest.position == 0) process.fullest = process.peak;
   // After a crash there is no sample at the end, and the last one may be long ago.

@@ -1,8 +1,7 @@
 // What one pass over the whole trace tells: its totals, and where each process's named moments are.
 #pragma once
 
-#include "analyzer/replay/moment.h"
-#include "analyzer/replay/replay.h"
+#include "analyzer/replay/sustained.h"
 
 namespace mprofiler::analyzer {
 
@@ -26,6 +25,7 @@ struct ProcessOverview {
   Moment worst;       // with the most waste; a measured one if it comes close, by preference a mark or the exit
   Moment fullest;     // the residency sample with the largest RssAnon; without one, `peak`
   Moment worst_mark;  // the mark with the most waste; at position 0 if there is none
+  Moment sustained;   // with the most memory that it held while at work
   Moment exit;
   Totals totals;
   uint64_t events = 0;
@@ -75,6 +75,7 @@ class OverviewObserver : public Observer {
     std::optional<uint64_t> fullest_at;  // own_events at the last sample, if that is the largest
     std::vector<size_t> readings;        // indexes into those of the overview
     bool was_read_at_exit = false;
+    CourseRecorder course;
   };
 
   void note_reading(const Step& step, const Moment& now);

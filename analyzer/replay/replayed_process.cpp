@@ -50,7 +50,7 @@ HeapLayout ReplayedProcess::layout() const {
                     .history = {.growth = growth_.entries(), .displaced_blocks = live_.mismatches().displaced_blocks},
                     .sample = samples_.last(),
                     .at_sample = at_sample(),
-                    .measured = at_sample() && !samples_.has_drifted(),
+                    .measured = is_measured(),
                     .reading = reading() != nullptr ? reading_ : nullptr};
   model_->describe(layout);
   pages_.mapped().for_each(kAllAddresses, [&](Range run) {

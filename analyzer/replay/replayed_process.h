@@ -42,6 +42,8 @@ class ReplayedProcess {
   bool outgrows_peak(Range block) const { return !block.within(beyond_peak_).empty(); }
   // Whether the process has made no call since its last residency sample.
   bool at_sample() const { return sampled_at_ == own_events_; }
+  // Whether that sample also gives an exact ledger.
+  bool is_measured() const { return at_sample() && !samples_.has_drifted(); }
 
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
   void serialize(auto& archive) {

@@ -11,9 +11,6 @@
 namespace mprofiler::analyzer {
 namespace {
 
-// How good a site a location makes. A stack takes its innermost location of the highest rank.
-enum class SiteRank : uint8_t { none, library, program };
-
 struct SiteCandidate {
   SiteId site = SiteId::unknown;
   SiteRank rank = SiteRank::none;
@@ -37,22 +34,44 @@ bool path_matches(const std::string& pattern, const std::string& path) {
 
 }  // namespace
 
-Sites::Sites(const Stacks& stacks, const std::vector<std::string>& wrappers)
-    : stacks_(&stacks), by_stack_(stacks.count()) {
+Sites::Sites(const Trace& trace, const std::vector<std::string>& wrappers, const std::vector<std::string>& kept)
+    : stacks_(&trace.stacks()), by_stack_(trace.stacks().count()) {
+  const Stacks& stacks = trace.stacks();
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, uint32_t, std::string_view>, SiteId> lines;
-  std::vector<SiteCandidate> by_location;
   for (uint32_t id = 0; id < stacks.location_count(); ++id) {
     const Location& place = stacks.location(LocationId{id});
     const SiteId site =
         lines.try_emplace({place.function, place.file, place.line, place.module}, SiteId{id}).first->second;
     by_location_.push_back(site);
-    by_location.push_back({site, rank_location(place, wrappers)});
+    ranks_.push_back(rank_location(place, wrappers));
   }
+  if (std::ranges::count(kept, "*") == 0) {
+    for (const LocationId line : find_wrapper_lines(trace.log(), stacks, ranks_)) {
+      const Location& place = stacks.location(line);
+      if (std::ranges::any_of(kept, [&](const std::string& pattern) { return site_matches(pattern, place); })) continue;
+      ranks_[index_of(line)] = SiteRank::library;
+      found_wrappers_.insert(lasting_function_name(place.function));
+    }
+  }
+  choose_sites();
+}
 
+void Sites::add_wrappers(const std::set<std::string>& functions) {
+  if (functions.empty()) return;
+  for (uint32_t id = 0; id < ranks_.size(); ++id) {
+    if (ranks_[id] != SiteRank::program) continue;
+    if (functions.contains(lasting_function_name(stacks_->location(LocationId{id}).function)))
+      ranks_[id] = SiteRank::library;
+  }
+  choose_sites();
+}
+
+void Sites::choose_sites() {
+  const Stacks& stacks = *stacks_;
   std::vector<SiteCandidate> by_frame(stacks.frames().size());
   for (uint32_t frame = 0; frame < by_frame.size(); ++frame) {
     for (const LocationId id : stacks.locations_of(FrameId{frame})) {
-      if (by_location[index_of(id)].rank > by_frame[frame].rank) by_frame[frame] = by_location[index_of(id)];
+      if (ranks_[index_of(id)] > by_frame[frame].rank) by_frame[frame] = {at(id), ranks_[index_of(id)]};
     }
   }
 

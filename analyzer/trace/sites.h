@@ -1,11 +1,13 @@
-// The site of a stack: its innermost line outside the allocator, the standard libraries and the functions that the
-// user names as wrappers. A stack with no such line has its leaf as its site.
+// The site of a stack: its innermost line outside the allocator, the standard libraries and wrappers, which the user
+// names or which behave like ones. A stack with no such line has its leaf as its site.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
-#include "analyzer/trace/stacks.h"
+#include "analyzer/trace/trace.h"
+#include "analyzer/trace/wrappers.h"
 
 namespace mprofiler::analyzer {
 
@@ -14,8 +16,14 @@ enum class SiteId : uint32_t { unknown = 0 };
 
 class Sites {
  public:
-  // `wrappers` are shell-style patterns of function names. `stacks` must outlive this.
-  Sites(const Stacks& stacks, const std::vector<std::string>& wrappers);
+  // `wrappers` are shell-style patterns of function names. What `kept` names, as for site_matches, is no wrapper by its
+  // behaviour. `trace` must outlive this.
+  Sites(const Trace& trace, const std::vector<std::string>& wrappers, const std::vector<std::string>& kept);
+
+  // The functions that were found to be wrappers, by their lasting names.
+  const std::set<std::string>& found_wrappers() const { return found_wrappers_; }
+  // Sees through these as well, so that two traces of one program have the same sites.
+  void add_wrappers(const std::set<std::string>& functions);
 
   SiteId of(StackId stack) const { return by_stack_[index_of(stack)]; }
   // The site that a location would be.
@@ -27,7 +35,11 @@ class Sites {
   std::string describe(SiteId site) const;
 
  private:
+  void choose_sites();
+
   const Stacks* stacks_;
+  std::vector<SiteRank> ranks_;  // by location
+  std::set<std::string> found_wrappers_;
   std::vector<SiteId> by_stack_, by_location_;
 };
 

@@ -50,14 +50,13 @@ void note_baseline(const Comparison& comparison, const logformat::Process& proce
   }
 }
 
-void note_machine(const Comparison& comparison, const Trace& trace, Notes& notes) {
-  const logformat::Process& process = trace.process(comparison.moment.process);
+void note_machine(const Trace& trace, const logformat::Process& process, const Script& script, Notes& notes) {
   if (!process.libc_version.empty() && process.libc_version != gnu_get_libc_version()) {
     notes.push_back(fmt::format("The trace was recorded with glibc {}, and replayed with {}.",
                                 printable(process.libc_version), gnu_get_libc_version()));
   }
   const long cpus = sysconf(_SC_NPROCESSORS_ONLN);
-  if (comparison.threads > 1 && trace.start().cpu_count != 0 && trace.start().cpu_count != cpus) {
+  if (script.threads != 0 && trace.start().cpu_count != 0 && trace.start().cpu_count != cpus) {
     notes.push_back(
         fmt::format("The trace was recorded with {} CPUs, and replayed with {}. glibc and jemalloc choose "
                     "their number of arenas by the CPU count; set arena_max or narenas to make it the same.",
@@ -94,22 +93,28 @@ void note_outcome(const Outcome& outcome, const Comparison& comparison, const Sc
 
 }  // namespace
 
-std::vector<std::string> caveats_of(const Comparison& comparison, const Trace& trace, const Script& script) {
-  const logformat::Process& process = trace.process(comparison.moment.process);
+std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, const Script& script) {
+  const logformat::Process& process = trace.process(id);
   Notes notes;
-  note_baseline(comparison, process, notes);
   const auto dropped = allocator_named(process.allocator).recorded_settings(process.allocator_settings).dropped;
   if (!dropped.empty()) {
     notes.push_back(
         fmt::format("These recorded settings were left out, since only plain tunables are taken from a "
-                    "trace: {}. --baseline and --candidate can set them.",
+                    "trace: {}. whatif's --baseline and --candidate can set them.",
                     absl::StrJoin(dropped, ", ")));
   }
-  note_machine(comparison, trace, notes);
+  note_machine(trace, process, script, notes);
   if (process.origin == logformat::Process::Origin::fork) {
     notes.emplace_back(
         "The process was forked: its parent's calls were replayed first, and shared pages count in full.");
   }
+  return notes;
+}
+
+std::vector<std::string> caveats_of(const Comparison& comparison, const Trace& trace, const Script& script) {
+  Notes notes;
+  note_baseline(comparison, trace.process(comparison.moment.process), notes);
+  std::ranges::copy(caveats_on_replay(trace, comparison.moment.process, script), std::back_inserter(notes));
   for (const Outcome& outcome : comparison.outcomes) note_outcome(outcome, comparison, script, notes);
   return notes;
 }

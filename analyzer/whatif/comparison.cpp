@@ -1,11 +1,6 @@
 #include "analyzer/whatif/comparison.h"
 
 #include <fmt/core.h>
-#include <sched.h>
-#include <unistd.h>
-
-#include <atomic>
-#include <future>
 
 #include "analyzer/allocators/known_allocators.h"
 #include "analyzer/whatif/caveats.h"
@@ -15,13 +10,6 @@
 
 namespace mprofiler::analyzer::whatif {
 namespace {
-
-void require_every_call(const Trace& trace, ProcessId process) {
-  if (trace.quality().complete && !trace.why_no_replay(process)) return;
-  throw Unsupported("a replay needs every call, but " +
-                    trace.why_no_replay(process).value_or(trace.quality().cut_short ? "the trace was cut short"
-                                                                                    : "the trace is incomplete"));
-}
 
 std::vector<Outcome> choose_candidates(Analysis& analysis, const Request& request) {
   std::vector<Outcome> outcomes;
@@ -64,127 +52,6 @@ std::vector<std::string> pool_patterns(const std::vector<Outcome>& outcomes) {
   return patterns;
 }
 
-uint64_t available_memory() {
-  const std::string text = read_file("/proc/meminfo").value_or("");
-  const std::string key = "MemAvailable:";
-  const size_t at = text.find(key);
-  uint64_t bytes = at == text.npos ? UINT64_MAX : std::strtoull(text.c_str() + at + key.size(), nullptr, 10) * kKiB;
-  // A container sees its own limit here, and "max" if it has none.
-  const uint64_t limit = std::strtoull(read_file("/sys/fs/cgroup/memory.max").value_or("").c_str(), nullptr, 10);
-  return limit == 0 ? bytes : std::min(bytes, limit);
-}
-
-class Runner {
- public:
-  Runner(Analysis& analysis, const Request& request, const Script& script, std::vector<std::string> patterns)
-      : process_(analysis.trace().process(request.moment.process)),
-        script_(script),
-        patterns_(std::move(patterns)),
-        keeps_pace_(request.keeps_pace) {
-    constexpr uint64_t kMinute = 60'000'000'000, kTimePerCall = 20'000, kMostJobs = 4;
-    const uint64_t recorded = std::ranges::max(script.points, {}, &RecordedPoint::rss_anon).rss_anon;
-    const uint64_t room = available_memory() / 4 * 3;
-    limits_.memory = request.memory_limit.value_or(std::min(room, 4 * std::min(recorded, room) + 1024 * kMiB));
-    limits_.time =
-        request.time_limit.value_or(kMinute + script.calls * kTimePerCall + (keeps_pace_ ? script.duration : 0));
-    cpu_set_t cpus{};
-    const uint64_t cpu_count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : kMostJobs;
-    const uint64_t by_memory = std::max<uint64_t>(room / std::max<uint64_t>(limits_.memory, 1), 1);
-    jobs_ = request.jobs.value_or(std::min({cpu_count, by_memory, kMostJobs}));
-
-    const WorkerResult idle = run_worker(idle_script(), {}, {}, {.time = kMinute});
-    if (idle.status != Status::ok) throw Error(fmt::format("the replay worker {} {}", idle.problem, idle.output));
-    worker_size_ = idle.readings.front().now;
-  }
-
-  void run_all(std::vector<Outcome>& outcomes) const {
-    const bool shows_progress = isatty(STDERR_FILENO) != 0;
-    std::atomic<size_t> next = 0;
-    const auto work = [&] {
-      for (size_t index = 0; (index = next++) < outcomes.size();) {
-        if (shows_progress) {
-          write_all(STDERR_FILENO, fmt::format("\rReplaying candidate {} of {}\033[K", index + 1, outcomes.size()));
-        }
-        run(outcomes[index]);
-      }
-    };
-    std::vector<std::future<void>> jobs(std::min(jobs_, outcomes.size()));
-    for (auto& job : jobs) job = std::async(std::launch::async, work);
-    for (auto& job : jobs) job.wait();
-    if (shows_progress) write_all(STDERR_FILENO, "\r\033[K");
-    for (auto& job : jobs) job.get();
-  }
-
- private:
-  Job job_for(const Candidate& candidate) const {
-    Job job{.trim_period = candidate.trim_period,
-            .trims_at_moment = candidate.trims_at_moment,
-            .keeps_pace = keeps_pace_,
-            .needs_other_malloc = !candidate.allocator->facts.is_in_libc};
-    for (const std::string& pool : candidate.pools) {
-      job.pools |= uint64_t{1} << (std::ranges::find(patterns_, pool) - patterns_.begin());
-    }
-    return job;
-  }
-
-  void run(Outcome& outcome) const {
-    const Candidate& candidate = outcome.candidate;
-    const Environment recorded = candidate.allocator->recorded_settings(process_.allocator_settings).kept;
-    outcome.environment = candidate.environment(recorded);
-    outcome.depends_on_timers = candidate.depends_on_timers(recorded);
-    const AllocatorFacts& facts = candidate.allocator->facts;
-    const bool is_known = candidate.allocator->is_known();
-    if (facts.is_in_libc) outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
-    for (const std::string& library : is_known ? facts.libraries : std::vector{candidate.library}) {
-      outcome.environment["LD_PRELOAD"] = library;
-      outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
-      if (outcome.run.status != Status::not_installed) break;
-    }
-    if (outcome.run.status == Status::not_installed && is_known) {
-      outcome.environment.erase("LD_PRELOAD");
-      outcome.run.output.clear();
-      outcome.run.problem = "is not installed; its Debian and Ubuntu package is " + facts.package;
-    }
-    outcome.setting = describe_setting(outcome);
-    if (outcome.run.status == Status::ok) add_figures(outcome);
-  }
-
-  static std::string describe_setting(const Outcome& outcome) {
-    const Candidate& candidate = outcome.candidate;
-    std::string text;
-    for (const auto& [name, value] : outcome.environment) {
-      text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, quote_command({value}));
-    }
-    const auto add = [&](const std::string& change) { text += (text.empty() ? "" : "; ") + change; };
-    if (candidate.trim_period != 0) add("call malloc_trim(0) every " + format_duration(candidate.trim_period));
-    if (candidate.trims_at_moment) add("call malloc_trim(0) at that moment");
-    for (const std::string& pool : candidate.pools) add(fmt::format("give {} a pool of its own", printable(pool)));
-    return text;
-  }
-
-  void add_figures(Outcome& outcome) const {
-    const std::vector<RecordedPoint>& points = script_.points;
-    for (size_t index = 0; index < points.size(); ++index) {
-      const Reading& reading = outcome.run.readings[index];
-      outcome.curve.push_back(minus_or_zero(reading.now, worker_size_) + points[index].outside_heap);
-      outcome.peak_rss_anon = std::max(outcome.peak_rss_anon, outcome.curve.back());
-      // What came before the first point is the history of a forked process's parent.
-      if (index == 0) continue;
-      const uint64_t outside = std::min(points[index - 1].outside_heap, points[index].outside_heap);
-      outcome.peak_rss_anon = std::max(outcome.peak_rss_anon, minus_or_zero(reading.peak, worker_size_) + outside);
-    }
-    outcome.rss_anon = outcome.curve[script_.moment];
-  }
-
-  const logformat::Process& process_;
-  const Script& script_;
-  std::vector<std::string> patterns_;
-  bool keeps_pace_;
-  Limits limits_;
-  size_t jobs_ = 1;
-  uint64_t worker_size_ = 0;  // its own data and stack
-};
-
 Fidelity judge_fidelity(const Comparison& comparison, const Outcome& baseline) {
   Fidelity fidelity{.error = static_cast<int64_t>(baseline.rss_anon - comparison.recorded.rss_anon)};
   double total = 0;
@@ -219,7 +86,9 @@ const Outcome* Comparison::baseline() const {
 }
 
 Comparison compare(Analysis& analysis, const Request& request) {
-  require_every_call(analysis.trace(), request.moment.process);
+  if (const auto reason = why_not_replayable(analysis.trace(), request.moment.process)) {
+    throw Unsupported("a replay needs every call, but " + *reason);
+  }
   std::vector<Outcome> outcomes = choose_candidates(analysis, request);
   const std::vector<std::string> patterns = pool_patterns(outcomes);
   const Script script = compile_script(analysis, request.moment, pools_by_site(analysis, patterns));
@@ -230,12 +99,12 @@ Comparison compare(Analysis& analysis, const Request& request) {
     if (!is_named || (script.used_pools >> pool & 1) != 0) continue;
     throw Error(fmt::format("no site that allocates matches '{}'; `manalyze sites` lists them", patterns[pool]));
   }
-  Runner(analysis, request, script, patterns).run_all(outcomes);
+  Runner(analysis.trace().process(request.moment.process), script, patterns, request.run).run_all(outcomes);
   rank(outcomes);
 
   Comparison comparison{.moment = request.moment,
                         .moment_name = analysis.name_of(request.moment),
-                        .keeps_pace = request.keeps_pace,
+                        .keeps_pace = request.run.keeps_pace,
                         .calls = script.calls,
                         .threads = script.threads + 1,
                         .duration = script.duration,

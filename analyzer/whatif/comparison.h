@@ -1,9 +1,7 @@
-// Replays one process against candidates. Every RSS here is the replayed heap plus what the recorded process held
-// outside its heap, so it compares with the RssAnon of the untraced program.
+// Ranks candidates by the RSS that one process has under each.
 #pragma once
 
-#include "analyzer/whatif/candidate.h"
-#include "analyzer/whatif/worker_process.h"
+#include "analyzer/whatif/runner.h"
 
 namespace mprofiler::analyzer::whatif {
 
@@ -13,21 +11,7 @@ struct Request {
   std::vector<std::string> pools;     // each is tried under the baseline
   bool adds_usual = true;             // and pools for the most blamed sites
   std::optional<Candidate> baseline;  // in place of the allocator that the trace names
-  bool keeps_pace = false;
-  std::optional<uint64_t> memory_limit, time_limit;
-  std::optional<unsigned> jobs;
-};
-
-struct Outcome {
-  Candidate candidate;
-  bool is_baseline = false;
-  bool depends_on_timers = false;
-  Environment environment;  // to run the program with
-  std::string setting;      // that, and any change to the code, in one line
-  WorkerResult run;
-  // Only if the run is ok.
-  uint64_t rss_anon = 0, peak_rss_anon = 0;
-  std::vector<uint64_t> curve;  // by point
+  RunOptions run;
 };
 
 // The replay of the recorded allocator against the recording.

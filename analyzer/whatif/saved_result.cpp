@@ -12,7 +12,9 @@
 namespace mprofiler::analyzer::whatif {
 namespace {
 
-std::string result_path(const Trace& trace) { return trace.output_folder() + "/whatif.json"; }
+std::string result_path(const Trace& trace, const std::string& name) {
+  return trace.output_folder() + '/' + name + ".json";
+}
 
 }  // namespace
 
@@ -21,8 +23,8 @@ std::string recording_id(const Trace& trace) {
 }
 
 // By renaming, so that a reader sees no half of it, and a link in its place is not followed.
-void save_result(const Trace& trace, const std::string& json) {
-  const std::string path = result_path(trace);
+void save_result(const Trace& trace, const std::string& name, const std::string& json) {
+  const std::string path = result_path(trace, name);
   mkdir(trace.output_folder().c_str(), 0777);  // if this fails, so does the next step
   const std::string draft = fmt::format("{}.{}", path, getpid());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
@@ -33,9 +35,9 @@ void save_result(const Trace& trace, const std::string& json) {
   throw_errno("cannot write " + path);
 }
 
-std::string load_result(const Trace& trace) {
+std::string load_result(const Trace& trace, const std::string& name) {
   constexpr uint64_t kLargest = 16 * kMiB;
-  const Descriptor file(open(result_path(trace).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const Descriptor file(open(result_path(trace, name).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
   struct stat status {};
   if (!file || fstat(file.get(), &status) != 0 || static_cast<uint64_t>(status.st_size) > kLargest) return "";
   std::string json(status.st_size, 0);

@@ -165,7 +165,9 @@ WorkerResult collect(const WorkerProcess& worker, const Descriptor& file, size_t
           .allocator_time = exchange.allocator_time,
           .page_faults = worker.page_faults(),
           .lazily_freed = exchange.lazily_freed,
-          .lag = exchange.lag};
+          .lag = exchange.lag,
+          .purged = exchange.purged,
+          .purge_time = exchange.purge_time};
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ struct WorkerResult {
   std::string library;            // that defined malloc, unless glibc did
   std::vector<Reading> readings;  // one for each point of the script, if it is ok
   uint64_t allocator_time = 0, page_faults = 0, lazily_freed = 0, lag = 0;
+  uint64_t purged = 0, purge_time = 0;
 };
 
 // `job` gets the script's counts here. Throws Error if no worker can be started at all.

@@ -39,6 +39,7 @@ struct Job {
   uint64_t pools = 0;        // those in use
   uint64_t trim_period = 0;  // in recorded time; 0 is never
   bool trims_at_moment = false;
+  bool ends_at_moment = false;  // after it has measured a trim or purge there
   bool keeps_pace = false;
   bool needs_other_malloc = false;  // than glibc's
 };
@@ -57,8 +58,9 @@ struct Exchange {
   Ending ending = Ending::none;
   uint64_t failed_size = 0;
   uint64_t allocator_time = 0;
-  uint64_t lazily_freed = 0;  // at the moment
-  uint64_t lag = 0;           // how far it was behind the recorded pace at the moment
+  uint64_t lazily_freed = 0;            // at the moment
+  uint64_t lag = 0;                     // how far it was behind the recorded pace at the moment
+  uint64_t purged = 0, purge_time = 0;  // with Job::ends_at_moment
   char malloc_library[1024] = {};
 };
 

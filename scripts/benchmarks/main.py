@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import advice
 import inspection
 import recording
 import scale
@@ -11,7 +12,7 @@ import service
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "sampling", "cpu", "analysis", "scale", "billion", "inspection", "service"]
+PARTS = ["recording", "sampling", "cpu", "analysis", "advice", "scale", "billion", "inspection", "service"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -43,6 +44,8 @@ def main() -> None:
             recording.measure_sampling_error(scratch, workloads["python"], CHEAP_MODES["sampling"])
         if "analysis" in parts:
             scale.compare_analysis(scratch, workloads["python"], timer)
+        if "advice" in parts:
+            advice.measure_advice(scratch)
         if "scale" in parts:
             scale.measure_growth(scratch)
             scale.measure_block_cost(scratch)

@@ -96,7 +96,8 @@ def heaptrack_file(stem: Path) -> Path:
 
 def build_program(scratch: Path, source: Path) -> Path:
     program = scratch / source.stem
-    run("cc", "-O2", "-g", "-pthread", source, "-o", program)
+    compiler = ["c++", "-std=c++20"] if source.suffix == ".cpp" else ["cc"]
+    run(*compiler, "-O2", "-g", "-pthread", source, "-o", program)
     return program
 
 

@@ -1,6 +1,7 @@
 /* Freeing one big mapped buffer raises glibc's mmap threshold. Later 1 MiB
  * frames then come from the heap, where small headers hold them in place.
- * Culprit: the free in load_config.  "fixed": set the mmap threshold. */
+ * Culprit: the free in load_config.  "fixed": set the mmap threshold.
+ * "headers_first": allocate the headers before the frames. */
 #include "probe.h"
 
 enum { FRAMES = 64, HEADER = 2040 };
@@ -20,9 +21,11 @@ int main(int argc, char** argv) {
   (void)argc;
   if (has_flag(argv, "fixed")) mallopt(M_MMAP_THRESHOLD, 128 * KIB);
   load_config();
+  const int headers_first = has_flag(argv, "headers_first");
+  for (int i = 0; headers_first && i < FRAMES; i++) add_header();
   for (int i = 0; i < FRAMES; i++) {
     add_frame();
-    add_header();
+    if (!headers_first) add_header();
   }
   free_all(&frames);
   report(argv, (size_t)FRAMES * HEADER);

@@ -11,6 +11,8 @@
 
 #pragma weak mallctl
 #pragma weak MallocExtension_GetNumericProperty
+#pragma weak MallocExtension_ReleaseFreeMemory
+#pragma weak mi_collect
 #pragma weak mi_heap_get_default
 #pragma weak mi_heap_visit_blocks
 
@@ -56,6 +58,12 @@ static inline void describe_other_allocator(char* text, size_t room) {
     }
     snprintf(text, room, " allocated=%zu", allocated);
   }
+}
+
+static inline void purge_other_allocator(void) {
+  if (mallctl) mallctl("arena.4096.purge", NULL, NULL, NULL, 0);  // NOLINT(modernize-use-nullptr): also C
+  if (mi_collect) mi_collect(true);
+  if (MallocExtension_ReleaseFreeMemory) MallocExtension_ReleaseFreeMemory();
 }
 
 #endif

@@ -99,7 +99,8 @@ static inline void wait_if_asked(char** argv) {
   if (has_flag(argv, "wait") && read(STDIN_FILENO, &byte, 1) < 0) abort();
 }
 
-/* Marks and prints the steady state; with the "trim" flag, again after malloc_trim(0).
+/* Marks and prints the steady state; with the "trim" flag, again after malloc_trim(0), to which "purge"
+ * adds the same call of another allocator.
  * `live` is the sum of the sizes the program requested and has not freed. */
 static inline void report(char** argv, size_t live) {
   if (mprofiler_mark) mprofiler_mark("steady");
@@ -109,6 +110,7 @@ static inline void report(char** argv, size_t live) {
   wait_if_asked(argv);
   if (has_flag(argv, "trim")) {
     malloc_trim(0);
+    if (has_flag(argv, "purge")) purge_other_allocator();
     print_state("trimmed", live, "");
     wait_if_asked(argv);
   }

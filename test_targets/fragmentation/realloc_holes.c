@@ -1,7 +1,8 @@
 /* Every connection's buffer grows a little, so realloc moves it. The hole left
  * behind is too small for any grown buffer, and the connection records between
  * the holes stop them from merging.
- * Culprit: grow_buffer.  "fixed": reserve the final size at once. */
+ * Culprit: grow_buffer.  "fixed": reserve the final size at once.
+ * "records_first": allocate the records before the buffers. */
 #include "probe.h"
 
 enum { CONNECTIONS = 512, RECORD = 200, INITIAL = 56 * KIB, GROWN = 64 * KIB };
@@ -26,9 +27,11 @@ SITE void grow_buffer(int i) {
 int main(int argc, char** argv) {
   (void)argc;
   size_t capacity = has_flag(argv, "fixed") ? GROWN : INITIAL;
+  const int records_first = has_flag(argv, "records_first");
+  for (int i = 0; records_first && i < CONNECTIONS; i++) add_record();
   for (int i = 0; i < CONNECTIONS; i++) {
     open_connection(i, capacity);
-    add_record();
+    if (!records_first) add_record();
   }
   for (int i = 0; i < CONNECTIONS; i++) grow_buffer(i);
   report(argv, (size_t)CONNECTIONS * (GROWN + RECORD));

@@ -1,10 +1,2 @@
-# Programs whose culprit is hard to find from samples. They are built like those of fragmentation/.
-add_custom_target(sampled_programs)
-foreach(source slab_survivors.c survivors.c cxx_survivors.cpp)
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(sampled_${name} ${source})
-  target_compile_options(sampled_${name} PRIVATE -O1 -g -fno-builtin -fPIE -Wall -Wextra)
-  target_link_options(sampled_${name} PRIVATE -pie)
-  set_target_properties(sampled_${name} PROPERTIES OUTPUT_NAME ${name} C_STANDARD 11)
-  add_dependencies(sampled_programs sampled_${name})
-endforeach()
+# Programs whose culprit is hard to find from samples.
+mprofiler_add_probed_programs(sampled)

@@ -121,7 +121,13 @@ const Allocator& glibc_allocator() {
                     {.name = "tcache_unsorted_limit"},
                     {.name = "top_pad", .variable = "MALLOC_TOP_PAD_", .parameter = M_TOP_PAD},
                     {.name = "trim_threshold", .variable = "MALLOC_TRIM_THRESHOLD_", .parameter = M_TRIM_THRESHOLD}},
-       .usual_trials = {"arena_max=1", "mmap_threshold=131072", "trim_threshold=131072", "tcache_count=0"}});
+       .usual_trials = {"arena_max=1", "mmap_threshold=131072", "trim_threshold=131072", "tcache_count=0"},
+       .remedial_trials = {{.settings = {{"mmap_threshold", "131072"}}},
+                           {.settings = {{"mmap_threshold", "33554432"}}, .only_for = Cause::rounding},
+                           {.settings = {{"tcache_count", "0"}}, .only_for = Cause::blocks_trim},
+                           {.settings = {{"mxfast", "0"}}, .only_for = Cause::blocks_trim},
+                           {.settings = {{"arena_max", "1"}}, .least_threads = 2, .caution = kContention},
+                           {.settings = {{"arena_max", "2"}}, .least_threads = 3, .caution = kContention}}});
   return kAllocator;
 }
 

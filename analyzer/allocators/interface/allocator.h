@@ -27,6 +27,16 @@ inline std::string setting_or(const Environment& settings, const std::string& na
 // From names with spaces between them.
 std::vector<Setting> settings_named(std::string_view names);
 
+constexpr const char* kContention = "Threads then wait for each other more often, which a replay does not show.";
+
+// Settings that `advise` tries. None leaves the allocator to return memory by a clock, which a replay cannot measure.
+struct Trial {
+  Environment settings;
+  std::optional<Cause> only_for;  // a finding that must be there
+  unsigned least_threads = 1;
+  std::string caution;  // a cost that a replay does not show
+};
+
 struct AllocatorFacts {
   std::string name;                    // as in a trace; empty for an unknown allocator
   std::vector<std::string> libraries;  // for the loader to find, in this order
@@ -34,9 +44,11 @@ struct AllocatorFacts {
   bool is_in_libc = false;
   bool is_modelled = false;               // its model follows its rules, so waste is known between samples
   bool has_trim = false;                  // malloc_trim returns its free pages
+  bool purges_in_part = false;  // what its purge returns depends on where the remaining blocks happen to lie
   std::string purge_setting, purge_call;  // what makes it return free pages sooner, and at once
   std::vector<Setting> settings;
   std::vector<std::string> usual_trials;  // the settings that `whatif` tries by itself, as a user would type them
+  std::vector<Trial> remedial_trials;     // unless it has a trim, the first returns free pages at once
 };
 
 // What the traced process's environment set for an allocator: known settings with a plain number, or with a word from a
@@ -47,7 +59,7 @@ struct RecordedSettings {
 };
 
 // When free pages go back to the kernel if the program does nothing about them.
-enum class Purging : uint8_t { unknown, never, with_later_calls, after_delay };
+enum class Purging : uint8_t { unknown, never, with_later_calls, after_delay, at_once };
 
 class Allocator {
  public:

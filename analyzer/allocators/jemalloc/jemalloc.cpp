@@ -39,6 +39,7 @@ class Jemalloc : public Allocator {
   // Without its background thread, it looks at the clock only during the calls that an arena serves.
   Purging purging(const Environment& settings) const override {
     if (setting_or(settings, "dirty_decay_ms", "") == "-1") return Purging::never;
+    if (setting_or(settings, "dirty_decay_ms", "") == "0") return Purging::at_once;
     return setting_or(settings, "background_thread", "") == "true" ? Purging::after_delay : Purging::with_later_calls;
   }
 
@@ -61,7 +62,11 @@ const Allocator& jemalloc_allocator() {
            "background_thread cache_oblivious dirty_decay_ms junk lg_extent_max_active_fit lg_tcache_max "
            "max_background_threads metadata_thp muzzy_decay_ms narenas oversize_threshold percpu_arena "
            "retain tcache tcache_max thp zero"),
-       .usual_trials = {"dirty_decay_ms=0,muzzy_decay_ms=0"}});
+       .usual_trials = {"dirty_decay_ms=0,muzzy_decay_ms=0"},
+       .remedial_trials = {{.settings = {{"dirty_decay_ms", "0"}, {"muzzy_decay_ms", "0"}}},
+                           {.settings = {{"dirty_decay_ms", "0"}, {"muzzy_decay_ms", "0"}, {"narenas", "1"}},
+                            .least_threads = 2,
+                            .caution = kContention}}});
   return kAllocator;
 }
 

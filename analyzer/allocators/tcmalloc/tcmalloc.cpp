@@ -13,6 +13,8 @@ class Tcmalloc : public Allocator {
   }
 
   Purging purging(const Environment& settings) const override {
+    const std::string eager = setting_or(settings, "aggressive_decommit", "");
+    if (eager == "1" || eager == "true") return Purging::at_once;
     return setting_or(settings, "release_rate", "1") == "0" ? Purging::never : Purging::with_later_calls;
   }
 };
@@ -27,7 +29,8 @@ const Allocator& tcmalloc_allocator() {
        .purge_call = "MallocExtension_ReleaseFreeMemory()",
        .settings =
            settings_named("aggressive_decommit disable_memory_release heap_limit_mb max_total_thread_cache_bytes "
-                          "release_rate skip_mmap skip_sbrk transfer_num_obj")});
+                          "release_rate skip_mmap skip_sbrk transfer_num_obj"),
+       .remedial_trials = {{.settings = {{"aggressive_decommit", "1"}}}}});
   return kAllocator;
 }
 

@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "analyzer/analysis/service_memory.h"
 #include "analyzer/commands/check/verdict.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/text_file.h"
 #include "analyzer/references/scans.h"
 #include "analyzer/render/figure_output.h"
+#include "analyzer/replay/service_memory.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/text.h"
 
@@ -169,6 +169,16 @@ void write_verdict(const Arguments& arguments, const std::string& format, const 
   }
 }
 
+// Whether a function behaves like a wrapper can differ between runs, and a baseline must name the same sites in each.
+std::vector<std::string> sites_to_keep(const Rules& rules, bool has_baseline) {
+  if (has_baseline) return {"*"};
+  std::vector<std::string> patterns;
+  for (const Budget& budget : rules.budgets()) {
+    if (!budget.site.empty()) patterns.push_back(budget.site);
+  }
+  return patterns;
+}
+
 void run_check(const Arguments& arguments) {
   const std::string format = format_of_check(arguments);
   const size_t top = limit_of(arguments, "top", 5);
@@ -184,7 +194,8 @@ void run_check(const Arguments& arguments) {
       throw Error("--compare and --tolerance need --baseline");
   }
 
-  const auto analysis = open_trace(operands[0], arguments, {rules.wrappers, rules.suppressions});
+  const auto analysis =
+      open_trace(operands[0], arguments, {rules.wrappers, rules.suppressions, sites_to_keep(rules, baseline || saves)});
   const Trace& trace = analysis->trace();
   rules.is_for_inspection = trace.quality().inspected;
   // What a baseline did not measure cannot fail it.

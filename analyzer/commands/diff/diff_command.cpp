@@ -70,6 +70,7 @@ void run_diff(const Arguments& arguments) {
   const OpenOptions opening{.prints_labels = !json && arguments.text("svg") != "-"};
   const auto first = open_trace(operands.front(), arguments, opening);
   const auto second = operands.front() == operands.back() ? nullptr : open_trace(operands.back(), arguments, opening);
+  if (second) first->share_wrappers(*second);
   before.analysis = first.get();
   after.analysis = second ? second.get() : first.get();
   const Difference difference = take_difference(std::move(before), std::move(after), figure);

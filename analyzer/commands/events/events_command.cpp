@@ -143,7 +143,7 @@ void add_events_options(OptionTable& options) {
 
 void run_events(const Arguments& arguments) {
   constexpr uint64_t kStride = 1 << 16;
-  const auto analysis = open_trace(arguments);
+  const auto analysis = open_trace(arguments, {.more_kept_sites = arguments.all("site")});
   if (analysis->trace().event_count() == 0) analysis->trace().require_allocations();
   const Scope scope = scope_of(arguments, *analysis);
   const uint64_t end = std::min(scope.to.position, analysis->trace().event_count());

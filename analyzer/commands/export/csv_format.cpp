@@ -3,9 +3,9 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
-#include "analyzer/analysis/service_memory.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/export/tracks.h"
+#include "analyzer/replay/service_memory.h"
 #include "logformat/support/text.h"
 
 namespace mprofiler::analyzer {

@@ -1,4 +1,5 @@
 #include "analyzer/commands/command.h"
+#include "analyzer/commands/replay_options.h"
 #include "analyzer/commands/whatif/comparison_output.h"
 #include "analyzer/whatif/saved_result.h"
 #include "logformat/support/text.h"
@@ -19,11 +20,8 @@ void add_whatif_options(OptionTable& options) {
       .flag("all", "Try the usual candidates as well as the named ones")
       .value("baseline", "SPEC",
              "The allocator and settings that the program ran with, if the trace does not show them")
-      .value("pace", "PACE", "fast, or recorded for allocators that release memory after a delay (default: fast)")
-      .value("memory-limit", "SIZE",
-             "Stop a candidate at this RSS (default: four times the recorded peak plus 1 GiB, within free memory)")
-      .value("time-limit", "TIME", "Stop a candidate after this time (default: a minute, plus 20 s per million calls)")
-      .value("jobs,j", "N", "Candidates to replay at once (default: up to 4, as CPUs and memory allow)");
+      .value("pace", "PACE", "fast, or recorded for allocators that release memory after a delay (default: fast)");
+  add_run_options(options);
   add_json_option(options);
   add_trace_options(options);
 }
@@ -36,19 +34,24 @@ bool parse_pace(const std::string& text) {
 whatif::Request whatif_request_of(const Arguments& arguments) {
   whatif::Request request{.pools = arguments.all("pool"),
                           .baseline = arguments.parsed("baseline", whatif::Candidate::parse),
-                          .keeps_pace = arguments.parsed("pace", parse_pace).value_or(false),
-                          .memory_limit = arguments.size("memory-limit"),
-                          .time_limit = arguments.duration("time-limit"),
-                          .jobs = arguments.integer("jobs", 1, 256)};
+                          .run = run_options_of(arguments)};
+  request.run.keeps_pace = arguments.parsed("pace", parse_pace).value_or(false);
   for (const std::string& text : arguments.all("candidate"))
     request.candidates.push_back(whatif::Candidate::parse(text));
   request.adds_usual = arguments.has("all") || (request.candidates.empty() && request.pools.empty());
   return request;
 }
 
+std::vector<std::string> named_sites(const whatif::Request& request) {
+  std::vector<std::string> patterns = request.pools;
+  for (const whatif::Candidate& candidate : request.candidates)
+    std::ranges::copy(candidate.pools, std::back_inserter(patterns));
+  return patterns;
+}
+
 bool save_for_report(const Trace& trace, const std::string& json) {
   try {
-    whatif::save_result(trace, json);
+    whatif::save_result(trace, "whatif", json);
     return true;
   } catch (const Error& error) {
     warn(std::string("warning: the report will not show this result: ") + error.what());
@@ -59,7 +62,7 @@ bool save_for_report(const Trace& trace, const std::string& json) {
 void run_whatif(const Arguments& arguments) {
   whatif::Request request = whatif_request_of(arguments);
   const MomentSpec spec = moment_of(arguments);
-  const auto analysis = open_trace(arguments);
+  const auto analysis = open_trace(arguments, {.more_kept_sites = named_sites(request)});
   request.moment = analysis->resolve(spec, pid_of(arguments));
   const whatif::Comparison comparison = whatif::compare(*analysis, request);
   const Trace& trace = analysis->trace();

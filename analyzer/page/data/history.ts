@@ -61,7 +61,6 @@ export class History {
 
 const ROLE_NAMES: Record<string, string> = {
   worst: "most waste",
-  fullest: "largest RSS",
   peak: "most live",
   impact: "impact peak",
 };

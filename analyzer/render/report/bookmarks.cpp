@@ -1,7 +1,5 @@
 #include "analyzer/render/report/page_data.h"
 
-#include "analyzer/analysis/summary.h"
-
 namespace mprofiler::analyzer {
 namespace {
 
@@ -44,7 +42,6 @@ const HistoryPoint& filler_point(const std::vector<HistoryPoint>& points, size_t
 void add_readings(BookmarkList& bookmarks, Analysis& analysis, const ProcessOverview& process) {
   constexpr size_t kMostReadings = 12;
   if (analysis.trace().quality().inspected) return bookmarks.add(process.worst, "inspection");
-  if (process.worst_waste < kMiB) bookmarks.add(process.fullest, "fullest");
   bookmarks.add(process.worst, "worst");
   std::vector<Moment> moments;
   for (const ReadMoment& reading : analysis.overview().readings) {
@@ -70,13 +67,6 @@ std::vector<const logformat::Mark*> evenly_chosen_marks(const Trace& trace, Proc
   return kept;
 }
 
-std::optional<Moment> moment_of_largest_total(Analysis& analysis) {
-  if (!has_service_samples(analysis.trace())) return std::nullopt;
-  const ProcessId largest = analysis.largest_process();
-  return moment_of_larger_service(analysis, usual_moment(analysis.overview().processes[index_of(largest)]),
-                                  Whose::service);
-}
-
 std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,
                                        size_t fillers) {
   const ProcessId id = history.process;
@@ -90,18 +80,15 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
   for (const Moment& moment : chosen) {
     if (moment.process == id) bookmarks.add(moment, "chosen");
   }
-  if (const auto larger = moment_of_largest_total(analysis); larger && larger->process == id) {
-    bookmarks.add(*larger, "largest total");
+  if (!analysis.trace().quality().inspected && !analysis.trace().why_no_layout(id)) {
+    const Moment of_service = analysis.resolve({MomentSpec::Kind::sustained});
+    bookmarks.add(of_service.process == id ? of_service : process.sustained, "sustained");
   }
   if (analysis.trace().is_read(id)) {
     add_readings(bookmarks, analysis, process);
     return bookmarks.take();
   }
-  if (history.has_layout) {
-    // As in the summary: little waste is what any process has.
-    if (process.worst_waste < kMiB) bookmarks.add(process.fullest, "fullest");
-    if (process.worst_waste != 0) bookmarks.add(process.worst, "worst");
-  }
+  if (history.has_layout && process.worst_waste != 0) bookmarks.add(process.worst, "worst");
   bookmarks.add(process.peak, "peak");
   bookmarks.add(process.exit, analysis.name_of(process.exit) == "exit" ? "exit" : "end");
 

@@ -64,11 +64,12 @@ std::vector<ProcessId> PageData::processes(const std::vector<Moment>& chosen) co
   for (uint32_t id = 0; id < overviews.size(); ++id) {
     if (overviews[id].events != 0) ids.push_back(ProcessId{id});
   }
-  const std::optional<Moment> opening = moment_of_largest_total(*analysis_);
+  if (ids.empty()) return ids;
+  const ProcessId opening = analysis_->resolve({MomentSpec::Kind::sustained}).process;
   std::ranges::stable_sort(ids, {}, [&](ProcessId id) {
     const ProcessOverview& process = overviews[index_of(id)];
-    return std::tuple(std::ranges::find(chosen, id, &Moment::process) - chosen.begin(),
-                      !opening || opening->process != id, ~std::max(process.peak_rss_anon, process.largest_heap));
+    return std::tuple(std::ranges::find(chosen, id, &Moment::process) - chosen.begin(), opening != id,
+                      ~std::max(process.peak_rss_anon, process.largest_heap));
   });
   return ids;
 }
@@ -161,7 +162,8 @@ std::map<std::string, Part> PageData::sections(size_t max_bytes) const {
   // SECTIONS in page/main.ts has the view for each name.
   add("leaks", [&] { return leaks_section_json(*analysis_); });
   add("waits", [&] { return waits_section_json(*analysis_, max_bytes); });
-  add("whatif", [&] { return whatif::load_result(analysis_->trace()); });
+  for (const char* name : {"advice", "whatif"})
+    add(name, [&] { return whatif::load_result(analysis_->trace(), name); });
   return parts;
 }
 

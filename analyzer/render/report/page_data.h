@@ -16,7 +16,7 @@ namespace mprofiler::analyzer {
 // A moment that the page offers.
 struct Bookmark {
   Moment moment;
-  // "worst", "fullest", "peak", "exit", "impact", "chosen" or "mark:NAME". None for a bookmark that only fills a gap.
+  // "sustained", "worst", "peak", "exit", "impact", "chosen" or "mark:NAME". None for a bookmark that only fills a gap.
   std::vector<std::string> roles;
 };
 
@@ -59,9 +59,6 @@ class PageData {
 
 // The resolution of the timeline.
 constexpr uint64_t kTimelinePoints = 800;
-
-// Where the page opens instead of the largest process's usual moment, as the summary does.
-std::optional<Moment> moment_of_largest_total(Analysis& analysis);
 
 // The moments of a process that are worth opening, the most important first.
 std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& history, const std::vector<Moment>& chosen,

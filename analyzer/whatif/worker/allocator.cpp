@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <malloc.h>
 
 #include <cstdlib>
 
@@ -25,6 +26,19 @@ void (*next_free)(void*) = nullptr;
 
 void* allocator_calloc(size_t size) { return next_definition(next_calloc, "calloc")(1, size); }
 void allocator_free(void* block) { next_definition(next_free, "free")(block); }
+
+void return_free_pages() {
+  if (library_of_malloc() == nullptr) {
+    malloc_trim(0);
+  } else if (void* mallctl = dlsym(RTLD_NEXT, "mallctl")) {
+    using Control = int(const char*, void*, size_t*, void*, size_t);
+    reinterpret_cast<Control*>(mallctl)("arena.4096.purge", nullptr, nullptr, nullptr, 0);
+  } else if (void* collect = dlsym(RTLD_NEXT, "mi_collect")) {
+    reinterpret_cast<void (*)(bool)>(collect)(true);
+  } else if (void* release = dlsym(RTLD_NEXT, "MallocExtension_ReleaseFreeMemory")) {
+    reinterpret_cast<void (*)()>(release)();
+  }
+}
 
 const char* library_of_malloc() {
   Dl_info allocator{}, libc{};

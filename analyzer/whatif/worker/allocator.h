@@ -11,6 +11,9 @@ namespace mprofiler::analyzer::whatif {
 void* allocator_calloc(size_t size);
 void allocator_free(void* block);
 
+// malloc_trim(0), or what the allocator has in its place.
+void return_free_pages();
+
 // The file that defines malloc, or null if it is glibc.
 const char* library_of_malloc();
 

@@ -83,8 +83,7 @@ void Player::play() {
         take_moment();
         break;
       case Op::stop:
-        exchange_.allocator_time = timer_.total();
-        end_replay(exchange_, Ending::finished);
+        finish();
     }
   }
 }
@@ -184,6 +183,17 @@ void Player::take_moment() {
   const RssGauge::Exact exact = gauge_.exact();
   exchange_.lazily_freed = exact.lazily_freed;
   take_reading(exact.rss_anon);
+  if (!job_.ends_at_moment) return;
+  const uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+  return_free_pages();
+  exchange_.purge_time = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+  exchange_.purged = exact.rss_anon - std::min(exact.rss_anon, gauge_.exact().rss_anon);
+  finish();
+}
+
+void Player::finish() {
+  exchange_.allocator_time = timer_.total();
+  end_replay(exchange_, Ending::finished);
 }
 
 }  // namespace mprofiler::analyzer::whatif

@@ -32,6 +32,7 @@ class Player {
   void watch_peak();
   void take_reading(uint64_t rss_anon);
   void take_moment();
+  [[noreturn]] void finish();
 
   const uint8_t* next_;
   Exchange& exchange_;

@@ -35,10 +35,13 @@ struct Pool::Slab {
   }
 };
 
-// Sixteen sizes for each doubling.
+// Sixteen classes for each doubling. A pool is made for its blocks, so the first size in each class fits exactly.
 size_t Pool::rounded(size_t size) {
-  const size_t step = std::max(kStep, std::bit_floor(size) / 16);
-  return std::max(kStep, (size + step - 1) / step * step);
+  const auto round_up = [&](size_t step) { return std::max(kStep, (size + step - 1) / step * step); };
+  const size_t upper = round_up(std::max(kStep, std::bit_floor(size) / 16));
+  uint16_t& first = first_sizes_[upper / kStep];
+  if (first == 0) first = round_up(kStep);
+  return size <= first ? first : upper;
 }
 
 Pool::Slab* Pool::map_slab() {

@@ -20,11 +20,12 @@ class Pool {
   static constexpr size_t kLargestInSlab = 32 * 1024;
   static constexpr size_t kStep = 16;
 
-  static size_t rounded(size_t size);
+  size_t rounded(size_t size);
   static Slab* map_slab();
   Slab*& slabs_for(size_t size) { return with_room_[rounded(size) / kStep]; }
 
   Slab* with_room_[kLargestInSlab / kStep + 1];
+  uint16_t first_sizes_[kLargestInSlab / kStep + 1];  // by the upper end of a class
 };
 
 }  // namespace mprofiler::analyzer::whatif

@@ -1,4 +1,4 @@
-#include "analyzer/analysis/service_memory.h"
+#include "analyzer/replay/service_memory.h"
 
 #include "logformat/support/text.h"
 
@@ -8,8 +8,6 @@ namespace {
 using logformat::FormatError;
 using logformat::ServiceSample;
 using SampleReason = logformat::Residency::Reason;
-
-constexpr uint64_t kAddressEnd = logformat::limits::kAddressEnd;
 
 void check_service_sample(const ServiceSample& sample, const Trace& trace) {
   for (size_t place = 0; place < sample.processes.size(); ++place) {
@@ -135,7 +133,8 @@ ProcessPages ProcessPagesLoader::load(const ProcessShare& share) {
   uint64_t covered = 0;
   for (const logformat::NamedMapping& mapping : record.mappings) {
     if (mapping.name >= trace_->stacks().name_count()) throw FormatError("a mapping has an unknown name");
-    if (mapping.start < covered || mapping.start >= mapping.end || mapping.end > kAddressEnd) continue;
+    if (mapping.start < covered || mapping.start >= mapping.end || mapping.end > logformat::limits::kAddressEnd)
+      continue;
     covered = mapping.end;
     logformat::NamedMapping& kept = pages.mappings.emplace_back(mapping);
     kept.bytes = std::min(kept.bytes, kept.end - kept.start);

@@ -1,0 +1,139 @@
+#include "analyzer/render/opening.h"
+
+#include <fmt/core.h>
+
+#include "analyzer/render/text.h"
+#include "analyzer/trace/names.h"
+#include "logformat/support/units.h"
+
+namespace mprofiler::analyzer {
+namespace {
+
+// Findings of one kind, as a reader would think of them.
+struct Kind {
+  const Finding* largest = nullptr;
+  uint64_t bytes = 0;
+};
+
+std::string_view name_of_kind(const Finding& finding) {
+  switch (finding.cause) {
+    case Cause::live_data:
+      return "live data";
+    case Cause::rounding:
+      return "the rounding of blocks";
+    case Cause::huge_pages:
+      return "unused parts of huge pages";
+    case Cause::thread_stacks:
+      return "the stacks of threads";
+    case Cause::mapping:
+      return finding.variety == Variety::runtime_heap ? "a runtime's own heap" : "memory outside the heap";
+    case Cause::shared_memory:
+      return "shared memory";
+    case Cause::file_pages:
+      return "pages of files";
+    case Cause::copied_pages:
+      return "pages copied after a fork";
+    default:
+      return "free memory that stays resident";
+  }
+}
+
+// The largest first.
+std::vector<Kind> kinds_in(const Explanation& explanation) {
+  std::vector<Kind> kinds;
+  for (const Finding& finding : explanation.findings) {
+    const auto kind =
+        std::ranges::find(kinds, name_of_kind(finding), [](const Kind& one) { return name_of_kind(*one.largest); });
+    if (kind == kinds.end()) {
+      kinds.push_back({&finding, finding.bytes});
+    } else if (finding.overlaps.empty()) {
+      kind->bytes += finding.bytes;
+    }
+  }
+  std::ranges::stable_sort(kinds, std::greater(), &Kind::bytes);
+  return kinds;
+}
+
+bool has_line(const Finding& finding, const Analysis& analysis) {
+  const Location& location = analysis.sites().location(finding.site);
+  return location.size_class == 0 && !location.is_stand_in && finding.site != SiteId::unknown;
+}
+
+std::string describe(const Kind& kind, uint64_t total, const Analysis& analysis) {
+  const Finding& largest = *kind.largest;
+  std::string text = kind.bytes > total / 2 ? fmt::format("mostly {}", name_of_kind(largest))
+                                            : fmt::format("of which the largest part ({}) is {}",
+                                                          format_share(kind.bytes, total), name_of_kind(largest));
+  const bool has_culprit = largest.bytes > kind.bytes / 2 && largest.cause != Cause::not_purged &&
+                           largest.variety != Variety::runtime_heap && has_line(largest, analysis);
+  if (has_culprit)
+    text += (is_blamed(largest.cause) ? " because of " : " from ") + analysis.sites().describe(largest.site);
+  return text;
+}
+
+// Live data may be needed and pages of files go by themselves, so any other large part comes before them.
+const Finding& first_to_fix(const std::vector<Kind>& kinds, uint64_t total) {
+  const auto found = std::ranges::find_if(kinds, [&](const Kind& kind) {
+    return kind.largest->cause != Cause::live_data && kind.largest->cause != Cause::file_pages &&
+           kind.bytes >= total / 5;
+  });
+  return *(found == kinds.end() ? kinds.front() : *found).largest;
+}
+
+// `is_named` says that the sentence has given the finding's site already.
+std::string step_for(const Finding& finding, bool is_named, const Analysis& analysis) {
+  const std::string site = is_named ? "that line" : analysis.sites().describe(finding.site),
+                    saving = ", to save up to " + format_size(finding.bytes);
+  if (finding.cause == Cause::file_pages && finding.locked <= finding.bytes / 2) return "";
+  if (finding.variety == Variety::runtime_heap) return fmt::format("look inside it with {}'s own tools", finding.name);
+  if (finding.cause != Cause::not_purged && !has_line(finding, analysis)) {
+    return analysis.trace().quality().inspected ? "record it with `mprofiler --sample 512K -p PID` to find the lines"
+                                                : "see the causes below";
+  }
+  switch (finding.cause) {
+    case Cause::live_data:
+      return fmt::format("see whether {} needs its {}", site, format_size(finding.bytes));
+    case Cause::pins_pages:
+    case Cause::blocks_trim:
+      return fmt::format("keep the blocks of {} apart from shorter-lived ones{}", site, saving);
+    case Cause::raised_threshold:
+      return fmt::format("keep the block of {} from raising the mmap threshold{}", site, saving);
+    case Cause::not_purged:
+      return "have the allocator return its free pages" + saving;
+    default:
+      return fmt::format("change {} as below{}", site, saving);
+  }
+}
+
+std::string subject_of(const Summary& summary, const Trace& trace) {
+  const Explanation& explanation = summary.explanation;
+  if (!explanation.is_of_one_process && explanation.memory) {
+    return fmt::format("{} hold", counted(explanation.memory->sample.processes.size(), "process"));
+  }
+  return summary.snapshot
+             ? fmt::format("{} holds", base_name(trace.process(summary.snapshot->moment.process).executable))
+             : "The program holds";
+}
+
+}  // namespace
+
+std::string opening_sentence(const Summary& summary, const Analysis& analysis, const std::string& first_step) {
+  const Explanation& explanation = summary.explanation;
+  if (explanation.findings.empty()) return "";
+  const bool is_whole =
+      explanation.memory && (!explanation.is_of_one_process || explanation.memory->sample.processes.size() == 1);
+  const uint64_t total = is_whole ? explanation.memory->total() : explanation.bytes();
+  const std::vector<Kind> kinds = kinds_in(explanation);
+  const bool is_explained = explanation.unexplained <= kinds.front().bytes;
+  const std::string what =
+      is_explained ? describe(kinds.front(), total, analysis) : "and the trace does not show what most of that is";
+  const Finding& finding = first_to_fix(kinds, total);
+  std::string step = first_step;
+  if (step.empty() && finding.bytes >= kNotable) {
+    step = step_for(finding, what.ends_with(analysis.sites().describe(finding.site)), analysis);
+  }
+  return fmt::format("{} {}, {}; {}.", subject_of(summary, analysis.trace()), format_size(total), what,
+                     step.empty() ? "nothing stands out to fix" : "first " + step);
+}
+
+}  // namespace mprofiler::analyzer

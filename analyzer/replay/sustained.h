@@ -1,0 +1,58 @@
+// Finds the moment `sustained` of one process: the most memory that it held while at work. docs/manalyze.md has the
+// rules.
+#pragma once
+
+#include "analyzer/replay/moment.h"
+#include "analyzer/replay/replay.h"
+
+namespace mprofiler::analyzer {
+
+// A process's state after an event.
+struct HeldState {
+  enum class Kind : uint8_t { estimate, sample, measured, mark };  // only the last two give an exact ledger
+
+  Moment moment;
+  uint64_t rss_anon = 0, live_bytes = 0, waste = 0;
+  uint64_t until = 0;  // the time of the next state
+  Kind kind = Kind::estimate;
+  bool is_exit = false;  // it was sampled because the process ends
+};
+
+struct Course {
+  std::vector<HeldState> states;  // in order, and never empty
+  HeldState last_allocation;
+  bool has_start_up = true, has_teardown = true;  // whether the recording can show them
+  bool is_read = false;                           // only measured states have a ledger at all
+};
+
+HeldState sustained_state(const Course& course);
+
+// Keeps a few thousand states of a process, beside those of its samples.
+class CourseRecorder {
+ public:
+  void on_event(const Step& step) {
+    const Event& event = step.event;
+    if (!comes_from_target(event.kind) || !step.process.has_layout()) return note_with_samples(step);
+    note_call(step, step.process.pages().resident().bytes(), step.process.pages().waste());
+  }
+  Course finish(const ReplayedProcess& replayed, const Moment& exit);
+
+ private:
+  void note_call(const Step& step, uint64_t rss_anon, uint64_t waste) {
+    const Event& event = step.event;
+    if (event.time >= next_time_ || current_.live_bytes - kept_live_ + live_step_ > 2 * live_step_) keep_estimate();
+    if (is_within_realloc(event)) return;
+    current_ = {{step.process.id(), step.index + 1, event.time}, rss_anon, step.process.live().totals().bytes, waste};
+    if (event.kind == EventKind::allocate) course_.last_allocation = current_;
+  }
+  void note_with_samples(const Step& step);
+  void keep_estimate();
+
+  Course course_;
+  HeldState current_;
+  size_t estimates_ = 0;
+  uint64_t time_step_ = 250'000, live_step_ = 64 * kKiB;  // both double when there are too many estimates
+  uint64_t next_time_ = 0, kept_live_ = 0;
+};
+
+}  // namespace mprofiler::analyzer
