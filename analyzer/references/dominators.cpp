@@ -14,7 +14,7 @@ class DominatorSearch {
     search(graph, ownership);
     sort_other_edges();
     find_semidominators();
-    std::vector<uint32_t>& nearest = result_.nearest;
+    LargeVector<uint32_t>& nearest = result_.nearest;
     for (uint32_t place = 1; place < nodes_.size(); ++place) {
       if (nearest[place] != nodes_[place].semi) nearest[place] = nearest[nearest[place]];
     }
@@ -41,7 +41,7 @@ class DominatorSearch {
       uint32_t owner, place, start, end;
     };
     const std::vector<bool> is_entry = find_entries(graph, ownership);
-    std::vector<Seen> seen(graph.block_count());
+    LargeVector<Seen> seen(graph.block_count());
     for (uint32_t block = 0; block < seen.size(); ++block) {
       seen[block] = {ownership.owner_of[block], 0, graph.starts[block], graph.starts[block + 1]};
     }
@@ -86,7 +86,7 @@ class DominatorSearch {
     std::partial_sum(source_starts_.begin(), source_starts_.end(), source_starts_.begin());
     sources_.resize(back_edges_.size());
     for (const Edge edge : back_edges_) sources_[--source_starts_[edge.to]] = edge.from;
-    back_edges_ = std::vector<Edge>();
+    back_edges_ = LargeVector<Edge>();
   }
 
   // The nodes above `limit` form a forest. Makes the node's `best` cover its whole path in that.
@@ -106,10 +106,11 @@ class DominatorSearch {
 
   // Leaves in `nearest` either the dominator, which is then `semi`, or a node that has the same one.
   void find_semidominators() {
-    std::vector<uint32_t>& nearest = result_.nearest;
+    LargeVector<uint32_t>& nearest = result_.nearest;
     nearest.resize(nodes_.size());
+    constexpr uint32_t kAhead = 8;
     // The nodes that have one as their `semi` form a list, linked through `nearest`.
-    std::vector<uint32_t> first_waiting(nodes_.size());
+    LargeVector<uint32_t> first_waiting(nodes_.size());
     for (uint32_t place = nodes_.size() - 1; place > 0; --place) {
       for (uint32_t waiting = first_waiting[place]; waiting != 0;) {
         const Node& least = evaluate(waiting, place);
@@ -117,6 +118,10 @@ class DominatorSearch {
       }
       Node& node = nodes_[place];
       for (uint32_t at = source_starts_[place]; at < source_starts_[place + 1]; ++at) {
+        if (at >= 2 * kAhead) {
+          __builtin_prefetch(&nodes_[sources_[at - 2 * kAhead]]);
+          __builtin_prefetch(&nodes_[nodes_[sources_[at - kAhead]].ancestor]);
+        }
         node.semi = std::min(node.semi, evaluate(sources_[at], place).best_semi);
       }
       node.best_semi = node.semi;
@@ -126,9 +131,9 @@ class DominatorSearch {
   }
 
   Dominators result_;
-  std::vector<Node> nodes_;
-  std::vector<Edge> back_edges_;  // to a node that was found earlier
-  std::vector<uint32_t> source_starts_, sources_;
+  LargeVector<Node> nodes_;
+  LargeVector<Edge> back_edges_;  // to a node that was found earlier
+  LargeVector<uint32_t> source_starts_, sources_;
   std::vector<uint32_t> path_;
 };
 

@@ -7,8 +7,8 @@ namespace mprofiler::analyzer {
 
 // The reachable blocks, each after its dominators. Place 0 is no block, and stands for the holders.
 struct Dominators {
-  std::vector<uint32_t> blocks;
-  std::vector<uint32_t> nearest;  // the place of each one's nearest dominator
+  LargeVector<uint32_t> blocks;
+  LargeVector<uint32_t> nearest;  // the place of each one's nearest dominator
 };
 
 Dominators find_dominators(const ReferenceGraph& graph, const Ownership& ownership);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "analyzer/layout/heap_layout.h"
+#include "analyzer/references/large_vector.h"
 #include "analyzer/trace/trace.h"
 #include "logformat/log/reference_records.h"
 
@@ -18,14 +19,14 @@ struct ReferenceGraph {
   std::vector<std::string> problems;    // why pointers may be missing
 
   // By block.
-  std::vector<uint64_t> sizes;  // requested if the trace has the call, and otherwise usable
-  std::vector<StackId> stacks;
-  std::vector<uint32_t> types;
+  LargeVector<uint64_t> sizes;  // requested if the trace has the call, and otherwise usable
+  LargeVector<StackId> stacks;
+  LargeVector<uint32_t> types;
   std::vector<bool> is_inherited;  // through fork
 
   // Where in `targets` the references of each block start, then those of each root, and then their end.
-  std::vector<uint32_t> starts;
-  std::vector<uint32_t> targets;
+  LargeVector<uint32_t> starts;
+  LargeVector<uint32_t> targets;
 
   uint32_t block_count() const { return sizes.size(); }
   std::span<const uint32_t> targets_of(uint32_t block) const {
@@ -47,8 +48,13 @@ void spread_from(const ReferenceGraph& graph, std::span<const uint32_t> first, c
     if (enter(block)) level.push_back(block);
   }
   for (; !level.empty(); level.swap(next), next.clear()) {
-    for (const uint32_t block : level) {
-      for (const uint32_t target : graph.targets_of(block)) {
+    for (size_t at = 0; at < level.size(); ++at) {
+      constexpr size_t kAhead = 8;
+      if (at + 2 * kAhead < level.size()) {
+        __builtin_prefetch(&graph.starts[level[at + 2 * kAhead]]);
+        __builtin_prefetch(graph.targets.data() + graph.starts[level[at + kAhead]]);
+      }
+      for (const uint32_t target : graph.targets_of(level[at])) {
         if (enter(target)) next.push_back(target);
       }
     }

@@ -92,10 +92,14 @@ void add_growth(std::vector<Holder>& holders, const std::vector<HolderSizes>& ea
   const HolderSizes now(holders);
   for (Holder& holder : holders) {
     const int64_t bytes = now.growth_since(earlier.front(), holder);
+    const uint64_t size = now.size_of(holder).bytes;
     // An array that doubles stands still for most of the time.
     const bool is_array = now.size_of(holder).blocks == earlier.front().size_of(holder).blocks;
     const bool is_recent = is_array || now.growth_since(earlier.back(), holder) >= bytes / kRecentShare;
-    holder.growth = {.bytes = bytes, .goes_on = is_recent && is_notable_growth(bytes, now.size_of(holder).bytes)};
+    // Threads of one name are compared together, and each gets its share.
+    const double share = size == 0 ? 1 : static_cast<double>(holder.retained_bytes) / static_cast<double>(size);
+    const int64_t own = std::llround(share * static_cast<double>(bytes));
+    holder.growth = {.bytes = own, .goes_on = is_recent && is_notable_growth(own, holder.retained_bytes)};
   }
 }
 

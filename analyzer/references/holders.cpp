@@ -14,7 +14,7 @@ class StepTree {
       : graph_(graph), nodes_(ownership.owners.size()) {
     Dominators dominators = find_dominators(graph, ownership);
     // Each dominator gives way to its node, once that is known.
-    std::vector<uint32_t>& node_at = dominators.nearest;
+    LargeVector<uint32_t>& node_at = dominators.nearest;
     for (size_t place = 1; place < dominators.blocks.size(); ++place) {
       const uint32_t block = dominators.blocks[place];
       const uint32_t above = node_at[place] == 0 ? ownership.owner_of[block] : node_at[node_at[place]];

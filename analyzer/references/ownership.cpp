@@ -9,10 +9,16 @@ namespace {
 
 enum class Turn { variable, mapping, frame, library_variable, thread };
 
+// In a static program, only its name shows that a variable is the C library's.
+bool is_of_library(const ReferenceGraph::Root& variable) {
+  const auto starts_with = [&](const char* start) { return variable.name.starts_with(start); };
+  return is_standard_library("", "", variable.module) ||
+         std::ranges::any_of(std::array{"_dl_", "_nl_", "_IO_", "__libc_"}, starts_with);
+}
+
 Turn turn_of(const ReferenceGraph::Root& root) {
   using Kind = ReferenceGraph::Root::Kind;
-  if (root.kind == Kind::variable)
-    return is_standard_library("", "", root.module) ? Turn::library_variable : Turn::variable;
+  if (root.kind == Kind::variable) return is_of_library(root) ? Turn::library_variable : Turn::variable;
   return root.kind == Kind::mapping ? Turn::mapping : root.kind == Kind::frame ? Turn::frame : Turn::thread;
 }
 
@@ -49,7 +55,7 @@ void take_rest(const ReferenceGraph& graph, uint32_t root, Ownership& ownership)
 }  // namespace
 
 Ownership find_owners(const ReferenceGraph& graph) {
-  Ownership ownership{.owners = {{}}, .owner_of = std::vector<uint32_t>(graph.block_count())};
+  Ownership ownership{.owners = {{}}, .owner_of = LargeVector<uint32_t>(graph.block_count())};
   for (uint32_t root = 0; root < graph.roots.size(); ++root) {
     if (turn_of(graph.roots[root]) == Turn::variable) add_variable(graph, root, ownership);
   }
@@ -63,7 +69,7 @@ Ownership find_owners(const ReferenceGraph& graph) {
 }
 
 std::vector<bool> find_entries(const ReferenceGraph& graph, const Ownership& ownership) {
-  const std::vector<uint32_t>& owner_of = ownership.owner_of;
+  const LargeVector<uint32_t>& owner_of = ownership.owner_of;
   std::vector<bool> is_entry(graph.block_count());
   for (uint32_t root = 0; root < graph.roots.size(); ++root) {
     const bool is_variable = turn_of(graph.roots[root]) == Turn::variable;

@@ -19,7 +19,7 @@ struct Ownership {
   };
 
   std::vector<Owner> owners;       // the first stands for no root
-  std::vector<uint32_t> owner_of;  // by block
+  LargeVector<uint32_t> owner_of;  // by block
   uint32_t first_after_variables = 1;
 };
 

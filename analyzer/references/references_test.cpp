@@ -15,8 +15,8 @@ namespace {
 ReferenceGraph graph_of_lists(const std::vector<std::vector<uint32_t>>& lists, size_t roots) {
   const size_t blocks = lists.size() - roots;
   ReferenceGraph graph{.roots = std::vector<ReferenceGraph::Root>(roots),
-                       .sizes = std::vector<uint64_t>(blocks, 1),
-                       .stacks = std::vector<StackId>(blocks)};
+                       .sizes = LargeVector<uint64_t>(blocks, 1),
+                       .stacks = LargeVector<StackId>(blocks)};
   for (const std::vector<uint32_t>& list : lists) {
     graph.starts.push_back(graph.targets.size());
     graph.targets.insert(graph.targets.end(), list.begin(), list.end());
@@ -106,7 +106,7 @@ LeakReport report_of_numbers(const std::vector<uint64_t>& numbers, logformat::Re
   record.roots = {{.name = "g_root"}};
   record.types = {"Type"};
   trace.log().add(record);
-  trace.mark("m");
+  trace.mark("m", {{TraceBuilder::kHeap, TraceBuilder::kHeap + kPageSize}});
   Analysis analysis(trace.finish());
   return report_leaks(analysis, {});
 }
