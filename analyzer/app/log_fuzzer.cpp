@@ -8,7 +8,7 @@
 
 #include <cstring>
 
-#include "analyzer/analysis/summary.h"
+#include "analyzer/analysis/leaks.h"
 #include "logformat/log/chunk.h"
 
 namespace mprofiler::analyzer {
@@ -51,6 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {
     Analysis analysis({.folder = "/proc/self", .log_path = path});
     summarize(analysis);
+    report_leaks(analysis, {.moment = usual_moment_for_leaks(analysis, std::nullopt)});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
   }
   return 0;

@@ -31,8 +31,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const Descriptor file(memfd_create("core", MFD_CLOEXEC));
   expect(write_all(file.get(), core_from({data, size}, original)), "the input is stored");
   try {
+    ModuleCatalogue modules({});
     const CoreInspection inspection =
-        inspect_core({.core = "/proc/self/fd/" + std::to_string(file.get()), .sysroot = sysroot});
+        inspect_core({.core = "/proc/self/fd/" + std::to_string(file.get()), .sysroot = sysroot}, &modules);
     expect_promises_kept(inspection.reading);
     uint64_t covered = 0, resident = 0;
     for (const logformat::Mapping& mapping : inspection.sample.mappings) {
