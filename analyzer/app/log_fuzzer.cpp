@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "analyzer/analysis/leaks.h"
+#include "analyzer/analysis/summary.h"
 #include "logformat/log/chunk.h"
 
 namespace mprofiler::analyzer {

@@ -239,14 +239,6 @@ std::string verdict_of(const LeakReport& report, const Analysis& analysis) {
                      largest);
 }
 
-std::string leak_verdict(Analysis& analysis, std::optional<uint32_t> pid) try {
-  if (!has_references(analysis.trace())) return "";
-  return verdict_of(report_leaks(analysis, {.moment = usual_moment_for_leaks(analysis, pid), .wants_steps = false}),
-                    analysis);
-} catch (const Unsupported&) {
-  return "";
-}
-
 std::string leaks_text(const LeakReport& report, Analysis& analysis, size_t top, size_t frames) {
   const Trace& trace = analysis.trace();
   std::string text = describe(trace.process(report.scan.moment.process));

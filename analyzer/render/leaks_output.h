@@ -19,8 +19,6 @@ std::string growth_text(const Holder& holder);
 
 // One sentence: whether memory leaks, grows without bound, or is bounded.
 std::string verdict_of(const LeakReport& report, const Analysis& analysis);
-// The same for the summary. Empty if the trace has no references for that process.
-std::string leak_verdict(Analysis& analysis, std::optional<uint32_t> pid);
 
 // `top` limits each list.
 std::string leaks_text(const LeakReport& report, Analysis& analysis, size_t top, size_t frames);

@@ -29,15 +29,14 @@ void note_other_processes(Analysis& analysis) {
 void run_leaks(const Arguments& arguments) {
   const bool json = arguments.has("json");
   const size_t top = limit_of(arguments, "top", json ? 100 : 10), frames = limit_of(arguments, "frames", 6);
-  const auto spec = arguments.parsed("at", MomentSpec::parse);
+  const MomentSpec at = moment_of(arguments, "sustained");
   const auto pid = pid_of(arguments);
   const auto analysis = open_trace(arguments);
   if (!has_references(analysis->trace())) refuse_without_references(analysis->trace());
-  const bool is_exact = spec && spec->text() != "sustained";
-  const Moment moment = is_exact ? analysis->resolve(*spec, pid) : usual_moment_for_leaks(*analysis, pid);
-  const LeakReport report = report_leaks(*analysis, {.moment = moment, .is_exact = is_exact});
-  if (is_exact && !is_at(report.scan, moment, *analysis)) {
-    warn(fmt::format("note: there are no references at {}, so these are the nearest, at {}", spec->text(),
+  const LeakRequest request = leak_request_for(*analysis, at, pid);
+  const LeakReport report = report_leaks(*analysis, request);
+  if (request.is_exact && !is_at(report.scan, request.moment, *analysis)) {
+    warn(fmt::format("note: there are no references at {}, so these are the nearest, at {}", at.text(),
                      name_of(report.scan, *analysis)));
   }
   if (!pid) note_other_processes(*analysis);
