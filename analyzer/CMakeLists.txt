@@ -55,7 +55,7 @@ mprofiler_add_component(trace DEPENDS logformat/log)
 mprofiler_add_component(layout DEPENDS analyzer/trace LIBRARIES PkgConfig::zstd)
 
 mprofiler_add_component(allocators/interface DEPENDS analyzer/layout)
-set(allocators glibc jemalloc mimalloc tcmalloc)
+set(allocators glibc jemalloc mimalloc pymalloc tcmalloc)
 foreach(allocator ${allocators})
   mprofiler_add_component(allocators/${allocator} DEPENDS analyzer/allocators/interface)
 endforeach()

@@ -7,7 +7,8 @@ mprofiler_add_component(system NO_SANITIZERS DEPENDS preload/arch logformat/ring
 mprofiler_add_component(elf NO_SANITIZERS DEPENDS preload/system)
 mprofiler_add_component(unwind NO_SANITIZERS DEPENDS preload/system)
 mprofiler_add_component(core NO_SANITIZERS DEPENDS preload/elf preload/unwind)
-mprofiler_add_component(hooks NO_SANITIZERS DEPENDS preload/core)
+mprofiler_add_component(runtimes NO_SANITIZERS DEPENDS preload/core)
+mprofiler_add_component(hooks NO_SANITIZERS DEPENDS preload/runtimes)
 mprofiler_add_component(attach NO_SANITIZERS DEPENDS preload/hooks)
 
 # The hooks implement the public header, which belongs to no layer.
@@ -15,7 +16,7 @@ configure_file(mprofiler.h public/mprofiler.h COPYONLY)
 target_include_directories(preload_hooks PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/public)
 
 add_library(preload MODULE)
-foreach(target preload_system preload_elf preload_unwind preload_core preload_hooks preload_attach)
+foreach(target preload_system preload_elf preload_unwind preload_core preload_runtimes preload_hooks preload_attach)
   # The shim is optimised in every build type, and needs nothing of the C++ runtime. Exceptions of the program pass
   # through its frames, which only takes unwind tables.
   target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-rtti -fno-plt

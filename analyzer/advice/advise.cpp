@@ -15,6 +15,7 @@ uint64_t least_saving(uint64_t rss_anon) { return std::max(2 * kMiB, rss_anon / 
 
 // Whether a replay of the calls to malloc shows what a change would do to these bytes.
 bool is_replayed(const Finding& finding) {
+  if (finding.is_of_objects) return false;
   return is_blamed(finding.cause) || finding.cause == Cause::not_purged || finding.cause == Cause::rounding ||
          finding.cause == Cause::alignment;
 }
@@ -22,6 +23,7 @@ bool is_replayed(const Finding& finding) {
 // Live data is needed for all that we know, the kernel drops pages of files by itself, and memory without a call has no
 // line to change.
 bool has_remedy_in_code(const Finding& finding, const Location& site) {
+  if (finding.is_of_objects) return finding.cause == Cause::pins_pages;
   switch (finding.cause) {
     case Cause::live_data:
     case Cause::not_purged:

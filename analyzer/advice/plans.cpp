@@ -52,6 +52,8 @@ std::vector<const Finding*> findings_to_pool(const std::vector<Finding>& finding
     if (chosen.size() == kMostPools || finding.bytes < least / kMostPools) break;
     // Nobody can change a line that has no name.
     if (finding.cause == Cause::not_purged || !sites.location(finding.site).has_symbol) continue;
+    // A line of Python cannot choose where its memory comes from.
+    if (sites.location(finding.site).is_python) continue;
     if (std::ranges::count(chosen, finding.site, &Finding::site) == 0) chosen.push_back(&finding);
   }
   return chosen;

@@ -1,12 +1,14 @@
 #include "analyzer/analysis/blame.h"
 
+#include "analyzer/allocators/known_allocators.h"
 #include "analyzer/analysis/blame_sheet.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-// The pages that a block at this address keeps from being returned: its slab, if a reading shows one, or else its page.
+// The pages that a block at this address keeps from being returned: its slab or Python's arena, or else its page.
 Range pages_held_at(const HeapLayout& heap, uint64_t address) {
+  if (const Range arena = heap.objects.arena_at(address); !arena.empty()) return arena;
   const Range slab = heap.reading ? heap.reading->slab_at(address) : Range();
   return slab.empty() ? Range{address, address + 1}.touched_pages() : slab;
 }
@@ -18,9 +20,9 @@ class Seniority {
   // Blocks from before the recording come first. Other blocks of unknown age are never excused, and excuse no others.
   static constexpr uint64_t kBeforeRecording = 0, kUnknown = UINT64_MAX;
 
-  Seniority(const HeapLayout& heap, const Trace& trace) : applies_(heap.stacks_are_estimated) {
+  Seniority(const HeapLayout& heap, const BlockMap& blocks, const Trace& trace) : applies_(heap.stacks_are_estimated) {
     if (!applies_) return;
-    heap.blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+    blocks.for_each_live(kAllAddresses, [&](const Block& block) {
       if (block.call != Call::none) last_birth_ = std::max(last_birth_, birth_of(block));
     });
     if (has_unrecorded_past(trace, heap.process)) birth_without_call_ = kBeforeRecording;
@@ -106,8 +108,9 @@ class PinnedPages {
 };
 
 // The free pages of a slab are blamed on its blocks, so the allocator's rules see only the rest of a gap.
-Range outside_held_slabs(const HeapLayout& heap, const Stretch& stretch) {
+Range outside_held_slabs(const HeapLayout& heap, const Region& region, const Stretch& stretch) {
   Range gap = stretch.gap;
+  if (region.kind == Region::Kind::pymalloc) return gap == region.range ? gap : Range();
   if (stretch.below != nullptr) gap.start = std::max(gap.start, heap.reading->slab_at(gap.start - 1).end);
   const Range slab_above = stretch.block != nullptr ? heap.reading->slab_at(gap.end) : Range();
   if (!slab_above.empty()) gap.end = slab_above.start;
@@ -120,7 +123,7 @@ BlameSheet::BlockBytes weigh_block(const Region& region, const Stretch& stretch,
   const bool is_whole = taken == block.extent().size();
   const uint64_t live = is_whole ? block.size() : resident.in({block.address, block.address + block.size()});
   BlameSheet::BlockBytes bytes{.live = live, .overhead = minus_or_zero(taken, live)};
-  if (stretch.gap.empty()) return bytes;
+  if (stretch.gap.empty() || region.kind == Region::Kind::pymalloc) return bytes;
   if (region.kind == Region::Kind::mapped) {
     bytes.overhead += resident.in(stretch.gap);
   } else if (block.is_overaligned() && stretch.gap.size() < 2 * block.alignment()) {
@@ -136,13 +139,13 @@ void blame_region(const HeapLayout& heap, const Region& region, const Seniority&
                   BlameSheet& sheet) {
   PinnedPages pinned(heap, seniority, sheet);
   ResidentBytes resident(heap.resident);
-  const bool has_slabs = heap.reading && !heap.reading->slabs.empty();
+  const bool has_slabs = region.kind == Region::Kind::pymalloc || (heap.reading && !heap.reading->slabs.empty());
   for_each_stretch(heap, region, [&](const Stretch& stretch) {
     if (stretch.block != nullptr) sheet.add_live(*stretch.block, weigh_block(region, stretch, resident));
     if (region.kind == Region::Kind::mapped) return;
     if (const Gap gap(heap, stretch.gap); gap.resident != 0) {
       sheet.add_neighbours(gap, stretch.below, stretch.block);
-      rules.on_gap(region, has_slabs ? Gap(heap, outside_held_slabs(heap, stretch)) : gap, stretch.below,
+      rules.on_gap(region, has_slabs ? Gap(heap, outside_held_slabs(heap, region, stretch)) : gap, stretch.below,
                    stretch.block);
     }
     if (stretch.block == nullptr) return;
@@ -154,16 +157,16 @@ void blame_region(const HeapLayout& heap, const Region& region, const Seniority&
   if (region.has_top) rules.on_top();
 }
 
-}  // namespace
-
-Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t time) {
-  BlameSheet sheet(analysis, time);
-  const auto rules = analysis.allocator_of(heap.process).new_gap_rules(heap, sheet);
-  std::vector<Region> regions = heap.regions;
+// `regions` are all of that allocator.
+Blame blame_allocator(const HeapLayout& heap, const Allocator& allocator, std::vector<Region> regions,
+                      const Analysis& analysis, uint64_t time) {
+  const bool is_of_objects = &allocator == &pymalloc_allocator();
+  BlameSheet sheet(analysis, time, is_of_objects);
+  const auto rules = allocator.new_gap_rules(heap, sheet);
   // An arena's top is in its last heap; the kernel hands out the earlier ones from high to low.
   std::ranges::sort(regions, {},
                     [](const Region& one) { return std::tuple(one.arena, one.has_top, ~one.range.start); });
-  const Seniority seniority(heap, analysis.trace());
+  const Seniority seniority(heap, is_of_objects ? heap.objects.blocks : heap.blocks, analysis.trace());
   for (const Region& region : regions) blame_region(heap, region, seniority, *rules, sheet);
   rules->on_top();
   Blame blame = sheet.finish();
@@ -171,6 +174,35 @@ Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t ti
   // Too few freed blocks are known to compare their bytes with the live ones.
   for (Finding& finding : blame.findings)
     finding.survivors = finding.neighbour && finding.neighbour->site == finding.site;
+  return blame;
+}
+
+}  // namespace
+
+Blame blame_objects(const HeapLayout& heap, const Analysis& analysis, uint64_t time) {
+  std::vector<Region> arenas;
+  for (const Range arena : heap.objects.arenas) {
+    if (heap.resident.bytes_in(arena) == 0) continue;
+    arenas.push_back({.range = arena, .kind = Region::Kind::pymalloc, .arena = static_cast<uint32_t>(arenas.size())});
+  }
+  return blame_allocator(heap, pymalloc_allocator(), std::move(arenas), analysis, time);
+}
+
+Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t time) {
+  std::vector<Region> regions = heap.regions;
+  std::erase_if(regions, [](const Region& region) { return region.kind == Region::Kind::pymalloc; });
+  Blame blame = blame_allocator(heap, analysis.allocator_of(heap.process), std::move(regions), analysis, time);
+  if (heap.objects.arenas.empty()) return blame;
+
+  const Blame objects = blame_objects(heap, analysis, time);
+  for (const auto list : {&Blame::findings, &Blame::holdings}) {
+    std::ranges::copy(objects.*list, std::back_inserter(blame.*list));
+    rank(blame.*list);
+  }
+  blame.unblamed += objects.unblamed;
+  std::ranges::copy(objects.taken, std::back_inserter(blame.taken));
+  std::ranges::copy(objects.waste.stacks, std::back_inserter(blame.waste.stacks));
+  blame.waste = Profile::of(Metric::waste, std::move(blame.waste.stacks));
   return blame;
 }
 

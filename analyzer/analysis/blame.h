@@ -20,5 +20,7 @@ struct Blame {
 
 // The layout must be whole. `time` is that of the moment.
 Blame assign_blame(const HeapLayout& heap, const Analysis& analysis, uint64_t time);
+// The part of that which is about Python's own heap.
+Blame blame_objects(const HeapLayout& heap, const Analysis& analysis, uint64_t time);
 
 }  // namespace mprofiler::analyzer

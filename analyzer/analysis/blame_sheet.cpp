@@ -94,6 +94,18 @@ Variety BlameSheet::variety_of(SiteId site, Cause cause, const SiteEntry& entry)
   return live.slack > kUsualSlack * live.blocks ? Variety::size_class : Variety::plain;
 }
 
+std::vector<std::string> BlameSheet::types_of(const SiteEntry& entry) const {
+  constexpr double kLeastShare = 0.15;
+  std::map<std::string, double> sums;
+  for (const auto& [stack, part] : entry.stacks) types_->add_shares(stack, std::round(part.bytes), sums);
+  std::vector<std::string> types;
+  for (const auto& [name, bytes] : sums) {
+    if (bytes >= kLeastShare * entry.bytes) types.push_back(name);
+  }
+  std::ranges::stable_sort(types, std::greater(), [&](const std::string& name) { return sums[name]; });
+  return types;
+}
+
 // Hash tables differ in order from run to run, so every choice below breaks ties by id.
 Finding BlameSheet::make_finding(SiteId site, Cause cause, const SiteEntry& entry) const {
   const auto by_bytes = [](const auto& pair) { return std::pair(pair.second.bytes, ~index_of(pair.first)); };
@@ -104,6 +116,8 @@ Finding BlameSheet::make_finding(SiteId site, Cause cause, const SiteEntry& entr
                   .arenas = entry.arenas};
   const auto& [stack, heaviest] = *std::ranges::max_element(entry.stacks, {}, by_bytes);
   finding.stack = stack;
+  finding.is_of_objects = types_ != nullptr;
+  if (finding.is_of_objects) finding.types = types_of(entry);
   if (heaviest.raise != nullptr) {
     finding.released_by = heaviest.raise->released_by;
     finding.threshold = heaviest.raise->threshold;

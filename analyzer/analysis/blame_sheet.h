@@ -16,8 +16,12 @@ class BlameSheet final : public Charges {
     uint64_t slab_end = 0;  // the gap below it, if that is too small for the size class on both sides
   };
 
-  BlameSheet(const Analysis& analysis, uint64_t time)
-      : sites_(&analysis.sites()), time_(time), by_stack_(analysis.stacks().count()), live_(sites_->count()) {}
+  BlameSheet(const Analysis& analysis, uint64_t time, bool is_of_objects)
+      : sites_(&analysis.sites()),
+        types_(is_of_objects ? &analysis.trace().types() : nullptr),
+        time_(time),
+        by_stack_(analysis.stacks().count()),
+        live_(sites_->count()) {}
 
   void add(const Charge& charge) override;
   void add_unblamed(const Gap* gap, double bytes) override;
@@ -69,12 +73,14 @@ class BlameSheet final : public Charges {
   };
 
   Finding make_finding(SiteId site, Cause cause, const SiteEntry& entry) const;
+  std::vector<std::string> types_of(const SiteEntry& entry) const;
   Variety variety_of(SiteId site, Cause cause, const SiteEntry& entry) const;
   std::map<StackId, double> sums_by_stack(uint64_t StackSums::*sum) const;
   void add_aligned_holes(Blame& blame) const;
   void add_holdings(Cause cause, const std::map<StackId, double>& bytes, Blame& blame) const;
 
   const Sites* sites_;
+  const StackTypes* types_;  // null for malloc's blocks
   uint64_t time_;
   absl::flat_hash_map<std::pair<SiteId, Cause>, SiteEntry> entries_;
   absl::flat_hash_map<StackId, double> exclusive_;

@@ -31,7 +31,7 @@ void claim_huge_pages(const HeapLayout& heap, const RangeSet& unused, const Outs
   for (const Region& region : heap.regions) {
     uint64_t left = rest.remove(region.range);
     unused.for_each(region.range, [&](Range run) {
-      for_each_extent(heap.blocks, run, [&](const Block& block, Range part) {
+      for_each_extent(heap.blocks_at(run.start), run, [&](const Block& block, Range part) {
         bytes[block.stack] += part.size();
         left -= part.size();
       });
@@ -92,6 +92,7 @@ class Explainer {
   void take_pages_from_sample(HeapLayout& heap, const ProcessShare* share) const {
     heap.regions = {};
     heap.blocks = {};
+    heap.objects = {};
     heap.space = {};
     heap.sample =
         share != nullptr && share->sample != 0 ? SampleStore(analysis_.trace()).load(share->sample - 1) : nullptr;

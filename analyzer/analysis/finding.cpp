@@ -11,8 +11,9 @@ const char* name_of(Cause cause) {
 }
 
 void rank(std::vector<Finding>& findings) {
-  std::ranges::sort(findings, {},
-                    [](const Finding& one) { return std::tuple(~one.bytes, one.cause, one.site, one.variety); });
+  std::ranges::sort(findings, {}, [](const Finding& one) {
+    return std::tuple(~one.bytes, one.cause, one.site, one.variety, one.is_of_objects);
+  });
 }
 
 }  // namespace mprofiler::analyzer

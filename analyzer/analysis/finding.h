@@ -60,6 +60,9 @@ struct Finding {
   StackId released_by = StackId::none;  // raised_threshold: the stack of the release
   uint64_t threshold = 0;               // raised_threshold: the new mmap threshold
 
+  bool is_of_objects = false;      // it is about Python's own heap
+  std::vector<std::string> types;  // of most of those objects, the commonest first
+
   std::optional<Growth> growth;  // live_data, if the trace shows an earlier moment
   // not_purged
   const Allocator* allocator = nullptr;

@@ -1,5 +1,7 @@
 #include "analyzer/analysis/finding_list.h"
 
+#include "analyzer/allocators/known_allocators.h"
+
 namespace mprofiler::analyzer {
 namespace {
 
@@ -14,7 +16,9 @@ void FindingList::merge(Finding part) {
   if (std::exchange(entry.last_process, process_) != process_) {
     ++entry.processes;
     entry.count_in_process = 0;
-    // Every part in one process has the same blocks.
+  }
+  // Every part in one process has the same blocks, or the same objects.
+  if (std::exchange(entry.counted_in[part.is_of_objects ? 1 : 0], process_) != process_) {
     entry.sums.live_blocks += part.live_blocks;
     entry.sums.live_bytes += part.live_bytes;
   }
@@ -64,8 +68,8 @@ void FindingList::add_heap(const Blame& blame, uint64_t peak_live, const Allocat
     merge(std::move(finding));
   }
   for (Finding holding : blame.holdings) {
-    holding.allocator = &allocator;
-    holding.purging = purging;
+    holding.allocator = holding.is_of_objects ? &pymalloc_allocator() : &allocator;
+    holding.purging = holding.is_of_objects ? holding.allocator->purging({}) : purging;
     merge(std::move(holding));
   }
   resident_.insert(resident_.end(), blame.taken.begin(), blame.taken.end());

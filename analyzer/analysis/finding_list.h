@@ -31,6 +31,7 @@ class FindingList {
     Finding sums;     // of the members that add up
     uint64_t count_in_process = 0;
     uint32_t processes = 0, last_process = 0;
+    std::array<uint32_t, 2> counted_in{};  // the last process whose blocks, and whose objects, are in the sums
   };
 
   void merge(Finding part);

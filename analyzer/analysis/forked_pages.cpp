@@ -58,10 +58,19 @@ RangeSet claim_copied_pages(const ForkSide& child, const ProcessShare& share, co
 
   RangeSet copied;
   std::map<StackId, double> bytes;
-  for (const auto list : {&HeapLayout::blocks, &HeapLayout::mappings}) {
-    const RangeSet pages = inherited_among(in_both, child.heap.*list, relative.heap.*list, !child.heap.is_read());
+  const auto lists_of = [](const HeapLayout& heap) {
+    return std::array{&heap.blocks, &heap.objects.blocks, &heap.mappings};
+  };
+  const auto own = lists_of(child.heap), relatives = lists_of(relative.heap);
+  for (size_t list = 0; list < own.size(); ++list) {
+    RangeSet candidates = in_both;
+    // A page of an arena that has none of the inherited objects was put to new use.
+    for (const Range arena : child.heap.objects.arenas) {
+      if (own[list] == &child.heap.mappings) candidates.remove(arena);
+    }
+    const RangeSet pages = inherited_among(candidates, *own[list], *relatives[list], !child.heap.is_read());
     // Where blocks come from a reading, only the process that allocated them knows their stacks.
-    credit_copies(pages, (child.heap.is_read() ? relative : child).heap.*list, weigh, bytes);
+    credit_copies(pages, *(child.heap.is_read() ? relatives : own)[list], weigh, bytes);
     in_both.remove(pages);
     pages.for_each(kAllAddresses, [&](Range run) { copied.add(run); });
   }

@@ -44,8 +44,9 @@ void HistoryObserver::add_point(const ReplayedProcess& replayed, uint64_t positi
   HistoryPoint point{position, time, replayed.live().totals().bytes, replayed.live().totals().blocks,
                      std::max(running.most_live_bytes, replayed.live().totals().bytes)};
   if (replayed.has_layout()) {
-    const uint64_t work = replayed.live().heap().page_count() + 8 * replayed.pages().resident().run_count() +
-                          8 * replayed.pages().space().run_count() + 8 * replayed.live().mappings().entry_count();
+    const uint64_t work = replayed.live().heap().page_count() + replayed.objects().live().heap().page_count() +
+                          8 * replayed.pages().resident().run_count() + 8 * replayed.pages().space().run_count() +
+                          8 * replayed.live().mappings().entry_count();
     const auto unpaid = static_cast<int64_t>(minus_or_zero(work, running.events_since_point));
     if (unpaid > budget_) return;
     budget_ -= unpaid;

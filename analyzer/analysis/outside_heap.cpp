@@ -12,7 +12,7 @@ using MappingType = logformat::Mapping::Type;
 
 bool OutsideHeap::is_mapped_by_runtime(StackId stack) const {
   const Sites& sites = analysis_->sites();
-  return runtime_ && base_name(sites.location(sites.of(stack)).module) == runtime_->module;
+  return runtime_ && base_name(sites.location(sites.native_of(stack)).module) == runtime_->module;
 }
 
 void OutsideHeap::claim_mapped_by_program(RangeSet& rest, Take take) const {

@@ -54,22 +54,46 @@ Profile resident_profile(Analysis& analysis, const ProfileRequest& request) {
 }
 
 Profile profile_of_moment(Analysis& analysis, const ProfileRequest& request) {
-  if (request.scope.source != Scope::Source::heap) {
+  const bool is_of_objects = request.scope.source == Scope::Source::objects;
+  if (is_of_objects && request.metric == Metric::resident) {
+    throw Error("the metric resident covers all memory, with Python's objects; leave out --python-objects");
+  }
+  if (!request.scope.is_of_allocator()) {
     throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(request.metric)));
   }
   if (request.metric == Metric::resident) return resident_profile(analysis, request);
   if (request.metric == Metric::leaked) return leaked_profile(analysis, request);
   const Trace& trace = analysis.trace();
   Moment moment = analysis.resolve(request.at, request.scope.pid);
+  if (is_of_objects && request.at.kind == MomentSpec::Kind::peak) {
+    const ProcessOverview& process = analysis.overview().processes[index_of(moment.process)];
+    if (process.most_object_bytes != 0) moment = process.object_peak;
+  }
   if (request.metric == Metric::waste || trace.quality().inspected) moment = analysis.nearest_layout(moment);
   const HeapLayout heap = analysis.heap_at(moment);
-  if (request.metric == Metric::live) return live_profile(heap, trace);
-  Profile waste = assign_blame(heap, analysis, moment.time).waste;
+  if (request.metric == Metric::live) return live_profile(heap, trace, request.scope.source);
+  Profile waste = (is_of_objects ? blame_objects : assign_blame)(heap, analysis, moment.time).waste;
   waste.estimated = heap.stacks_are_estimated;
   return waste;
 }
 
 }  // namespace
+
+std::pair<EventKind, EventKind> event_kinds_of(Scope::Source source) {
+  constexpr std::pair<EventKind, EventKind> kKinds[] = {{EventKind::allocate, EventKind::release},
+                                                        {EventKind::map, EventKind::unmap},
+                                                        {EventKind::pool_allocate, EventKind::pool_release},
+                                                        {EventKind::object_allocate, EventKind::object_release}};
+  return kKinds[static_cast<size_t>(source)];
+}
+
+void for_each_block_map(const ReplayedProcess& process, Scope::Source source,
+                        FunctionRef<void(const BlockMap&)> visit) {
+  if (source == Scope::Source::heap) return visit(process.live().heap());
+  if (source == Scope::Source::mappings) return visit(process.live().mappings());
+  if (source == Scope::Source::objects) return visit(process.objects().live().heap());
+  for (const auto& pool : process.live().pools()) visit(pool.second);
+}
 
 Metric parse_metric(std::string_view name) {
   std::string names;
@@ -112,7 +136,8 @@ std::vector<SiteWeight> rank_sites(const Profile& profile, const Analysis& analy
   const Stacks& stacks = analysis.stacks();
   absl::flat_hash_map<SiteId, Tally> tallies;
   for (const StackWeight& entry : profile.stacks) {
-    const bool by_leaf = is_stack_sample(profile.metric) && entry.stack != StackId::none;
+    const bool by_leaf = is_stack_sample(profile.metric) && entry.stack != StackId::none &&
+                         !analysis.sites().location(analysis.sites().of(entry.stack)).is_python;
     const SiteId site = by_leaf ? analysis.sites().at(stacks.locations_of(stacks.frame_of(entry.stack)).front())
                                 : analysis.sites().of(entry.stack);
     Tally& tally = tallies[site];

@@ -18,13 +18,24 @@ constexpr bool is_of_moment(Metric metric) { return metric >= Metric::waste && m
 
 // Which blocks count.
 struct Scope {
-  enum class Source { heap, mappings, pools };
+  enum class Source { heap, mappings, pools, objects };
   Source source = Source::heap;
   std::optional<uint32_t> pid;
   // Only blocks allocated in between count, and `unfreed` are those of them still live at `to`.
   Moment from;
   Moment to{.position = UINT64_MAX, .time = UINT64_MAX};
+
+  // Whether its blocks come from an allocator, so that --sample thins them out and a reading finds them.
+  bool is_of_allocator() const { return source == Source::heap || source == Source::objects; }
 };
+
+// The kinds of the events that make and end such blocks.
+std::pair<EventKind, EventKind> event_kinds_of(Scope::Source source);
+// Calls `visit` with each list of such blocks.
+void for_each_block_map(const ReplayedProcess& process, Scope::Source source, FunctionRef<void(const BlockMap&)> visit);
+inline const BlockMap& blocks_of(const HeapLayout& heap, Scope::Source source) {
+  return source == Scope::Source::objects ? heap.objects.blocks : heap.blocks;
+}
 
 struct ProfileRequest {
   Metric metric = Metric::bytes;
@@ -65,7 +76,7 @@ struct SiteWeight {
   uint64_t stack_count = 0;
 };
 
-// Heaviest first. Stack samples go to their leaf, even in a library: that is where the time went.
+// Heaviest first. Stack samples without Python frames go to their leaf, even in a library: that is where the time went.
 std::vector<SiteWeight> rank_sites(const Profile& profile, const Analysis& analysis);
 
 }  // namespace mprofiler::analyzer

@@ -10,6 +10,7 @@ namespace {
 uint64_t predict_after_trim(const HeapLayout& heap, const HeapUsage& usage, const Allocator& allocator) {
   uint64_t returned = 0;
   for (const RegionUsage& part : usage.regions) {
+    if (part.region.kind == Region::Kind::pymalloc) continue;
     for (const Range pages : allocator.trimmable_pages(heap.blocks, part.region))
       returned += heap.resident.bytes_in(pages);
   }
@@ -73,7 +74,9 @@ std::vector<SiteGrowth> holdings_of(const Analysis& analysis, const HeapLayout& 
   for (const SiteWeight& site : rank_sites(blame.waste, analysis)) {
     sites[site.site] = {.site = site.site, .stack = site.stack, .waste = site.weight};
   }
-  for (const SiteWeight& site : rank_sites(live_profile(heap, analysis.trace()), analysis)) {
+  std::vector<StackWeight> live = live_profile(heap, analysis.trace()).stacks;
+  std::ranges::copy(live_profile(heap, analysis.trace(), Scope::Source::objects).stacks, std::back_inserter(live));
+  for (const SiteWeight& site : rank_sites(Profile::of(Metric::live, std::move(live)), analysis)) {
     sites[site.site] = {site.site, site.stack, site.weight, sites[site.site].waste};
   }
   std::vector<SiteGrowth> holdings;

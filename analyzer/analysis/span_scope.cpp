@@ -11,6 +11,10 @@ Scope span_scope(Analysis& analysis, Scope::Source source, std::optional<uint32_
                  const std::optional<MomentSpec>& from, const std::optional<MomentSpec>& to) {
   using Kind = MomentSpec::Kind;
   const Trace& trace = analysis.trace();
+  if (source == Scope::Source::objects && !trace.has_objects()) {
+    throw Unsupported(
+        "the trace has none of Python's objects: it is not of CPython with pymalloc, or was recorded with --no-python");
+  }
   // Without allocation events, stack samples can be of processes that the trace has no record of.
   if (pid && trace.has_blocks()) analysis.require_pid(pid);
   // A trace that was cut short does not know its end, and its results are labelled anyway.

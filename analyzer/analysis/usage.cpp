@@ -5,13 +5,10 @@ namespace mprofiler::analyzer {
 UsageObserver::UsageObserver(const Trace& trace, const Scope& scope)
     : trace_(&trace),
       scope_(scope),
-      sampled_(trace.quality().sampled && scope.source == Scope::Source::heap),
+      sampled_(trace.quality().sampled && scope.is_of_allocator()),
       slots_(trace.stacks().count()),
       last_allocated_(trace.threads().size()) {
-  constexpr std::pair<EventKind, EventKind> kKinds[] = {{EventKind::allocate, EventKind::release},
-                                                        {EventKind::map, EventKind::unmap},
-                                                        {EventKind::pool_allocate, EventKind::pool_release}};
-  std::tie(allocating_, releasing_) = kKinds[static_cast<size_t>(scope.source)];
+  std::tie(allocating_, releasing_) = event_kinds_of(scope.source);
   for (const logformat::Process& process : trace.processes()) {
     in_scope_.push_back(!scope.pid || process.pid == *scope.pid);
     const bool forked = process.origin == logformat::Process::Origin::fork;
@@ -100,11 +97,7 @@ void UsageObserver::on_process_end(const ReplayedProcess& replayed, uint64_t pos
       if (counted(replayed, block)) leave(block.stack, sampled_ ? trace_->estimated_bytes(block.size()) : block.size());
     });
   };
-  if (scope_.source == Scope::Source::heap) leave_all(replayed.live().heap());
-  if (scope_.source == Scope::Source::mappings) leave_all(replayed.live().mappings());
-  if (scope_.source == Scope::Source::pools) {
-    for (const auto& pool : replayed.live().pools()) leave_all(pool.second);
-  }
+  for_each_block_map(replayed, scope_.source, leave_all);
 }
 
 Profile UsageObserver::profile(Metric metric) const {
@@ -130,9 +123,9 @@ Profile UsageObserver::profile(Metric metric) const {
   return profile;
 }
 
-Profile live_profile(const HeapLayout& heap, const Trace& trace) {
+Profile live_profile(const HeapLayout& heap, const Trace& trace, Scope::Source source) {
   absl::flat_hash_map<StackId, uint64_t> bytes;
-  heap.blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+  blocks_of(heap, source).for_each_live(kAllAddresses, [&](const Block& block) {
     bytes[block.stack] += heap.is_whole ? block.size() : trace.estimated_bytes(block.size());
   });
   std::vector<StackWeight> weights;

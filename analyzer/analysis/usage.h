@@ -52,6 +52,6 @@ class UsageObserver : public Observer {
 };
 
 // The live heap blocks of one heap, with inherited ones.
-Profile live_profile(const HeapLayout& heap, const Trace& trace);
+Profile live_profile(const HeapLayout& heap, const Trace& trace, Scope::Source source = Scope::Source::heap);
 
 }  // namespace mprofiler::analyzer

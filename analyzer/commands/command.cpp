@@ -29,6 +29,7 @@ std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& a
   std::ranges::copy(opening.more_suppressions, std::back_inserter(options.suppressions));
   options.kept_sites = arguments.all("site-fn");
   std::ranges::copy(opening.more_kept_sites, std::back_inserter(options.kept_sites));
+  options.leaves_out_objects = opening.leaves_out_objects;
   const logformat::TraceLocation location = logformat::locate_trace(path);
   if (location.was_searched) warn("reading " + location.folder);
   auto analysis = std::make_unique<Analysis>(location, options);
@@ -84,11 +85,17 @@ void add_span_options(OptionTable& options) {
 void add_scope_options(OptionTable& options) {
   add_span_options(options);
   options.flag("mappings", "Count the program's own mmap, mremap and sbrk calls instead of heap blocks")
-      .flag("pools", "Count the blocks of pools that the program reports through mprofiler.h");
+      .flag("pools", "Count the blocks of pools that the program reports through mprofiler.h")
+      .flag("python-objects", "Count Python's small objects instead of malloc's blocks");
 }
 
 std::optional<Scope::Source> source_of(const Arguments& arguments) {
   if (arguments.has("mappings") && arguments.has("pools")) throw Error("--mappings and --pools exclude each other");
+  if (arguments.has("python-objects")) {
+    if (arguments.has("mappings") || arguments.has("pools"))
+      throw Error("--python-objects excludes --mappings and --pools");
+    return Scope::Source::objects;
+  }
   if (arguments.has("mappings")) return Scope::Source::mappings;
   return arguments.has("pools") ? std::optional(Scope::Source::pools) : std::nullopt;
 }

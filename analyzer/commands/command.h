@@ -32,6 +32,7 @@ void add_trace_options(OptionTable& options);
 struct OpenOptions {
   std::vector<std::string> more_wrappers, more_suppressions, more_kept_sites;  // besides those of the options
   bool prints_labels = false;                                                  // the command's own text has them
+  bool leaves_out_objects = false;                                             // as for Trace
 };
 // Opens the trace and, on standard error, names it if it was searched for and gives its labels and notices.
 std::unique_ptr<Analysis> open_trace(const std::string& path, const Arguments& arguments,
@@ -51,7 +52,7 @@ MomentSpec moment_of(const Arguments& arguments, const std::string& otherwise = 
 
 // --pid, --from and --to.
 void add_span_options(OptionTable& options);
-// Those, --mappings and --pools.
+// Those, --mappings, --pools and --python-objects.
 void add_scope_options(OptionTable& options);
 std::optional<Scope::Source> source_of(const Arguments& arguments);
 Scope scope_of(const Arguments& arguments, Analysis& analysis);

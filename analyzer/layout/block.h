@@ -58,12 +58,12 @@ struct Block {
 };
 static_assert(sizeof(Block) == 40);
 
-// The block that an allocate, pool_allocate or map event makes.
+// The block that an allocate, object_allocate, pool_allocate or map event makes.
 inline Block block_from(const Event& event) {
   Block block;
   block.address = event.address;
   block.usable = event.size;
-  if (event.kind == EventKind::allocate) {
+  if (event.kind == EventKind::allocate || event.kind == EventKind::object_allocate) {
     block.slack = std::min<uint64_t>(event.usable - event.size, UINT32_MAX);
     block.usable += block.slack;
     block.placement = event.placement;

@@ -5,6 +5,7 @@ namespace mprofiler::analyzer {
 Gap::Gap(const HeapLayout& heap, Range addresses) : blocks(&heap.blocks), range(addresses) {
   resident = range.empty() ? 0 : heap.resident.bytes_in(range);
   if (resident == 0) return;
+  blocks = &heap.blocks_at(range.start);
   retained = heap.resident.bytes_in(range.whole_pages());
   scan([&](const Block& block, uint64_t bytes) {
     occupied += bytes;

@@ -43,7 +43,7 @@ template <class Visit>
 void for_each_stretch(const HeapLayout& heap, const Region& region, const Visit& visit) {
   const Block* below = nullptr;
   uint64_t covered = region.range.start;
-  for_each_extent(heap.blocks, region.range, [&](const Block& block, Range extent) {
+  for_each_extent(heap.blocks_at(region.range.start), region.range, [&](const Block& block, Range extent) {
     visit(Stretch{.gap = {covered, extent.start}, .below = below, .block = &block, .extent = extent});
     below = &block;
     covered = extent.end;

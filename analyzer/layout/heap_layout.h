@@ -53,17 +53,31 @@ struct Origins {
   void serialize(auto& archive) { archive(threads, segments); }
 };
 
+// Python's small objects. They lie in regions of their own, and are not among malloc's blocks.
+struct ObjectLayout {
+  BlockMap blocks;
+  std::vector<Range> arenas;  // ascending; each can be returned only as a whole
+  uint64_t live_bytes = 0, live_blocks = 0;
+
+  // The arena that holds `address`, or an empty range.
+  Range arena_at(uint64_t address) const {
+    const auto found = std::ranges::upper_bound(arenas, address, {}, &Range::end);
+    return found != arenas.end() && found->contains(address) ? *found : Range();
+  }
+};
+
 struct HeapLayout {
   ProcessId process{};
   BlockMap blocks;                           // live ones, and freed ones where they are known
   BlockMap mappings;                         // that the program made itself
   CopyOnWrite<Origins> origins;              // of threads' stacks and System V segments
   uint64_t live_bytes = 0, live_blocks = 0;  // with inherited blocks; estimates in a sampled trace
+  ObjectLayout objects;
 
   // False if only some of the blocks are known. The members below then say nothing.
   bool is_whole = false;
   std::vector<Region> regions;  // ascending
-  RangeSet space;               // the pages of all regions but mapped blocks
+  RangeSet space;               // the pages of all regions but mapped blocks and pymalloc's
   RangeSet resident;            // of the whole process
   RangeSet assumed;             // pages of large blocks that may count as resident though nothing shows that they were
   TrimLimits trim_limits;
@@ -80,6 +94,17 @@ struct HeapLayout {
 
   // Whether the blocks come from the reading, and not from calls.
   bool is_read() const { return reading && reading->record.has_blocks_in_use; }
+
+  // The blocks or the objects, whichever the region at `address` holds.
+  const BlockMap& blocks_at(uint64_t address) const {
+    return objects.arena_at(address).empty() ? blocks : objects.blocks;
+  }
+
+  // As for_each_extent, over blocks and objects alike.
+  void for_each_block_or_object(Range range, FunctionRef<void(const Block&, Range)> visit) const;
+
+  // Sets `objects`, and adds its regions.
+  void add_objects(ObjectLayout given);
 
   // The resident pages that belong to no region.
   RangeSet resident_outside_regions() const {

@@ -3,12 +3,13 @@
 namespace mprofiler::analyzer {
 
 RegionUsage measure_region(const HeapLayout& heap, const Region& region) {
-  RegionUsage usage{region, measure_occupancy(heap.blocks, region.range)};
+  const BlockMap& blocks = heap.blocks_at(region.range.start);
+  RegionUsage usage{region, measure_occupancy(blocks, region.range)};
   Ledger& ledger = usage.ledger;
   Occupancy resident = usage.occupancy;
   // Most regions are nearly all resident, so it is cheaper to take away what is not.
   for (const Range absent : missing_from(heap.resident, region.range)) {
-    const Occupancy part = measure_occupancy(heap.blocks, absent);
+    const Occupancy part = measure_occupancy(blocks, absent);
     resident.requested = minus_or_zero(resident.requested, part.requested);
     resident.free = minus_or_zero(resident.free, part.free);
     resident.free_in_whole_pages = minus_or_zero(resident.free_in_whole_pages, part.free_in_whole_pages);
@@ -26,6 +27,15 @@ RegionUsage measure_region(const HeapLayout& heap, const Region& region) {
 }
 
 namespace {
+
+void add_object_usage(const RegionUsage& part, ObjectUsage& usage) {
+  usage.arena_bytes += part.region.range.size();
+  usage.resident += part.ledger.rss_anon;
+  usage.objects += part.occupancy.blocks;
+  usage.used += part.occupancy.used;
+  usage.waste += part.ledger.waste();
+  usage.retained += part.ledger.retained;
+}
 
 Ledger::Items itemise_other(const HeapLayout& heap) {
   Ledger::Items items;
@@ -74,10 +84,12 @@ HeapUsage measure_usage(const HeapLayout& heap) {
       ledger.*line += part.ledger.*line;
     }
     if (region.kind == Region::Kind::mapped) continue;
+    if (region.kind == Region::Kind::pymalloc) add_object_usage(part, usage.objects);
     used += part.occupancy.used;
     free += part.occupancy.free;
     largest_gaps += part.occupancy.largest_gap;
   }
+  usage.objects.arenas = heap.objects.arenas.size();
   usage.ratios = Ratios::of(used, free, largest_gaps);
 
   Ledger::Items& items = ledger.other_items = itemise_other(heap);

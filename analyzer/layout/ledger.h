@@ -41,10 +41,18 @@ struct RegionUsage {
   Ledger ledger;        // its share; `other` is 0
 };
 
+// pymalloc's share of a ledger.
+struct ObjectUsage {
+  uint64_t arenas = 0, arena_bytes = 0, resident = 0;
+  uint64_t objects = 0, used = 0;
+  uint64_t waste = 0, retained = 0;
+};
+
 struct HeapUsage {
   Ledger ledger;
   Ratios ratios;
   std::vector<RegionUsage> regions;  // ascending
+  ObjectUsage objects;
 };
 
 // The share of a region, or of some of its pages.

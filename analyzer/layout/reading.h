@@ -26,7 +26,8 @@ struct Reading {
   std::vector<Run> freed;   // the cached and deferred blocks
   uint64_t live_bytes = 0;  // the usable size of the blocks in use
   uint64_t live_blocks = 0;
-  uint64_t waste = 0;  // as in the ledger, if the reading has the blocks in use
+  uint64_t waste = 0;                      // as in the ledger, if the reading has the blocks in use
+  std::shared_ptr<const Reading> objects;  // of pymalloc, if that was read too; its waste is within the above
 
   bool is_of_core() const { return record.source == logformat::Reading::Source::core; }
   // The slab that holds `address`, or an empty range.

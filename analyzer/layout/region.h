@@ -11,6 +11,7 @@ struct Region {
     thread_heap,  // a heap of another arena
     mapped,       // blocks that have mappings of their own
     allocator,    // pages in which an allocator without such arenas has placed blocks
+    pymalloc,     // arenas of Python's small objects
   };
   Range range;  // whole pages
   Kind kind = Kind::allocator;
@@ -22,7 +23,7 @@ struct Region {
 };
 
 inline const char* name_of(Region::Kind kind) {
-  constexpr const char* kNames[] = {"brk_heap", "thread_heap", "mapped", "allocator"};
+  constexpr const char* kNames[] = {"brk_heap", "thread_heap", "mapped", "allocator", "pymalloc"};
   return kNames[static_cast<size_t>(kind)];
 }
 

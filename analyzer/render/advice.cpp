@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/render/python_output.h"
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/text.h"
 #include "logformat/support/units.h"
@@ -21,7 +22,8 @@ void note_allocator(const Snapshot& snapshot, Sentences& notes) {
                     snapshot.allocator->is_known() ? facts.name : "not glibc's"));
   }
   const Ledger& ledger = snapshot.usage.ledger;
-  const uint64_t returnable = snapshot.after_purge ? ledger.rss_anon - *snapshot.after_purge : ledger.retained;
+  const uint64_t returnable = snapshot.after_purge ? ledger.rss_anon - *snapshot.after_purge
+                                                   : ledger.retained - snapshot.usage.objects.retained;
   if (!snapshot.allocator->is_known() || returnable < kMiB) return;
   notes.push_back(fmt::format("To have {} return retained pages sooner, {}call {}.", facts.name,
                               facts.purge_setting.empty() ? "" : "set " + facts.purge_setting + ", or ",
@@ -42,9 +44,10 @@ void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_i
                                     : fmt::format("Waste never exceeds {}.", waste));
   }
   if (ledger.overhead >= kNotable && ledger.overhead >= ledger.rss_anon / 5) {
+    const uint64_t blocks = snapshot.live_blocks + snapshot.usage.objects.objects;
     says.push_back(fmt::format("Headers and rounding take {}: the {} live blocks average only {}.",
-                               format_size(ledger.overhead), format_count(snapshot.live_blocks),
-                               format_size(snapshot.live_bytes / std::max<uint64_t>(snapshot.live_blocks, 1))));
+                               format_size(ledger.overhead), format_count(blocks),
+                               format_size((ledger.live + ledger.untouched) / std::max<uint64_t>(blocks, 1))));
   }
   if (ledger.untouched >= kNotable && ledger.untouched >= ledger.live) {
     says.push_back(fmt::format("{} of live blocks were never written, and cost no memory until they are.",
@@ -80,6 +83,7 @@ std::string trim_sentence(const Snapshot& snapshot) {
 Sentences notes_on(const Snapshot& snapshot) {
   Sentences notes;
   note_allocator(snapshot, notes);
+  if (snapshot.usage.objects.arenas != 0) notes.push_back(pymalloc_text(snapshot));
   if (snapshot.is_read) std::ranges::copy(notes_on_reading(snapshot), std::back_inserter(notes));
   if (snapshot.displaced_blocks != 0) {
     notes.push_back(

@@ -14,7 +14,10 @@ const std::string* label_of(const Event& event, const Trace& trace) {
   return in_pool ? &trace.labels()[event.usable] : nullptr;
 }
 
-bool is_extra(EventKind kind) { return kind == EventKind::extra_allocate || kind == EventKind::extra_release; }
+// Its call alone would make it look like one that counts among malloc's.
+bool is_counted_apart(EventKind kind) {
+  return kind == EventKind::extra_allocate || kind == EventKind::extra_release || is_of_object(kind);
+}
 
 void add_location(Json& json, const Location& location) {
   json["function"] = location.function;
@@ -24,13 +27,29 @@ void add_location(Json& json, const Location& location) {
 
 }  // namespace
 
-bool has_address(EventKind kind) { return kind <= EventKind::pool_release || is_extra(kind); }
+bool has_address(EventKind kind) { return kind <= EventKind::pool_release || is_counted_apart(kind); }
 
 const char* name_of(EventKind kind) {
-  constexpr const char* kOfTarget[] = {"allocate",  "release",       "failed_realloc", "brk",           "map",
-                                       "unmap",     "pool_allocate", "pool_release",   "thread_start",  "thread_end",
-                                       "trim",      "mallopt",       "extra_allocate", "extra_release", "thread_create",
-                                       "shm_attach"};
+  constexpr const char* kOfTarget[] = {"allocate",
+                                       "release",
+                                       "failed_realloc",
+                                       "brk",
+                                       "map",
+                                       "unmap",
+                                       "pool_allocate",
+                                       "pool_release",
+                                       "thread_start",
+                                       "thread_end",
+                                       "trim",
+                                       "mallopt",
+                                       "extra_allocate",
+                                       "extra_release",
+                                       "thread_create",
+                                       "shm_attach",
+                                       "object_allocate",
+                                       "object_release",
+                                       "extra_object_allocate",
+                                       "extra_object_release"};
   constexpr const char* kOfTracer[] = {"process_start", "process_end", "residency", "mark"};
   if (kind == kRecordingEnd) return "recording_end";
   const auto number = static_cast<size_t>(kind);
@@ -47,10 +66,12 @@ const char* name_of(Call call) {
 
 Event with_released_block(const Step& step) {
   Event event = step.process.trace().as_shown(step.event, step.index);
-  const bool frees_heap_block = event.kind == EventKind::release || event.kind == EventKind::extra_release;
+  const EventKind kind = as_block_kind(event.kind);
+  const StackClues& clues = is_of_object(event.kind) ? step.process.objects().clues() : step.process.clues();
+  const bool frees_heap_block = kind == EventKind::release || kind == EventKind::extra_release;
   const bool frees_block = frees_heap_block || event.kind == EventKind::pool_release;
   // Extra samples are kept out of `released`, which all totals count.
-  const Block* block = step.released.empty() ? step.process.clues().freed_by(step.index) : &step.released.front();
+  const Block* block = step.released.empty() ? clues.freed_by(step.index) : &step.released.front();
   if (block == nullptr || (!frees_block && event.kind != EventKind::unmap)) return event;
   event.stack = block->stack;
   if (frees_block) event.size = block->size();
@@ -62,7 +83,7 @@ std::string event_line(uint64_t index, const Event& event, const Analysis& analy
   const Trace& trace = analysis.trace();
   std::string what = event.call == Call::none ? name_of(event.kind) : name_of(event.call);
   if (event.call == Call::realloc && event.kind == EventKind::release) what = "realloc frees";
-  if (is_extra(event.kind)) what = name_of(event.kind);
+  if (is_counted_apart(event.kind)) what = name_of(event.kind);
   std::string size, detail;
   if (event.kind == EventKind::brk) {
     size = fmt::format("{:+}", static_cast<int64_t>(event.address - event.size));
@@ -103,7 +124,7 @@ void fill_event_json(Json& json, uint64_t index, const Event& event, const Analy
     json["parameter"] = static_cast<int64_t>(event.address);
     json["value"] = static_cast<int64_t>(event.size);
   }
-  if (event.kind <= EventKind::release || is_extra(event.kind)) json["usable"] = event.usable;
+  if (event.kind <= EventKind::release || is_counted_apart(event.kind)) json["usable"] = event.usable;
   if (const std::string* label = label_of(event, trace)) json["name"] = *label;
   if (event.stack == StackId::none) return;
 

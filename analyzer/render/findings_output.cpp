@@ -6,6 +6,7 @@
 
 #include "analyzer/render/json.h"
 #include "analyzer/render/memory_output.h"
+#include "analyzer/render/python_output.h"
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/remedies.h"
 #include "analyzer/render/table.h"
@@ -17,6 +18,8 @@ namespace {
 
 void add_details(Json& json, const Finding& finding) {
   json["processes"] = finding.processes;
+  if (finding.is_of_objects) json["types"] = finding.types;
+  if (!finding.types.empty()) json["type"] = finding.types.front();
   if (finding.cause == Cause::live_data) json["growth"] = finding.growth ? Json(finding.growth->bytes) : Json();
   if (finding.cause == Cause::not_purged) {
     constexpr const char* kWhen[] = {"unknown", "never", "with_later_calls", "after_delay", "never"};
@@ -56,8 +59,9 @@ std::string evidence_text(const Finding& finding, const Snapshot* snapshot, cons
 // To follow a count of blocks.
 std::string holder_text(const Finding& holding, const Sites& sites) {
   const uint64_t size = sites.location(holding.site).size_class;
-  if (size == 0) return "from " + sites.describe(holding.site);
+  if (size == 0) return "from " + sites.describe(holding.site) + types_text(holding, sites.location(holding.site));
   if (sites.location(holding.site).has_symbol) return "of " + sites.describe(holding.site);
+  if (holding.is_of_objects) return fmt::format("of {} B, type {}", size, sites.location(holding.site).python_type);
   if (size <= logformat::kLargestExactClass) return fmt::format("of {} B", format_count(size));
   return fmt::format("of {}{}", holding.live_blocks > 1 ? "about " : "",
                      format_size(holding.live_bytes / holding.live_blocks));
@@ -69,7 +73,8 @@ std::string title_of(const Finding& finding, const Analysis& analysis) {
   const Location& site = analysis.sites().location(finding.site);
   const bool has_path =
       !site.is_stand_in && (finding.cause == Cause::file_pages || finding.cause == Cause::shared_memory);
-  return describe(site) + (has_path && !finding.name.starts_with("/dev/zero") ? ", of " + finding.name : "") +
+  return describe(site) + types_text(finding, site) +
+         (has_path && !finding.name.starts_with("/dev/zero") ? ", of " + finding.name : "") +
          (finding.processes > 1 ? ", in " + counted(finding.processes, "process") : "");
 }
 

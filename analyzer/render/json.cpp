@@ -2,6 +2,7 @@
 
 #include "analyzer/render/advice.h"
 #include "analyzer/render/findings_output.h"
+#include "analyzer/render/python_output.h"
 #include "analyzer/render/reading_output.h"
 
 namespace mprofiler::analyzer {
@@ -91,6 +92,7 @@ Json json_of(const Location& location) {
       {"function", location.function}, {"file", location.file}, {"line", location.line}, {"module", location.module}};
   if (location.size_class != 0) json["size"] = location.size_class;
   if (location.size_class != 0 && location.has_symbol) json["type"] = location.function;
+  if (!location.python_type.empty()) json["type"] = location.python_type;
   return json;
 }
 
@@ -148,6 +150,7 @@ Json json_of(const Snapshot& snapshot, const Analysis& analysis, size_t top) {
   json.update({{"moment", with_members(json_of(snapshot.moment, trace), {{"name", snapshot.moment_name}})},
                {"allocator", trace.process(snapshot.moment.process).allocator},
                {"ledger", json_of(snapshot.usage.ledger)},
+               {"pymalloc", pymalloc_json(snapshot)},
                {"blame", array_of(snapshot.blame.findings, top,
                                   [&](const Finding& one) { return json_of(one, &snapshot, analysis); })},
                {"stacks_estimated", snapshot.stacks_are_estimated},

@@ -90,6 +90,9 @@ std::string step_for(const Finding& finding, bool is_named, const Analysis& anal
     return analysis.trace().quality().inspected ? "record it with `mprofiler --sample 512K -p PID` to find the lines"
                                                 : "see the causes below";
   }
+  if (finding.is_of_objects && finding.cause == Cause::pins_pages) {
+    return fmt::format("make the lasting objects of {} apart from the short-lived ones{}", site, saving);
+  }
   switch (finding.cause) {
     case Cause::live_data:
       return fmt::format("see whether {} needs its {}", site, format_size(finding.bytes));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/analysis/summary.h"
+#include "analyzer/render/python_output.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/units.h"
 
@@ -197,7 +198,7 @@ std::string remedy_for_runtime(const std::string& runtime) {
        "VM.native_memory; -Xmx limits its objects"},
       {"Go", "take a heap profile with runtime/pprof or go tool pprof; GOMEMLIMIT limits it"},
       {"Ruby", "use GC.stat or ObjectSpace.dump_all"},
-      {"Python", "use tracemalloc, or record with PYTHONMALLOC=malloc"}};
+      {"Python", "record without --no-python, PYTHONMALLOC and -X dev, or use tracemalloc"}};
   const auto* step = std::ranges::find(kNextSteps, runtime, [](const auto& entry) { return entry.first; });
   return fmt::format("This is the {} runtime's own heap, which malloc does not manage. To see what is in it, {}.",
                      runtime, step->second);
@@ -258,6 +259,7 @@ std::string remedy_for_file_pages(const Finding& finding, const Location& site) 
 }  // namespace
 
 std::string remedy_for(const Finding& finding, const Location& site) {
+  if (std::string remedy = python_remedy(finding, site); !remedy.empty()) return remedy;
   // `blame` keeps its four causes, but its remedy can know better.
   if (finding.variety == Variety::unfit_holes || finding.variety == Variety::padding)
     return remedy_for_alignment(finding);

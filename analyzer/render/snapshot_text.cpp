@@ -30,6 +30,7 @@ std::string other_items_text(const Ledger::Items& items) {
 }
 
 std::string region_name(const Region& region) {
+  if (region.kind == Region::Kind::pymalloc) return "pymalloc";
   if (region.kind == Region::Kind::thread_heap || region.arena != 0) return fmt::format("arena {}", region.arena);
   return region.kind == Region::Kind::brk_heap ? "brk heap" : region.kind == Region::Kind::mapped ? "mapped" : "heap";
 }

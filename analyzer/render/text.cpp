@@ -10,6 +10,7 @@
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/table.h"
 #include "analyzer/trace/names.h"
+#include "analyzer/trace/python_sites.h"
 #include "logformat/log/wait_records.h"
 #include "logformat/support/text.h"
 #include "logformat/support/units.h"
@@ -171,7 +172,7 @@ std::string describe(const logformat::Process& process) {
 
 std::string stack_text(StackId stack, const Analysis& analysis, size_t indent, size_t most, Stacks::Leaf leaf) {
   if (most == 0) return "";
-  const std::vector<LocationId> ids = analysis.stacks().expand(stack, leaf);
+  const std::vector<LocationId> ids = without_interpreter(analysis.stacks().expand(stack, leaf), analysis.stacks());
   const size_t first = leaf == Stacks::Leaf::as_recorded ? 0 : frames_to_skip(stack, ids, most, analysis.sites());
   const size_t end = first + std::min(ids.size() - first, most);
   const std::string margin(indent, ' ');

@@ -21,11 +21,12 @@ std::string list_some(const std::set<std::string>& names) {
 }  // namespace
 
 Analysis::Analysis(logformat::TraceLocation location, const AnalysisOptions& options)
-    : trace_(std::move(location), options.suppressions),
+    : trace_(std::move(location), options.suppressions, options.leaves_out_objects),
       sites_(trace_, options.wrappers, options.kept_sites),
       options_(options) {
   // A trace that is still being written would outgrow its cache at once.
   options_.use_cache &= trace_.event_count() >= options.checkpoint_spacing && trace_.end().has_value();
+  options_.use_cache &= !trace_.leaves_out_objects();
   if (options_.use_cache) cache_ = Cache::open(trace_);
   if (cache_) overview_ = cache_->overview();
 }

@@ -18,6 +18,7 @@ struct AnalysisOptions {
   uint64_t checkpoint_spacing = 3'000'000;  // in events; a smaller trace gets no cache
   std::vector<std::string> suppressions;    // the patterns of --suppressions
   std::vector<std::string> kept_sites;      // --site-fn
+  bool leaves_out_objects = false;          // as for Trace
 };
 
 class Analysis {

@@ -53,13 +53,17 @@ void OverviewObserver::on_event(const Step& step) {
   }
 
   running.course.on_event(step);
+  if (kind == EventKind::object_allocate && replayed.objects().live().totals().bytes > process.most_object_bytes) {
+    process.most_object_bytes = replayed.objects().live().totals().bytes;
+    process.object_peak = now;
+  }
   if (!comes_from_target(kind)) note_sample(step, now);
   // The release that shrinks the heap comes before its brk event, but the state between the two never lasted.
   if (kind == EventKind::brk && step.event.address < step.event.size && running.worst_at + 1 == replayed.own_events()) {
     process.worst = running.worst_before.moment;
     process.worst_waste = running.worst_before.waste;
   }
-  const uint64_t waste = replayed.pages().waste();
+  const uint64_t waste = replayed.waste();
   // Without a model of how the allocator returns memory, waste is known only at samples.
   if (waste > process.worst_waste && replayed.allocator().facts.is_modelled && !is_within_realloc(step.event)) {
     running.worst_before = {process.worst, process.worst_waste};
@@ -83,7 +87,7 @@ void OverviewObserver::note_sample(const Step& step, const Moment& now) {
 
   if (!step.process.has_layout() && step.process.reading() != nullptr) note_reading(step, now);
   if (!step.process.at_sample()) return;
-  const uint64_t waste = step.process.pages().waste();
+  const uint64_t waste = step.process.waste();
   if (waste >= running.worst_sample.waste) running.worst_sample = {now, waste};
   if (event.kind == EventKind::mark && waste >= running.worst_mark.waste) running.worst_mark = {now, waste};
 }

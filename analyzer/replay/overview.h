@@ -32,7 +32,9 @@ struct ProcessOverview {
   uint64_t largest_heap = 0;  // live bytes at `peak`
   uint64_t worst_waste = 0;   // 0 without a layout
   uint64_t worst_mark_waste = 0;
-  uint64_t peak_rss_anon = 0;  // the largest sample
+  uint64_t peak_rss_anon = 0;      // the largest sample
+  uint64_t most_object_bytes = 0;  // live in Python's objects
+  Moment object_peak;              // the first with that many, unless it is 0
 };
 
 // A moment at which a reading gives the layout of a process that Trace::is_read.

@@ -70,11 +70,22 @@ HeapLayout layout_of_reading(const Trace& trace, ProcessId process, const std::s
   for (const Region& region : layout.regions) {
     if (region.kind != Region::Kind::mapped) layout.space.add(region.range);
   }
-  allocator_named(trace.process(process).allocator).complete_reading(layout);
+  const bool is_of_objects = reading->record.allocator == pymalloc_allocator().facts.name;
+  (is_of_objects ? pymalloc_allocator() : allocator_named(trace.process(process).allocator)).complete_reading(layout);
   name_recorded_blocks(known.heap(), layout);
   name_recorded_blocks(clues.extras(), layout);
   if (trace.quality().sampled) estimate_stacks(layout.blocks, clues, trace);
   place_freed_blocks(clues.freed(), layout);
+  return layout;
+}
+
+ObjectLayout objects_of_reading(const Trace& trace, ProcessId process, const std::shared_ptr<const Reading>& objects,
+                                const ObjectHeap& known) {
+  const HeapLayout heap = layout_of_reading(trace, process, objects, known.live(), known.clues());
+  ObjectLayout layout{.blocks = heap.blocks, .live_bytes = heap.live_bytes, .live_blocks = heap.live_blocks};
+  // What could not be read is in no region.
+  for (const Range arena : objects->slabs)
+    heap.space.for_each(arena, [&](Range part) { layout.arenas.push_back(part); });
   return layout;
 }
 

@@ -2,7 +2,7 @@
 
 #include "analyzer/layout/heap_layout.h"
 #include "analyzer/replay/live_blocks.h"
-#include "analyzer/replay/stack_clues.h"
+#include "analyzer/replay/object_heap.h"
 
 namespace mprofiler::analyzer {
 
@@ -10,5 +10,9 @@ namespace mprofiler::analyzer {
 // the trace knows, `known` and those of `clues`, lend it their stacks. The others have Call::none.
 HeapLayout layout_of_reading(const Trace& trace, ProcessId process, const std::shared_ptr<const Reading>& reading,
                              const LiveBlocks& known, const StackClues& clues);
+
+// The same for Python's objects.
+ObjectLayout objects_of_reading(const Trace& trace, ProcessId process, const std::shared_ptr<const Reading>& objects,
+                                const ObjectHeap& known);
 
 }  // namespace mprofiler::analyzer

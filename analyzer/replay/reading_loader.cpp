@@ -41,8 +41,9 @@ void for_each_entry(const Trace& trace, const logformat::Reading& record, const 
   }
 }
 
+template <class Record>
 logformat::Reading load_record(const Trace& trace, uint32_t index) {
-  logformat::Reading record = logformat::RecordCursor<logformat::Reading>(trace.log()).at(index);
+  logformat::Reading record = logformat::RecordCursor<Record>(trace.log()).at(index);
   for (BlockKind& kind : record.kinds) {
     if (kind.usable == 0 || kind.stride < kind.usable || kind.stride > kAddressEnd ||
         kind.placement > Placement::mapped || !trace.stacks().contains(kind.stack)) {
@@ -68,10 +69,8 @@ Region region_of(Range pages, logformat::RegionTraits traits) {
           .has_top = traits.has_top};
 }
 
-}  // namespace
-
-Reading load_reading(const Trace& trace, uint32_t index, std::shared_ptr<const PageSample> sample) {
-  Reading reading{.record = load_record(trace, index), .sample = std::move(sample)};
+Reading load_lists(const Trace& trace, logformat::Reading record, std::shared_ptr<const PageSample> sample) {
+  Reading reading{.record = std::move(record), .sample = std::move(sample)};
   uint64_t resident_space = 0, resident_used = 0, all_blocks = 0;
   ResidentBytes resident(reading.sample->resident);
   const auto add_run = [&](Range range, const Reading::Run& run) {
@@ -102,6 +101,19 @@ Reading load_reading(const Trace& trace, uint32_t index, std::shared_ptr<const P
     if (region.kind != Region::Kind::mapped) resident_space += resident.in(range);
   });
   reading.waste = minus_or_zero(resident_space, resident_used);
+  return reading;
+}
+
+}  // namespace
+
+Reading load_reading(const Trace& trace, uint32_t index, std::shared_ptr<const PageSample> sample) {
+  Reading reading = load_lists(trace, load_record<logformat::Reading>(trace, index), std::move(sample));
+  if (const auto objects = trace.object_reading_with(reading.record.sample)) {
+    reading.objects = std::make_shared<Reading>(
+        load_lists(trace, load_record<logformat::ObjectReading>(trace, *objects), reading.sample));
+    reading.waste += reading.objects->waste;
+    reading.objects->unread.for_each(kAllAddresses, [&](Range run) { reading.unread.add(run); });
+  }
   return reading;
 }
 

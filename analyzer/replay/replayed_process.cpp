@@ -16,6 +16,8 @@ ReplayedProcess::ReplayedProcess(const Trace& trace, ProcessId id)
       forked_(trace.process(id).origin == logformat::Process::Origin::fork),
       program_break_(trace.process(id).initial_break),
       live_(trace),
+      objects_(trace, has_layout_),
+      follows_objects_(!trace.leaves_out_objects()),
       model_(allocator_->new_model(trace.process(id))),
       samples_(trace, id) {}
 
@@ -30,13 +32,18 @@ ReplayedProcess ReplayedProcess::fork(ProcessId child) const {
   process.reallocating_ = {};
   process.live_.on_fork();
   process.clues_.on_fork();
+  process.objects_.on_fork();
   process.model_->on_fork();
   process.samples_.on_fork(child);
   return process;
 }
 
 HeapLayout ReplayedProcess::layout() const {
-  if (!has_layout_ && reading() != nullptr) return layout_of_reading(*trace_, id_, reading_, live_, clues_);
+  if (!has_layout_ && reading() != nullptr) {
+    HeapLayout layout = layout_of_reading(*trace_, id_, reading_, live_, clues_);
+    if (reading_->objects) layout.add_objects(objects_of_reading(*trace_, id_, reading_->objects, objects_));
+    return layout;
+  }
   HeapLayout layout{.process = id_,
                     .blocks = live_.heap(),
                     .mappings = live_.mappings(),
@@ -57,6 +64,7 @@ HeapLayout ReplayedProcess::layout() const {
     for (const Range part : missing_from(pages_.space(), run)) layout.regions.push_back({part, Region::Kind::mapped});
   });
   std::ranges::sort(layout.regions, {}, [](const Region& region) { return region.range.start; });
+  layout.add_objects(objects_.layout());
   return layout;
 }
 
@@ -115,7 +123,8 @@ void ReplayedProcess::apply(const Event& event, uint64_t index, SampleStore& sto
   growth_.tick(index, pages_.space().bytes());
   if (event.kind == EventKind::allocate) return allocate(event, index, released);
   if (event.kind == EventKind::release) return release(event, index, released);
-  apply_rare(event, index, store, released);
+  if (!is_of_object(event.kind)) return apply_rare(event, index, store, released);
+  if (follows_objects_) objects_.apply(event, index, {live_, pages_}, released);
 }
 
 void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released) {
@@ -126,6 +135,7 @@ void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore
   if (kind == EventKind::map || kind == EventKind::unmap) {
     const Range pages = live_.change_mappings(event, released).whole_pages();
     if (!has_layout_) return;
+    objects_.on_unmap(pages, pages_);
     give_back(pages);
     if (kind == EventKind::map && samples_.next() != nullptr) pages_.touch_as_in(*samples_.next(), pages, live_.heap());
     return;
@@ -208,6 +218,7 @@ void ReplayedProcess::adopt_sample(uint32_t index, SampleStore& store) {
   pages_.adopt(*believed, live_.heap());
   pages_.set_ceiling(samples_.peak_limits().most);
   model_->on_sample(*believed, modelled());
+  objects_.on_sample(pages_);
   adopt_reading(index, store);
 }
 
@@ -223,7 +234,10 @@ void ReplayedProcess::adopt_reading(uint32_t sample, SampleStore& store) {
   if (!has_layout_ && !reading->record.has_blocks_in_use) return;
   read_at_ = own_events_;
   reading_ = std::move(reading);
-  if (has_unrecorded_past(*trace_, id_)) clues_.on_late_reading(*reading_);
+  if (has_unrecorded_past(*trace_, id_)) {
+    clues_.on_late_reading(*reading_);
+    if (reading_->objects) objects_.on_late_reading(*reading_->objects);
+  }
   // The blocks of an allocator whose calls are not recorded would all count as free.
   if (has_layout_ && reading_->record.allocator == trace_->process(id_).allocator) {
     model_->on_reading(*reading_, *trace_, modelled());

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analyzer/allocators/interface/allocator.h"
+#include "analyzer/replay/object_heap.h"
 #include "analyzer/replay/sample_correction.h"
 #include "analyzer/replay/stack_clues.h"
 
@@ -27,6 +28,7 @@ class ReplayedProcess {
   const Allocator& allocator() const { return *allocator_; }
   const LiveBlocks& live() const { return live_; }
   const StackClues& clues() const { return clues_; }
+  const ObjectHeap& objects() const { return objects_; }
   bool inherited(const Block& block) const { return forked_ && trace_->process_of(block.thread) != id_; }
   uint64_t program_break() const { return program_break_; }
   // How many of its events came from the target.
@@ -38,6 +40,9 @@ class ReplayedProcess {
   // False if Trace::why_no_replay gives a reason. The next two then say nothing.
   bool has_layout() const { return has_layout_; }
   const ResidencyEstimate& pages() const { return pages_; }
+  // Of malloc's heap and of Python's.
+  uint64_t live_bytes() const { return live_.totals().bytes + objects_.live().totals().bytes; }
+  uint64_t waste() const { return pages_.waste() + objects_.waste(); }
   // Whether the high-water mark rules out that the block just allocated was written in full.
   bool outgrows_peak(Range block) const { return !block.within(beyond_peak_).empty(); }
   // Whether the process has made no call since its last residency sample.
@@ -48,7 +53,7 @@ class ReplayedProcess {
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
   void serialize(auto& archive) {
     archive(program_break_, own_events_, sampled_at_, read_at_, read_with_, live_, clues_, pages_, samples_, growth_,
-            reallocating_, assumed_);
+            reallocating_, assumed_, objects_);
     model_->serialize(archive);
   }
   void reload_samples(SampleStore& store);
@@ -85,6 +90,8 @@ class ReplayedProcess {
   std::shared_ptr<const Reading> reading_;
   LiveBlocks live_;
   StackClues clues_;  // only without a layout
+  ObjectHeap objects_;
+  bool follows_objects_;
   ResidencyEstimate pages_;
   OwnedModel model_;
   SampleCorrection samples_;

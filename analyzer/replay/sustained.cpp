@@ -155,8 +155,8 @@ void CourseRecorder::note_with_samples(const Step& step) {
     const SampleInfo& sample = replayed.trace().samples()[event.size];
     states.push_back(current_ = {.moment = now,
                                  .rss_anon = sample.rss_anon,
-                                 .live_bytes = replayed.live().totals().bytes,
-                                 .waste = reading != nullptr ? reading->waste : replayed.pages().waste(),
+                                 .live_bytes = replayed.live_bytes(),
+                                 .waste = reading != nullptr ? reading->waste : replayed.waste(),
                                  .kind = reading != nullptr || (replayed.has_layout() && replayed.is_measured())
                                              ? Kind::measured
                                              : Kind::sample,

@@ -33,7 +33,7 @@ class CourseRecorder {
   void on_event(const Step& step) {
     const Event& event = step.event;
     if (!comes_from_target(event.kind) || !step.process.has_layout()) return note_with_samples(step);
-    note_call(step, step.process.pages().resident().bytes(), step.process.pages().waste());
+    note_call(step, step.process.pages().resident().bytes(), step.process.waste());
   }
   Course finish(const ReplayedProcess& replayed, const Moment& exit);
 
@@ -42,8 +42,8 @@ class CourseRecorder {
     const Event& event = step.event;
     if (event.time >= next_time_ || current_.live_bytes - kept_live_ + live_step_ > 2 * live_step_) keep_estimate();
     if (is_within_realloc(event)) return;
-    current_ = {{step.process.id(), step.index + 1, event.time}, rss_anon, step.process.live().totals().bytes, waste};
-    if (event.kind == EventKind::allocate) course_.last_allocation = current_;
+    current_ = {{step.process.id(), step.index + 1, event.time}, rss_anon, step.process.live_bytes(), waste};
+    if (as_block_kind(event.kind) == EventKind::allocate) course_.last_allocation = current_;
   }
   void note_with_samples(const Step& step);
   void keep_estimate();

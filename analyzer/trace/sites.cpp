@@ -6,7 +6,9 @@
 
 #include <algorithm>
 
+#include "analyzer/trace/go_sites.h"
 #include "analyzer/trace/names.h"
+#include "analyzer/trace/python_sites.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -18,7 +20,8 @@ struct SiteCandidate {
 
 SiteRank rank_location(const Location& location, const std::vector<std::string>& wrappers) {
   if (location.size_class != 0 || location.is_stand_in) return SiteRank::program;
-  if (location.in_allocator || (!location.has_symbol && location.module.empty())) return SiteRank::none;
+  if (location.in_allocator || location.is_python || (!location.has_symbol && location.module.empty()))
+    return SiteRank::none;
   const bool is_wrapper = std::ranges::any_of(
       wrappers, [&](const std::string& pattern) { return function_matches(pattern, location.function); });
   return is_wrapper || is_standard_library(location.function, location.file, location.module) ? SiteRank::library
@@ -37,6 +40,8 @@ bool path_matches(const std::string& pattern, const std::string& path) {
 Sites::Sites(const Trace& trace, const std::vector<std::string>& wrappers, const std::vector<std::string>& kept)
     : stacks_(&trace.stacks()), by_stack_(trace.stacks().count()) {
   const Stacks& stacks = trace.stacks();
+  runtime_lines_ = find_python_sites(stacks, wrappers);
+  add_go_sites(stacks, runtime_lines_);
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, uint32_t, std::string_view>, SiteId> lines;
   for (uint32_t id = 0; id < stacks.location_count(); ++id) {
     const Location& place = stacks.location(LocationId{id});

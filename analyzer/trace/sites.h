@@ -25,7 +25,14 @@ class Sites {
   // Sees through these as well, so that two traces of one program have the same sites.
   void add_wrappers(const std::set<std::string>& functions);
 
-  SiteId of(StackId stack) const { return by_stack_[index_of(stack)]; }
+  SiteId of(StackId stack) const {
+    return has_runtime_site(stack) ? at(runtime_lines_[index_of(stack)]) : native_of(stack);
+  }
+  // The site that it would have without its frames of Python or Go.
+  SiteId native_of(StackId stack) const { return by_stack_[index_of(stack)]; }
+  bool has_runtime_site(StackId stack) const {
+    return !runtime_lines_.empty() && runtime_lines_[index_of(stack)] != LocationId::unknown;
+  }
   // The site that a location would be.
   SiteId at(LocationId location) const { return by_location_[index_of(location)]; }
   const Location& location(SiteId site) const { return stacks_->location(LocationId{index_of(site)}); }
@@ -41,6 +48,7 @@ class Sites {
   std::vector<SiteRank> ranks_;  // by location
   std::set<std::string> found_wrappers_;
   std::vector<SiteId> by_stack_, by_location_;
+  std::vector<LocationId> runtime_lines_;  // by stack: the site among its frames of Python or Go, if any
 };
 
 std::string describe(const Location& location);

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "analyzer/trace/names.h"
+#include "analyzer/trace/object_types.h"
 #include "logformat/log/heap_records.h"
 #include "logformat/log/service_records.h"
 #include "logformat/support/text.h"
@@ -27,6 +28,15 @@ std::string name_of_size_class(uint64_t size) {
   if (size <= logformat::kLargestExactClass) return fmt::format("blocks of {} B", format_count(size));
   return fmt::format("blocks of {} to {} KiB", format_count(logformat::size_class_below(size) / kKiB),
                      format_count(size / kKiB));
+}
+
+// The location's function is the name of the type so far.
+void name_object_class(uint64_t size, Location& location) {
+  location.size_class = size;
+  location.python_type = location.has_symbol ? location.function : kBufferType;
+  location.function =
+      fmt::format("{} of {} B", location.has_symbol ? location.function + " objects" : "Python's buffers", size);
+  location.has_symbol = false;
 }
 
 std::string name_without_symbol(const Frame& frame, std::string_view module) {
@@ -119,13 +129,16 @@ void Stacks::name_frames(const logformat::LogReader& log, std::span<const logfor
                       .has_symbol = !source.function.empty(),
                       .in_kernel = frame.type == Frame::Type::kernel};
     if (frame.type == Frame::Type::size_class) location.size_class = frame.address;
+    location.is_python = frame.type == Frame::Type::python;
+    if (frame.type == Frame::Type::object_class) name_object_class(frame.address, location);
     if (frame.type == Frame::Type::arena) location.arena = frame.address;
-    if (!location.has_symbol) location.function = name_without_symbol(frame, module);
+    if (!location.has_symbol && location.python_type.empty()) location.function = name_without_symbol(frame, module);
     const auto [entry, added] =
         known.try_emplace({location.function, location.file, location.line, location.column, module},
                           static_cast<LocationId>(locations_.size()));
     if (added) {
-      location.in_allocator = is_allocator_library[module] || is_allocator_function(location.function);
+      location.in_allocator =
+          is_allocator_library[module] || (!location.is_python && is_allocator_function(location.function));
       locations_.push_back(std::move(location));
     }
     return entry->second;

@@ -25,8 +25,10 @@ struct Location {
   bool has_symbol = false;    // `function` is a real name
   bool in_allocator = false;  // malloc, operator new, or anything in an allocator's own library
   bool in_kernel = false;
+  bool is_python = false;
   // These stand in for the unknown stacks of blocks that a reading found.
   uint64_t size_class = 0;
+  std::string python_type;  // if those are Python's objects
   std::optional<uint32_t> arena;
   bool is_stand_in = false;  // for memory that no recorded call made: "[libc.so.6]", "[stacks]"
 

@@ -52,19 +52,35 @@ std::vector<Process> load_processes(const logformat::LogReader& log) {
   return processes;
 }
 
+struct ObjectReadingInfo : ReadingInfo {
+  static constexpr uint16_t kKind = logformat::ObjectReading::kKind;
+};
+
+// No part serves two readings of one kind, or a small file could cost any time.
+void claim_parts(const ReadingInfo& reading, const logformat::LogReader& log, uint64_t& parts_used) {
+  const bool reuses_parts = reading.part_count != 0 && reading.first_part < parts_used;
+  parts_used = std::max(parts_used, uint64_t{reading.first_part} + reading.part_count);
+  if (reuses_parts || parts_used > log.count(logformat::ReadingPart::kKind)) {
+    throw logformat::FormatError("a reading names unknown parts");
+  }
+}
+
 }  // namespace
 
-Trace::Trace(logformat::TraceLocation location, const std::vector<std::string>& suppressions)
+Trace::Trace(logformat::TraceLocation location, const std::vector<std::string>& suppressions, bool leaves_out_objects)
     : location_(std::move(location)),
       log_(location_.log_path),
       start_(load_start(log_, location_.log_path)),
       processes_(load_processes(log_)),
       stacks_(log_, processes_),
+      types_(log_, stacks_),
+      leaves_out_objects_(leaves_out_objects),
       suppressed_(suppressed_stacks(stacks_, suppressions)) {
   load_threads();
   load_names();
   load_samples();
   load_readings();
+  if (!leaves_out_objects) load_object_readings();
   find_end();
   judge_quality();
 }
@@ -113,12 +129,7 @@ void Trace::load_readings() {
   uint32_t index = 0;
   uint64_t parts_used = 0;
   log_.for_each<ReadingInfo>([&](const ReadingInfo& reading) {
-    // No part serves two readings, or a small file could cost any time.
-    const bool reuses_parts = reading.part_count != 0 && reading.first_part < parts_used;
-    parts_used = std::max(parts_used, uint64_t{reading.first_part} + reading.part_count);
-    if (reuses_parts || parts_used > log_.count(logformat::ReadingPart::kKind)) {
-      throw logformat::FormatError("a reading names unknown parts");
-    }
+    claim_parts(reading, log_, parts_used);
     ++index;
     // A trace can be cut between a reading and its sample.
     if (reading.sample >= samples_.size()) return;
@@ -132,6 +143,20 @@ void Trace::load_readings() {
 std::optional<uint32_t> Trace::reading_with(uint32_t sample) const {
   const auto found = readings_by_sample_.find(sample);
   return found != readings_by_sample_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+void Trace::load_object_readings() {
+  uint32_t index = 0;
+  uint64_t parts_used = 0;
+  log_.for_each<ObjectReadingInfo>([&](const ObjectReadingInfo& reading) {
+    claim_parts(reading, log_, parts_used);
+    object_readings_by_sample_[reading.sample] = index++;
+  });
+}
+
+std::optional<uint32_t> Trace::object_reading_with(uint32_t sample) const {
+  const auto found = object_readings_by_sample_.find(sample);
+  return found != object_readings_by_sample_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 ThreadId Trace::first_thread_of(ProcessId id) const {

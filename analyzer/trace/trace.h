@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/trace/stacks.h"
-#include "logformat/log/heap_records.h"
+#include "analyzer/trace/object_types.h"
+#include "logformat/log/runtime_records.h"
 #include "logformat/log/trace_folder.h"
 
 namespace mprofiler::analyzer {
@@ -62,8 +62,10 @@ constexpr const char* kUntracedLabel = "Allocations were not traced (--no-trace)
 
 class Trace {
  public:
-  // `suppressions` are the patterns of known leaks. Throws Error.
-  explicit Trace(logformat::TraceLocation location, const std::vector<std::string>& suppressions = {});
+  // `suppressions` are the patterns of known leaks. With `leaves_out_objects`, Python's arenas are mappings like any
+  // other. Throws Error.
+  explicit Trace(logformat::TraceLocation location, const std::vector<std::string>& suppressions = {},
+                 bool leaves_out_objects = false);
 
   const logformat::TraceLocation& location() const { return location_; }
   // Where reports and saved results go. It may not exist yet.
@@ -73,6 +75,7 @@ class Trace {
   const std::optional<logformat::RecordingEnd>& end() const { return end_; }
   const Quality& quality() const { return quality_; }
   const Stacks& stacks() const { return stacks_; }
+  const StackTypes& types() const { return types_; }
   bool is_suppressed(StackId stack) const { return suppressed_[index_of(stack)]; }
 
   // A forked process comes after its parent.
@@ -96,6 +99,13 @@ class Trace {
   const std::vector<uint32_t>& samples_of(ProcessId id) const { return samples_by_process_[index_of(id)]; }
   // The index of the Reading record that was taken with a sample, if any.
   std::optional<uint32_t> reading_with(uint32_t sample) const;
+  // The same of an ObjectReading.
+  std::optional<uint32_t> object_reading_with(uint32_t sample) const;
+  // Whether it says anything of Python's objects, by calls or by readings, and whether that is to be left out.
+  bool has_objects() const {
+    return log_.count(logformat::ObjectsRecorded::kKind) + log_.count(logformat::ObjectReading::kKind) != 0;
+  }
+  bool leaves_out_objects() const { return leaves_out_objects_ && has_objects(); }
 
   uint64_t event_count() const { return log_.count(logformat::kEventChunk); }
   uint64_t duration() const { return duration_; }
@@ -137,6 +147,7 @@ class Trace {
   void load_names();
   void load_samples();
   void load_readings();
+  void load_object_readings();
   void find_end();
   void judge_quality();
   double sampled_weight(uint64_t size) const;
@@ -147,6 +158,8 @@ class Trace {
   std::optional<logformat::RecordingEnd> end_;
   std::vector<logformat::Process> processes_;
   Stacks stacks_;
+  StackTypes types_;
+  bool leaves_out_objects_;
   std::vector<bool> suppressed_;  // by stack
   std::vector<ThreadInfo> threads_;
   std::vector<std::string> labels_;
@@ -154,7 +167,7 @@ class Trace {
   std::vector<logformat::Series> series_;
   std::vector<SampleInfo> samples_;
   std::vector<std::vector<uint32_t>> samples_by_process_;
-  std::map<uint32_t, uint32_t> readings_by_sample_;
+  std::map<uint32_t, uint32_t> readings_by_sample_, object_readings_by_sample_;
   std::vector<bool> has_whole_reading_;  // by process: one with the blocks in use
   std::vector<bool> joined_late_;        // by process: attached to, or forked from one that was
   Quality quality_;

@@ -29,14 +29,16 @@ Range allocator_data(const Trace& trace, ProcessId process) {
 RecordedPoint recorded_point(const ReplayedProcess& process, Range allocator_data, uint64_t position, uint64_t time) {
   const HeapLayout heap = process.layout();
   const bool is_in_libc = process.allocator().facts.is_in_libc;
-  const Ledger ledger = measure_usage(heap).ledger;
+  const HeapUsage usage = measure_usage(heap);
+  const Ledger& ledger = usage.ledger;
   const Ledger::Items& items = ledger.other_items;
   // Another allocator has static data, and metadata in mappings that nothing explains. The replay brings its own.
   const uint64_t data = minus_or_zero(items.data, heap.resident.bytes_in(allocator_data));
   return {.position = position,
           .time = time,
           .rss_anon = ledger.rss_anon - items.profiler,
-          .outside_heap = is_in_libc ? ledger.other - items.profiler : items.stacks + data + items.mappings,
+          .outside_heap = usage.objects.resident +
+                          (is_in_libc ? ledger.other - items.profiler : items.stacks + data + items.mappings),
           .unexplained = is_in_libc ? items.allocator + items.unexplained : 0,
           .at_sample = heap.at_sample,
           .measured = ledger.measured,

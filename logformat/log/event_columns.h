@@ -4,7 +4,8 @@
 //
 //     7 6 5   4 3 2 1 0
 //    | mode  |   code  |   code 0-13: allocate by that Call; 14-27: release by Call (code - 14);
-//                          28: any other event, spelled out; 29: time passes; 30: another thread
+//                          28: any other event, spelled out; 29: time passes; 30: another thread;
+//                          31: codes 0-27 change from malloc's blocks to Python's objects, or back
 //
 // An address is usually one that an earlier event of the chunk had: a release names an allocation's, and allocators
 // reuse what was just released. The mode says how to find it.
@@ -41,6 +42,7 @@ constexpr uint8_t kFirstRelease = kCallCount;
 constexpr uint8_t kSpelledOut = 28;
 constexpr uint8_t kTimeStep = 29;
 constexpr uint8_t kThreadSwitch = 30;
+constexpr uint8_t kHeapSwitch = 31;
 constexpr unsigned kModeShift = 5;
 
 enum Mode : uint8_t {

@@ -96,6 +96,8 @@ void EventDecoder::read_spelled_out(Event& event) {
   switch (event.kind) {
     case EventKind::allocate:
     case EventKind::extra_allocate:
+    case EventKind::object_allocate:
+    case EventKind::extra_object_allocate:
       return check_allocation(event);
     case EventKind::brk:
       return check_extent(std::max(event.address, event.size), 0);
@@ -118,7 +120,11 @@ void EventDecoder::read_spelled_out(Event& event) {
 [[gnu::always_inline]] inline void EventDecoder::read_event(Event& event) {
   using namespace columns;
   uint8_t tag = byte(kTag);
-  for (; tag == kTimeStep || tag == kThreadSwitch; tag = byte(kTag)) {
+  for (; tag >= kTimeStep && tag <= kHeapSwitch; tag = byte(kTag)) {
+    if (tag == kHeapSwitch) {
+      is_in_objects_ = !is_in_objects_;
+      continue;
+    }
     const uint64_t value = number(kOther);
     if (tag == kTimeStep) {
       if (value > INT64_MAX - time_) reject_events("a time is out of range");
@@ -131,7 +137,9 @@ void EventDecoder::read_spelled_out(Event& event) {
 
   event = {.time = time_, .thread = thread_};
   const uint8_t code = tag % (1 << kModeShift);
+  Contexts& contexts = contexts_[is_in_objects_ ? 1 : 0];
   if (code < kFirstRelease) {
+    event.kind = is_in_objects_ ? EventKind::object_allocate : EventKind::allocate;
     event.call = static_cast<Call>(code);
     event.stack = stack(kStack);
     event.size = number(kSize);
@@ -139,12 +147,12 @@ void EventDecoder::read_spelled_out(Event& event) {
     event.placement = static_cast<Placement>(shape & 3);
     if ((shape & 4) != 0) event.alignment_log2 = number(kOther);
     event.usable = least_usable(event.size, event.placement) + (shape >> 3);
-    read_address(tag >> kModeShift, event, contexts_.of(thread_, false));
+    read_address(tag >> kModeShift, event, contexts.of(thread_, false));
     check_allocation(event);
   } else if (code < kSpelledOut) {
-    event.kind = EventKind::release;
+    event.kind = is_in_objects_ ? EventKind::object_release : EventKind::release;
     event.call = static_cast<Call>(code - kFirstRelease);
-    read_address(tag >> kModeShift, event, contexts_.of(thread_, true));
+    read_address(tag >> kModeShift, event, contexts.of(thread_, true));
   } else if (tag == kSpelledOut) {
     read_spelled_out(event);
   } else {

@@ -41,7 +41,8 @@ class EventDecoder {
   EventBounds bounds_;
   std::array<Cursor, columns::kCount> cursors_;
   std::vector<uint64_t> addresses_;
-  columns::Contexts contexts_;
+  std::array<columns::Contexts, 2> contexts_;  // of blocks, and of objects
+  bool is_in_objects_ = false;
   uint32_t remaining_;
   uint64_t time_ = 0;
   ThreadId thread_{};

@@ -107,18 +107,25 @@ void EventEncoder::encode(const Event& event) {
     put(kOther, index_of(thread_ = event.thread));
   }
 
+  const bool is_object = event.kind == EventKind::object_allocate || event.kind == EventKind::object_release;
+  if (is_object != is_in_objects_) [[unlikely]] {
+    *ends_[kTag]++ = kHeapSwitch;
+    is_in_objects_ = is_object;
+  }
+  const EventKind kind = is_object ? as_block_kind(event.kind) : event.kind;
+  Contexts& contexts = contexts_[is_object ? 1 : 0];
   const auto call = static_cast<uint8_t>(event.call);
-  if (event.kind == EventKind::release && event.stack == StackId::none && call < kCallCount) {
-    const Mode mode = put_address(event, contexts_.of(thread_, true));
+  if (kind == EventKind::release && event.stack == StackId::none && call < kCallCount) {
+    const Mode mode = put_address(event, contexts.of(thread_, true));
     *ends_[kTag]++ = (kFirstRelease + call) | mode << kModeShift;
     return;
   }
   const uint64_t slack = event.usable - least_usable(event.size, event.placement);
-  if (event.kind != EventKind::allocate || call >= kCallCount || slack >> 48 != 0) [[unlikely]] {
+  if (kind != EventKind::allocate || call >= kCallCount || slack >> 48 != 0) [[unlikely]] {
     spell_out(event);
     return;
   }
-  const Mode mode = put_address(event, contexts_.of(thread_, false));
+  const Mode mode = put_address(event, contexts.of(thread_, false));
   *ends_[kTag]++ = call | mode << kModeShift;
   put(kStack, index_of(event.stack));
   put(kSize, event.size);
@@ -147,6 +154,7 @@ std::vector<std::string> EventEncoder::take() {
     ends_[column] = column_start(column);
   }
   contexts_ = {};
+  is_in_objects_ = false;
   address_count_ = count_ = 0;
   written_time_ = 0;
   thread_ = {};

@@ -42,7 +42,8 @@ class EventEncoder {
   std::array<uint8_t*, columns::kCount> ends_{};
   // By address: which of the chunk's allocate and release events had it last. It forgets on a collision.
   std::unique_ptr<uint64_t[], void (*)(void*)> last_use_;
-  columns::Contexts contexts_;
+  std::array<columns::Contexts, 2> contexts_;  // of blocks, and of objects
+  bool is_in_objects_ = false;
   uint32_t address_count_ = 0;
   uint64_t written_time_ = 0;
   ThreadId thread_{};

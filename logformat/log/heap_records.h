@@ -53,6 +53,7 @@ struct BlockKind {
   uint32_t tid = 0;               // whose cache holds them; 0 if unknown
   StackId stack = StackId::none;  // stands in for the unknown one: a size_class frame, called by an arena frame
   uint64_t blocks = 0;
+  uint32_t object_type = 0;  // tells the kinds of Python's objects apart while they are read; a trace has it in `stack`
   MPROFILER_FIELDS(1, self.usable, 2, self.stride, 3, self.placement, 4, self.state, 5, self.arena, 6, self.tid, 7,
                    self.stack, 8, self.blocks)
 };

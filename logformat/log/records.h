@@ -103,6 +103,9 @@ struct Frame {
     kernel = 3,      // `address` is in the kernel
     size_class = 4,  // stands for the unknown caller of blocks that a reading found; `address` is from size_class_of
     arena = 5,       // the root of such a stack; `address` is the arena's number
+    // The next two have their Symbol at once.
+    python = 6,        // a line of Python
+    object_class = 7,  // as size_class, but for Python's objects, and without a root; the function is their type
   };
   Type type = Type::code;
   ModuleId module{};

@@ -27,6 +27,12 @@ enum class EventKind : uint8_t {
   // the program supplied the memory
   thread_create = 14,
   shm_attach = 15,  // address: where a System V segment starts; stack
+  // The same as allocate, release and their extra kinds, but of Python's small objects, which pymalloc serves. An arena
+  // is mapped before its first object is allocated, but unmapped before its last one is released.
+  object_allocate = 16,
+  object_release = 17,
+  extra_object_allocate = 18,
+  extra_object_release = 19,
 
   // The tracer adds these. Their thread is the first of their process.
   process_start = 64,
@@ -36,5 +42,15 @@ enum class EventKind : uint8_t {
 };
 
 constexpr bool comes_from_target(EventKind kind) { return kind < EventKind::process_start; }
+constexpr bool is_of_object(EventKind kind) {
+  return kind >= EventKind::object_allocate && kind <= EventKind::extra_object_release;
+}
+
+// The kind that an event of an object would have if that were a block of malloc's. Other kinds stay.
+constexpr EventKind as_block_kind(EventKind kind) {
+  constexpr EventKind kKinds[] = {EventKind::allocate, EventKind::release, EventKind::extra_allocate,
+                                  EventKind::extra_release};
+  return is_of_object(kind) ? kKinds[static_cast<int>(kind) - static_cast<int>(EventKind::object_allocate)] : kind;
+}
 
 }  // namespace mprofiler::logformat

@@ -16,9 +16,11 @@ namespace mprofiler::ring {
 
 enum class Type : uint8_t {
   // Ordered.
-  allocate,  // address; size << 32 | stack slot. Details: Call, Placement, usable - size
-  release,   // address. Details: Call
-  event,     // address; size; usable; stack slot. Details: Call, Placement, EventKind, alignment
+  allocate,         // address; size << 32 | stack slot. Details: Call, Placement, usable - size
+  release,          // address. Details: Call
+  object_allocate,  // as allocate
+  object_release,   // as release
+  event,            // address; size; usable; stack slot. Details: Call, Placement, EventKind, alignment
 
   time,         // CLOCK_MONOTONIC
   call_failed,  // the realloc or mremap whose release came just before has failed. Any other record means success
@@ -30,6 +32,12 @@ enum class Type : uint8_t {
   pool,         // text: the pool of the next pool event
   counter,      // CLOCK_MONOTONIC; a double; text
   module,       // load bias; address of its dynamic section; text: its name. Applies at the next request
+
+  python_bytes,  // a count; that many bytes, which are added to those for the next python_code
+  // Its number in this ring; minor version; first line; the bytes and the width of a character in its name, and the
+  // same of its file. The bytes after those two texts are its line table.
+  python_code,
+  python_obstacle,  // a python::Obstacle
 
   // Requests: the thread waits until RingHeader::served moves.
   sync,
@@ -49,6 +57,20 @@ constexpr uint32_t kMaxSlack = (1 << 18) - 1;
 
 // In place of a return address: the outer frames were not kept.
 constexpr uint64_t kCutFrame = 1;
+
+// Also in place of a return address, with the instruction as in python::RunningFrame:
+//
+//     63    48 47         24 23          0
+//    |  tag   | code number | instruction |
+constexpr uint64_t kPythonFrameTag = 0x5059;
+constexpr uint32_t kMaxPythonCodes = 1 << 20, kUnknownInstruction = (1 << 24) - 1;
+constexpr uint64_t python_frame_word(uint32_t code_number, uint32_t instruction) {
+  return kPythonFrameTag << 48 | uint64_t{code_number} << 24 |
+         (instruction < kUnknownInstruction ? instruction : kUnknownInstruction);
+}
+constexpr bool is_python_frame(uint64_t word) { return word >> 48 == kPythonFrameTag; }
+constexpr uint32_t code_number_of(uint64_t word) { return word >> 24 & 0xffffff; }
+constexpr uint32_t instruction_of(uint64_t word) { return word & kUnknownInstruction; }
 
 constexpr uint64_t first_word(Type type, uint32_t details, uint32_t order = 0) {
   return uint64_t{order} << 32 | details << 8 | static_cast<uint8_t>(type);

@@ -15,7 +15,7 @@
 
 namespace mprofiler::ring {
 
-constexpr uint32_t kProtocolVersion = 2;
+constexpr uint32_t kProtocolVersion = 3;
 
 // The value is a Rendezvous, then kHiddenSuffix if the program did not ask for this variable to be passed on.
 constexpr char kSessionVariable[] = "MPROFILER_SESSION";
@@ -90,6 +90,7 @@ struct ProcessHeader {
   uint32_t ring_limit;  // how many fit the file
   uint32_t stack_limit;
   uint32_t has_own_filter;  // a seccomp filter that the tracer has not; an attached shim has not seen it
+  uint32_t records_python;
   uint64_t sample_bytes;
   DetourRequest detours;
 

@@ -1,6 +1,7 @@
 #include "logformat/ring/attach_entry.h"
 
 #include "preload/hooks/intercept.h"
+#include "preload/hooks/pymalloc_hooks.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -27,6 +28,7 @@ extern "C" MPROFILER_EXPORT ring::AttachResult mprofiler_attach(const char* rend
   if (result == ring::AttachResult::attached) {
     // Announces the modules and connects mprofiler.h, even in a process that never allocates again.
     const HookScope scope(MPROFILER_CALLER());
+    hook_pymalloc_after_attach();
   }
   return result;
 }

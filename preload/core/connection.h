@@ -13,16 +13,20 @@ struct Thread;
 struct ThreadDirectory;
 
 constexpr size_t kCachedThreads = 1024;
+constexpr size_t kCodeDeathCounters = 1 << 16;
 
 // The kernel zeroes this in a forked child, however the fork was made. The child then connects by itself.
 struct alignas(kPageSize) ProcessState {
   std::atomic<ring::ProcessHeader*> header;  // null until connected
   std::atomic<uint8_t>* sample_filter;       // null unless sampling
+  // Null unless Python's frames are recorded. It takes the hash of the walker's stack, and gives that of the whole.
+  uint64_t (*complete_stack)(Thread&, uint64_t);
   std::atomic<uintptr_t> known_break;
   uintptr_t initial_break;
   std::atomic<bool> has_given_up;
   long pid;
   ThreadDirectory* threads;
+  std::atomic<uint16_t>* code_deaths;       // how many of Python's code objects were freed, by a hash of their address
   std::atomic<uint32_t> module_generation;  // counts unloads
   std::atomic<uint32_t> announced_modules;
   alignas(64) std::atomic<uint32_t> connect_lock, thread_lock, module_lock;

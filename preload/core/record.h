@@ -33,6 +33,9 @@ class CallerStack {
   [[gnu::always_inline]] CallerStack(Thread& thread, const CallerFrame& caller) : thread_(thread), caller_(caller) {
     if (!thread.keeps_stacks) return;
     hash_ = thread.walker.walk(caller);
+    if (const auto complete = process.complete_stack) [[unlikely]] {
+      hash_ = complete(thread, hash_);
+    }
     thread.stacks.prefetch(hash_);
   }
 
@@ -112,6 +115,7 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
 
 // Before the real call.
 [[gnu::always_inline]] inline void record_release(Thread& thread, const CallerFrame& caller, Call call, void* block) {
+  thread.last_released = address_of(block);
   // Freeing a mapped block raises glibc's thresholds, and the report names the line. A pointer that is no block is
   // left for glibc to complain about.
   if (program.uses_glibc_malloc && call != Call::realloc &&

@@ -21,23 +21,17 @@ void StackTable::start_over_larger() {
   }
 }
 
-uint32_t StackTable::add(uint64_t hash, uint32_t index, StackWalker& walker, RingWriter& ring) {
-  if (used_ > mask_ / 2) {
-    start_over_larger();
-    index = hash >> 32 & mask_;
-  }
+uint32_t StackTable::add_walked(uint64_t hash, StackWalker& walker, RingWriter& ring) {
+  return add(hash, walker.take_unchanged_depth(), walker.depth(), ring,
+             [&](uint32_t index) { return walker.return_address(index); });
+}
+
+uint32_t StackTable::name_sent_stack(uint64_t hash, RingWriter& ring) {
+  if (used_ > mask_ / 2) start_over_larger();
+  const uint32_t index = index_for(hash);
   hashes_[index] = hash;
   ++used_;
   if (was_probe_refused()) process.header.load()->has_short_stacks = 1;
-
-  uint32_t sent = walker.take_unchanged_depth();
-  do {
-    const uint32_t rest = walker.depth() - sent;
-    const uint32_t count = rest < ring::kMaxFramesPerRecord ? rest : ring::kMaxFramesPerRecord;
-    ring.write_words(ring::Type::frames, 1 + count,
-                     [&](uint32_t word) { return word == 0 ? sent : walker.return_address(sent + word - 1); });
-    sent += count;
-  } while (sent < walker.depth());
   ring.write(ring::Type::stack, {index + 1});
   return index + 1;
 }

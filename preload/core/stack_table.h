@@ -23,14 +23,36 @@ class StackTable {
     hash |= 1;
     for (uint32_t index = hash >> 32 & mask_;; index = (index + 1) & mask_) {
       if (hashes_[index] == hash) return index + 1;
-      if (hashes_[index] == 0) return add(hash, index, walker, ring);
+      if (hashes_[index] == 0) return add_walked(hash, walker, ring);
     }
+  }
+
+  bool has(uint64_t hash) const { return hashes_[index_for(hash | 1)] != 0; }
+
+  // Sends a stack that the table lacks, and returns its slot. Its first `kept` frames, from the outermost, are those of
+  // the stack that was sent last, and frame(index) gives the others.
+  template <class Frame>
+  uint32_t add(uint64_t hash, uint32_t kept, uint32_t depth, RingWriter& ring, const Frame& frame) {
+    do {
+      const uint32_t count = depth - kept < ring::kMaxFramesPerRecord ? depth - kept : ring::kMaxFramesPerRecord;
+      ring.write_words(ring::Type::frames, 1 + count,
+                       [&](uint32_t word) { return word == 0 ? kept : frame(kept + word - 1); });
+      kept += count;
+    } while (kept < depth);
+    return name_sent_stack(hash | 1, ring);
   }
 
  private:
   static constexpr uint32_t kFirstSlots = 512;
 
-  uint32_t add(uint64_t hash, uint32_t index, StackWalker& walker, RingWriter& ring);
+  // Where the hash is, or would go.
+  uint32_t index_for(uint64_t hash) const {
+    uint32_t index = hash >> 32 & mask_;
+    while (hashes_[index] != hash && hashes_[index] != 0) index = (index + 1) & mask_;
+    return index;
+  }
+  uint32_t add_walked(uint64_t hash, StackWalker& walker, RingWriter& ring);
+  uint32_t name_sent_stack(uint64_t hash, RingWriter& ring);
   void start_over_larger();
 
   uint64_t* hashes_;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "logformat/allocators/allocation_sampler.h"
+#include "preload/core/mixed_stack.h"
 #include "preload/core/stack_table.h"
 
 namespace mprofiler::preload {
@@ -18,7 +19,7 @@ struct Thread {
   bool keeps_stacks;
   uint32_t calls_until_clock;
   allocators::AllocationSampler sampler;
-  uintptr_t last_allocated;
+  uintptr_t last_allocated, last_released;  // by these, an outer hook sees that an inner one has taken its call
   RingWriter ring;
 
   uint32_t clock_stride;
@@ -28,6 +29,7 @@ struct Thread {
   uint64_t last_stamp;
   StackTable stacks;
   StackWalker walker;
+  MixedStack mixed;
 };
 
 // The calling thread's state, if the cache has it.

@@ -7,6 +7,8 @@
 #include "preload/hooks/intercept.h"
 #include "preload/hooks/lifecycle.h"
 #include "preload/hooks/own_memory.h"
+#include "preload/hooks/pymalloc_hooks.h"
+#include "preload/runtimes/python_interpreter.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -24,6 +26,8 @@ class MappingScope {
   ~MappingScope() {
     if (thread_ != nullptr) thread_->is_in_hook = false;
   }
+
+  bool is_called_by_python() const { return interpreter.extent.contains(caller_.return_address); }
 
   void mapped(Call call, const void* start, size_t size, bool is_file = false) const {
     if (thread_ == nullptr) return;
@@ -105,6 +109,7 @@ MPROFILER_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, 
   const MappingScope scope;
   void* start = program.real.mmap(hint, size, protection, flags, file, offset);
   if (start != MAP_FAILED) scope.mapped(Call::mmap, start, size, (flags & MAP_ANONYMOUS) == 0);
+  if (scope.is_called_by_python()) hook_pymalloc();
   return start;
 }
 
@@ -113,6 +118,7 @@ MPROFILER_EXPORT [[gnu::alias("mmap")]] void* mmap64(void*, size_t, int, int, in
 MPROFILER_EXPORT int munmap(void* start, size_t size) noexcept {
   const MappingScope scope;
   if (is_valid_range(start, size)) scope.unmapping(Call::munmap, start, page_end(size));
+  if (scope.is_called_by_python()) wait_for_python_readers();
   return program.real.munmap(start, size);
 }
 

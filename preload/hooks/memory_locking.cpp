@@ -20,6 +20,7 @@ AddressRange next_shim_mapping(uintptr_t address) {
   if (inherited.session != nullptr) consider({address_of(inherited.session), sizeof(ring::SessionPage)});
   if (process.header != nullptr) consider({address_of(process.header.load()), sizeof(ring::ProcessHeader)});
   consider(thread_directory_mapping());
+  consider(mapping_of(process.code_deaths, kCodeDeathCounters * sizeof(uint16_t)));
   for (uint32_t slot = 0; const Thread* thread = thread_in_slot(slot); ++slot) {
     consider(mapping_of(thread, sizeof(Thread)));
     consider(thread->ring.mapping());

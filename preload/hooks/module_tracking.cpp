@@ -2,6 +2,7 @@
 
 #include "preload/hooks/linked_hooks.h"
 #include "preload/hooks/program_api.h"
+#include "preload/runtimes/python_interpreter.h"
 
 namespace mprofiler::preload {
 
@@ -15,6 +16,7 @@ void update_modules(Thread& thread) {
     if (module.map()->l_ld == nullptr || count++ < announced) continue;
     thread.ring.write(ring::Type::module, {module.bias(), address_of(module.map()->l_ld)}, module.path());
     connect_program_api(module);
+    look_for_python(module, thread);
   }
 
   if (count > announced) {
@@ -22,6 +24,7 @@ void update_modules(Thread& thread) {
     serve_detour_requests(thread);
   }
   if (count < announced) {
+    forget_unloaded_python();
     ++process.module_generation;
     ++thread.header->epoch;
   }

@@ -176,14 +176,14 @@ bool StackWalker::step_out_checking_reads(Step& step) {
   RegisterFile registers{};
   capture_registers(registers.values);
   FullUnwinder unwinder(registers, search_, memory_);
-  steps_[0] = {.return_address = caller.return_address};
+  steps_[0] = {.return_address = caller.return_address, .stack_pointer = caller.stack_pointer()};
   uint32_t count = 1;
   while (unwinder.stack_pointer() < caller.stack_pointer()) {
     if (!unwinder.step()) return finish_slow_walk(count, true);
   }
   while (unwinder.step()) {
     if (count == frame_limit_) return finish_slow_walk(count, true);
-    steps_[count++] = {.return_address = unwinder.return_address()};
+    steps_[count++] = {.return_address = unwinder.return_address(), .stack_pointer = unwinder.stack_pointer()};
   }
   return finish_slow_walk(count, false);
 }
@@ -193,7 +193,7 @@ uint64_t StackWalker::finish_slow_walk(uint32_t count, bool is_cut) {
   // A slow walk reads every frame anew. Those that equal the previous stack's need not be hashed or sent again.
   uint32_t kept = 0;
   for (; count > 0 && kept < depth_ && frames_[kept + 1].return_address == steps_[count - 1].return_address; ++kept) {
-    --count;
+    frames_[kept + 1].stack_pointer = steps_[--count].stack_pointer;
   }
   reusable_depth_ = 0;
   return push_steps(kept, count);

@@ -26,6 +26,10 @@ class StackWalker {
   // The current stack. Index 0 is the outermost frame, or ring::kCutFrame.
   uint32_t depth() const { return depth_; }
   uintptr_t return_address(uint32_t index) const { return frames_[index + 1].return_address; }
+  uintptr_t stack_pointer(uint32_t index) const { return frames_[index + 1].stack_pointer; }
+  // Whether all of it lies on the thread's own stack, without a signal frame or generated code.
+  bool is_usual() const { return reusable_depth_ != 0; }
+  StackMemory& memory() { return memory_; }
 
   // How many outer frames have stayed the same since the last call.
   uint32_t take_unchanged_depth() {

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "known_answers", "slab_heaps")
+pytest.register_assert_rewrite("harness", "known_answers", "python_checks", "slab_heaps")
 
 # A shell's background job ignores SIGINT, and every program that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -15,6 +15,7 @@
 #include "tracer/app/sources.h"
 #include "tracer/app/statistics.h"
 #include "tracer/app/symbolize.h"
+#include "tracer/inspect/heap_readers.h"
 #include "tracer/os/console.h"
 #include "tracer/session/marks.h"
 #include "tracer/targets/launch/find_program.h"
@@ -92,6 +93,7 @@ int run(const std::vector<std::string>& words) {
     return 0;
   }
   const Settings settings = read_settings(arguments);
+  if (!settings.records_python) HeapReaders::leave_out_python();
   if (asks_for_inspection(arguments)) return inspect(arguments, settings);
   if (arguments.has("mark")) return set_marks(arguments);
   if (const auto trace = arguments.text("symbolize")) {

@@ -52,6 +52,7 @@ OptionTable make_option_table() {
       .flag("no-stack", "Keep no stacks")
       .flag("no-trace", "Record no allocations, and load nothing into the target")
       .value("sample", "SIZE", "Record one allocation per SIZE bytes on average")
+      .flag("no-python", "Record a Python program as plain native code")
       .value("interval", "TIME", "Period of residency samples and counters (default: 100ms)")
       .value("read-interval", "TIME", "Period of readings of the allocator's own structures")
       .flag("no-readings", "Do not read the allocator's own structures")
@@ -125,6 +126,7 @@ Settings read_settings(const Arguments& arguments) {
         "CPU");
   }
   if (settings.sample_bytes > 1ULL << 40) throw Error("--sample must be at most 1 TiB");
+  settings.records_python = !arguments.has("no-python");
   settings.interval = at_least(arguments.duration("interval"), 1'000'000, "--interval must be at least 1ms")
                           .value_or(settings.interval);
   settings.reads_heap = !arguments.has("no-readings");

@@ -7,6 +7,7 @@
 #include "logformat/support/error.h"
 #include "tracer/inspect/glibc/remnant_reader.h"
 #include "tracer/inspect/inspectors.h"
+#include "tracer/inspect/pymalloc/pymalloc_reader.h"
 
 namespace mprofiler::tracer {
 
@@ -18,6 +19,7 @@ HeapReaders::HeapReaders(const InspectedProcess& process) {
       refusals_.emplace_back(error.what());
     }
   }
+  if (reads_python_) object_reader_ = find_pymalloc(process);
 }
 
 void HeapReaders::add_remnants(const InspectedProcess& process) {
@@ -45,11 +47,27 @@ HeapReaders::Unfinished HeapReaders::read(const InspectedProcess& process, uint6
     }
     largest_bytes = std::max(largest_bytes, bytes);
   }
+  if (object_reader_ == nullptr || !wants_blocks_in_use) return result;
+  try {
+    result.object_reader = object_reader_.get();
+    object_reader_->read(process, result.objects.emplace(written_bytes, true));
+  } catch (const ReadingBuilder::Overflow&) {
+    result.objects.reset();
+    result.builder.add_problem("The structures of pymalloc are damaged: they describe more than fits in memory.");
+  }
   return result;
 }
 
 HeapReading HeapReaders::Unfinished::finish() && {
+  std::shared_ptr<HeapReading> arenas;
+  if (objects && objects->region_bytes() != 0) {
+    arenas = std::make_shared<HeapReading>(std::move(*objects).finish({}));
+    arenas->record.allocator = object_reader->identity.allocator;
+    arenas->record.version = object_reader->identity.version;
+    for (std::string& problem : std::exchange(arenas->record.problems, {})) builder.add_problem(std::move(problem));
+  }
   HeapReading reading = std::move(builder).finish(threads);
+  reading.objects = std::move(arenas);
   if (largest != nullptr) {
     reading.record.allocator = largest->identity.allocator;
     reading.record.version = largest->identity.version;

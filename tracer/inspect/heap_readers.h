@@ -10,6 +10,9 @@ class HeapReaders {
  public:
   explicit HeapReaders(const InspectedProcess& process);
 
+  // For --no-python. It holds for all readers that are made from then on.
+  static void leave_out_python() { reads_python_ = false; }
+
   const std::vector<std::unique_ptr<HeapReader>>& all() const { return readers_; }
   // For a core that is cut short: adds a reader for what is left of a heap whose allocator is cut off.
   void add_remnants(const InspectedProcess& process);
@@ -30,6 +33,8 @@ class HeapReaders {
     const HeapReader* largest = nullptr;        // null if there is no reader
     std::vector<logformat::KeyValue> settings;  // of that one
     std::vector<InspectedThread> threads;
+    const HeapReader* object_reader = nullptr;
+    std::optional<ReadingBuilder> objects;
 
     HeapReading finish() &&;
   };
@@ -37,7 +42,10 @@ class HeapReaders {
 
  private:
   std::vector<std::unique_ptr<HeapReader>> readers_;
+  std::unique_ptr<HeapReader>
+      object_reader_;  // Python's objects are no blocks of malloc's, and get a reading of their own
   std::vector<std::string> refusals_;
+  static inline bool reads_python_ = true;
 };
 
 }  // namespace mprofiler::tracer

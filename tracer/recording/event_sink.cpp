@@ -42,7 +42,7 @@ bool EventSink::has_room_for(const logformat::Event& event) {
 
 void EventSink::count_rare(const logformat::Event& event) {
   if (event.kind == EventKind::brk) ++totals_.break_changes;
-  if (event.kind == EventKind::extra_allocate) ++totals_.extra_samples;
+  if (as_block_kind(event.kind) == EventKind::extra_allocate) ++totals_.extra_samples;
   if (event.kind == EventKind::map || (event.kind == EventKind::unmap && event.call != Call::mremap)) {
     ++totals_.calls[static_cast<uint8_t>(event.call) % 16];
   }

@@ -32,7 +32,8 @@ class EventSink {
     } else if (event.kind == logformat::EventKind::release) {
       ++totals_.releases;
       totals_.calls[static_cast<uint8_t>(event.call) % 16] += event.call != logformat::Call::realloc ? 1 : 0;
-    } else {
+    } else if (event.kind != logformat::EventKind::object_allocate &&
+               event.kind != logformat::EventKind::object_release) {
       count_rare(event);
     }
     if (prints_) [[unlikely]] {

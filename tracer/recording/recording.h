@@ -7,6 +7,7 @@
 
 #include "logformat/log/log_writer.h"
 #include "tracer/os/clock.h"
+#include "tracer/python/code.h"
 #include "tracer/recording/settings.h"
 #include "tracer/symbols/module_files.h"
 #include "tracer/symbols/stack_interner.h"
@@ -30,6 +31,7 @@ class Recording {
   logformat::LogWriter& log() { return log_; }
   ModuleFiles& modules() { return modules_; }
   StackInterner& stacks() { return stacks_; }
+  PythonCodes& python_codes() { return python_codes_; }
   Symbolizer& symbolizer() { return symbolizer_; }
 
   // Stores the notice and tells the user. A text is told and stored once, unless it counts lost events.
@@ -48,6 +50,7 @@ class Recording {
   std::atomic<uint64_t> lost_events_ = 0;
   Symbolizer symbolizer_;  // its thread adds notices until it is destroyed
   StackInterner stacks_;
+  PythonCodes python_codes_{stacks_};
 };
 
 }  // namespace mprofiler::tracer

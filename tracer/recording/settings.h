@@ -20,6 +20,7 @@ struct Settings {
   bool traces_allocations = true;
   uint32_t stack_limit = ring::kMaxFrames;
   uint64_t sample_bytes = 0;
+  bool records_python = true;
   uint64_t interval = 100'000'000;
   bool reads_heap = true;
   std::optional<uint64_t> read_interval;  // without one, readings grow further apart as the recording ages

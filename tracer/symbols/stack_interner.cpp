@@ -53,6 +53,20 @@ FrameId StackInterner::object_frame(uint64_t size_class, const std::string& type
   return id;
 }
 
+FrameId StackInterner::named_frame(const Frame& frame, const logformat::SourceLocation& location) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] =
+      named_frames_.try_emplace({frame.type, frame.address, location.function, location.file, location.line});
+  if (!is_new) return entry->second;
+  entry->second = static_cast<FrameId>(log_.add(frame));
+  log_.add(logformat::Symbol{entry->second, {location}});
+  if (keeps_for_printing_) {
+    frame_list_.emplace_back(frame, nullptr);
+    names_[entry->second] = location;
+  }
+  return entry->second;
+}
+
 StackId StackInterner::push(StackId caller, FrameId frame) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = stacks_.try_emplace({caller, frame}, static_cast<StackId>(stacks_.size() + 1));
@@ -69,11 +83,12 @@ std::vector<std::string> StackInterner::describe(StackId stack) {
   std::vector<std::string> lines;
   for (uint32_t id = index_of(stack); id != 0; id -= node_list_[id - 1].caller_distance) {
     const auto& [frame, module] = frame_list_[index_of(node_list_[id - 1].frame)];
-    if (module == nullptr) {
+    const auto named = names_.find(node_list_[id - 1].frame);
+    if (module == nullptr && named == names_.end()) {
       lines.push_back(frame.type == Frame::Type::cut ? "[cut]" : fmt::format("{:#x}", frame.address));
       continue;
     }
-    const auto locations = symbolizer_.resolve(*module, frame.address);
+    const auto locations = module != nullptr ? symbolizer_.resolve(*module, frame.address) : std::vector{named->second};
     if (locations.empty()) lines.push_back(printable(fmt::format("{}+{:#x}", module->record.path, frame.address)));
     for (const logformat::SourceLocation& at : locations) {
       lines.push_back(

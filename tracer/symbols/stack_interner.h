@@ -20,6 +20,8 @@ class StackInterner {
   logformat::FrameId kernel_frame(uint64_t address);
   // A frame of any other type. `is_new`, if given, says whether this call made it.
   logformat::FrameId other_frame(logformat::Frame::Type type, uint64_t address, bool* is_new = nullptr);
+  // A frame whose name is known at once, and tells it from others.
+  logformat::FrameId named_frame(const logformat::Frame& frame, const logformat::SourceLocation& location);
 
   // A size_class frame whose symbol is the name of a C++ class.
   logformat::FrameId object_frame(uint64_t size_class, const std::string& type);
@@ -39,12 +41,16 @@ class StackInterner {
   std::mutex mutex_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, logformat::FrameId> frames_;
   absl::flat_hash_map<std::pair<logformat::StackId, logformat::FrameId>, logformat::StackId> stacks_;
+  absl::flat_hash_map<std::tuple<logformat::Frame::Type, uint64_t, std::string, std::string, uint32_t>,
+                      logformat::FrameId>
+      named_frames_;
 
   absl::flat_hash_map<std::string, uint32_t> type_numbers_;
 
   bool keeps_for_printing_ = false;
   std::vector<std::pair<logformat::Frame, const ModuleFile*>> frame_list_;
   std::vector<logformat::StackNode> node_list_;
+  absl::flat_hash_map<logformat::FrameId, logformat::SourceLocation> names_;
 };
 
 }  // namespace mprofiler::tracer

@@ -117,6 +117,7 @@ class FaultOwners final : public Observer {
       if (old->block.extent().contains(fault.address)) return old->block.stack;
     }
     if (live != nullptr) return live->stack;
+    if (const Block* object = owner_in(replayed.objects().live().heap(), fault.address)) return object->stack;
     const Block* mapping = replayed.live().mappings().before(fault.address + 1);
     return mapping != nullptr && mapping->live() && fault.address < mapping->end() ? std::optional(mapping->stack)
                                                                                    : std::nullopt;

@@ -35,7 +35,7 @@ class HeapLanes final : public Observer {
       own.live += trace_.estimated_bytes(step.event.size);
       calls_ += trace_.weight_of(step.event.size);
     }
-    if (step.process.has_layout()) own.waste = step.process.pages().waste();
+    if (step.process.has_layout()) own.waste = step.process.waste();
     has_layout_ |= step.process.has_layout();
     sum_.live += own.live - before.live + std::exchange(ended_.live, 0);
     sum_.waste += own.waste - before.waste + std::exchange(ended_.waste, 0);

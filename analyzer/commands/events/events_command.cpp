@@ -133,7 +133,8 @@ void add_events_options(OptionTable& options) {
       .value("site", "PATTERN", "Only blocks allocated at a function, a file or FILE:LINE; * and ? are wildcards")
       .value("kind", "KIND",
              "Only allocate, release, failed_realloc, brk, map, unmap, pool_allocate, pool_release, trim, mallopt, "
-             "extra_allocate, extra_release, thread_start, thread_end, process_start, process_end, recording_end, "
+             "extra_allocate, extra_release, object_allocate, object_release, thread_start, thread_end, process_start, "
+             "process_end, recording_end, "
              "residency or mark; may repeat")
       .value("limit,n", "N", "Stop after N events")
       .value("frames", "N", "Show N frames of each stack; 0 is all");

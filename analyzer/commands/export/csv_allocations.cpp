@@ -40,10 +40,7 @@ class AllocationRows : public Observer {
     const auto write_all = [&](const BlockMap& blocks) {
       blocks.for_each_live(kAllAddresses, [&](const Block& block) { write_row(replayed, block, ""); });
     };
-    if (scope_.source == Scope::Source::heap) write_all(replayed.live().heap());
-    if (scope_.source == Scope::Source::mappings) write_all(replayed.live().mappings());
-    if (scope_.source != Scope::Source::pools) return;
-    for (const auto& pool : replayed.live().pools()) write_all(pool.second);
+    for_each_block_map(replayed, scope_.source, write_all);
   }
 
  private:
@@ -58,7 +55,7 @@ class AllocationRows : public Observer {
   // An inspection does not know who allocated a block, or when.
   void write_inspected(const ReplayedProcess& replayed) {
     const std::string start = fmt::format("{},{}", csv_trace_id(*trace_), trace_->process(replayed.id()).pid);
-    replayed.layout().blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+    blocks_of(replayed.layout(), scope_.source).for_each_live(kAllAddresses, [&](const Block& block) {
       out_->write(fmt::format("{},,{},,{},{},{},1.0,,\n", start, index_of(block.stack), block.address, block.usable,
                               block.usable));
     });
@@ -66,7 +63,7 @@ class AllocationRows : public Observer {
 
   void write_row(const ReplayedProcess& replayed, const Block& block, std::string_view freed) {
     if (replayed.inherited(block) || !in_span(block)) return;
-    const double weight = scope_.source == Scope::Source::heap ? trace_->weight_of(block.size()) : 1;
+    const double weight = scope_.is_of_allocator() ? trace_->weight_of(block.size()) : 1;
     out_->write(fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", csv_trace_id(*trace_),
                             trace_->process(replayed.id()).pid, trace_->thread(block.thread).tid, index_of(block.stack),
                             name_of(block.call), block.address, block.size(), block.usable,

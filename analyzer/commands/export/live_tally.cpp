@@ -13,15 +13,8 @@ void add_holding(LiveTally::Holding& to, const LiveTally::Holding& change, int s
 
 }  // namespace
 
-std::pair<EventKind, EventKind> event_kinds_of(Scope::Source source) {
-  if (source == Scope::Source::mappings) return {EventKind::map, EventKind::unmap};
-  if (source == Scope::Source::pools) return {EventKind::pool_allocate, EventKind::pool_release};
-  return {EventKind::allocate, EventKind::release};
-}
-
 bool shows_inspected_heap(const Step& step, const Scope& scope) {
-  return step.event.kind == EventKind::residency && step.process.trace().quality().inspected &&
-         scope.source == Scope::Source::heap;
+  return step.event.kind == EventKind::residency && step.process.trace().quality().inspected && scope.is_of_allocator();
 }
 
 LiveTally::LiveTally(const Trace& trace, const Scope& scope)
@@ -39,7 +32,9 @@ void LiveTally::on_event(const Step& step) {
   const auto [allocating, releasing] = event_kinds_of(scope_.source);
   const bool is_in_scope = !scope_.pid || trace_->process(process).pid == *scope_.pid;
   if (is_in_scope && shows_inspected_heap(step, scope_)) {
-    step.process.layout().blocks.for_each_live(kAllAddresses, [&](const Block& block) { count(process, block, 1); });
+    blocks_of(step.process.layout(), scope_.source).for_each_live(kAllAddresses, [&](const Block& block) {
+      count(process, block, 1);
+    });
   }
   if (is_in_scope && (kind == allocating || kind == releasing)) {
     for (const Block& block : step.released) {
@@ -57,7 +52,7 @@ void LiveTally::on_event(const Step& step) {
 void LiveTally::count(ProcessId process, const Block& block, int sign) {
   // A mapping can be released in parts, so it is counted in pages.
   Holding change{block.size(), scope_.source == Scope::Source::mappings ? page_ceil(block.size()) / kPageSize : 1};
-  if (scope_.source == Scope::Source::heap) {
+  if (scope_.is_of_allocator()) {
     const double weight = trace_->weight_of(block.size());
     change = {trace_->estimated_bytes(block.size()), to_count(weight),
               to_count(weight * static_cast<double>(block.extent().size() - block.size()))};

@@ -44,7 +44,4 @@ class LiveTally : public Observer {
 // Whether this is the event of an inspection at which a process gets all its blocks at once.
 bool shows_inspected_heap(const Step& step, const Scope& scope);
 
-// The kinds of event that make and end the blocks of a source.
-std::pair<EventKind, EventKind> event_kinds_of(Scope::Source source);
-
 }  // namespace mprofiler::analyzer

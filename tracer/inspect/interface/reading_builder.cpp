@@ -81,7 +81,8 @@ ReadingBuilder::Kind ReadingBuilder::kind(BlockKind kind) {
   kind.blocks = 0;
   const uint64_t traits = logformat::RegionTraits{.placement = kind.placement, .arena = kind.arena}.packed();
   const auto [entry, is_new] =
-      kinds_.try_emplace({kind.usable, kind.stride, traits << 2 | static_cast<uint8_t>(kind.state), kind.tid},
+      kinds_.try_emplace({kind.usable, kind.stride, traits << 2 | static_cast<uint8_t>(kind.state),
+                          uint64_t{kind.object_type} << 32 | kind.tid},
                          static_cast<Kind>(kinds_.size()));
   if (is_new) reading_.record.kinds.push_back(kind);
   if (kinds_.size() > kMostKinds) throw Overflow();

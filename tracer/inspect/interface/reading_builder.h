@@ -26,6 +26,9 @@ struct HeapReading {
   std::deque<Run> runs;
   std::vector<Region> regions;
   std::vector<AddressSpan> slabs, free_runs, metadata, unread;
+
+  std::shared_ptr<HeapReading> objects;   // pymalloc's heap, if it was read too
+  std::vector<std::string> object_types;  // in that one, by BlockKind::object_type
 };
 
 class ReadingBuilder {
@@ -55,6 +58,7 @@ class ReadingBuilder {
   void add_blocks(uint64_t address, Kind kind, uint64_t count = 1);
 
   void set_arena_of_thread(pid_t tid, uint32_t arena) { arenas_[tid] = arena; }
+  void set_object_types(std::vector<std::string> names) { reading_.object_types = std::move(names); }
   void add_setting(std::string name, std::string value);
 
   // `why` is a whole sentence. Any problem makes the reading of a running process be tried again, since it may only be
@@ -82,7 +86,7 @@ class ReadingBuilder {
 
   HeapReading reading_;
   GrowingRuns runs_in_use_, freed_runs_;
-  absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t, uint32_t>, Kind> kinds_;
+  absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>, Kind> kinds_;
   absl::flat_hash_map<pid_t, uint32_t> arenas_;
   uint64_t entries_left_;
   uint64_t region_bytes_ = 0;

@@ -37,6 +37,7 @@ RingCollector::RingCollector(ProcessImage& image, bool estimates_live_bytes)
   header.stack_limit = settings.stack_limit;
   const bool may_be_attached = image.record().origin != logformat::Process::Origin::exec;
   header.has_own_filter = may_be_attached && has_own_seccomp_filter(image.pid()) ? 1 : 0;
+  header.records_python = settings.records_python ? 1 : 0;
   header.sample_bytes = settings.sample_bytes;
   header.extra_samples = allocators::ExtraSchedule::head_start(image.sink().totals().extra_samples);
   uint32_t rings = ring::kMaxRings;
@@ -140,7 +141,7 @@ void RingCollector::drain() {
   const uint64_t events_before = context_.events;
   // Read first, so that this round takes in all that the shim wrote before it stopped.
   const ring::FailedCall stopped_by = context_.header.stopped_by;
-  merge_guarded(find_horizon(), false);
+  if (merge_guarded(find_horizon(), false) && context_.types) context_.types->after_round();
   if (stopped_by && !has_given_up_) give_up(describe(stopped_by));
   // Makes each thread read the clock at its next call, in case that comes after a pause.
   if (context_.events != events_before) ++context_.header.epoch;
@@ -157,6 +158,7 @@ bool RingCollector::has_unread_events() { return find_horizon().has_value(); }
 
 void RingCollector::finish() {
   merge_guarded(find_horizon(), true);
+  if (context_.types) context_.types->after_round();
   Recording& recording = context_.image.sink().recording();
   const pid_t pid = context_.image.pid();
   if (const ring::FailedCall call = context_.header.stopped_by; call && !has_given_up_) give_up(describe(call));

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "logformat/log/runtime_records.h"
+#include "tracer/python/objects/obstacles.h"
 #include "tracer/sources/rings/futex.h"
 
 namespace mprofiler::tracer {
@@ -66,13 +68,18 @@ void RingReader::answer_request() {
   wake_waiters(header_.served);
 }
 
-std::string RingReader::text(uint32_t offset, uint32_t length) const {
+std::string RingReader::bytes(uint32_t offset, uint32_t length) const {
   std::string bytes;
   for (; offset < length; ++offset) {
     const uint64_t letters = word(offset);
     bytes.append(reinterpret_cast<const char*>(&letters), sizeof letters);
   }
-  return bytes.substr(0, bytes.find('\0'));
+  return bytes;
+}
+
+std::string RingReader::text(uint32_t offset, uint32_t length) const {
+  const std::string all = bytes(offset, length);
+  return all.substr(0, all.find('\0'));
 }
 
 inline logformat::StackId RingReader::stack_in(uint64_t slot) const {
@@ -85,8 +92,31 @@ void RingReader::read_frames(uint32_t length) {
   expect_in_ring(kept <= path_.size() && kept + length - 2 <= ring::kMaxFrames + 1);
   path_.resize(kept);
   for (uint32_t offset = 2; offset < length; ++offset) {
-    path_.push_back(context_.image.push_frame(path_.empty() ? logformat::StackId::none : path_.back(), word(offset)));
+    const logformat::StackId caller = path_.empty() ? logformat::StackId::none : path_.back();
+    const uint64_t frame = word(offset);
+    if (ring::is_python_frame(frame) && ring::code_number_of(frame) < python_codes_.size()) {
+      Recording& recording = context_.image.sink().recording();
+      PythonCodes::Code& code = *python_codes_[ring::code_number_of(frame)];
+      path_.push_back(
+          recording.stacks().push(caller, recording.python_codes().frame_at(code, ring::instruction_of(frame))));
+    } else {
+      path_.push_back(context_.image.push_frame(caller, frame));
+    }
   }
+}
+
+void RingReader::read_python_code() {
+  const std::string bytes = std::exchange(code_bytes_, {});
+  const uint64_t number = word(1), name_bytes = word(4), file_bytes = word(6);
+  expect_in_ring(number <= python_codes_.size() && number < ring::kMaxPythonCodes && name_bytes <= bytes.size() &&
+                 file_bytes <= bytes.size() - name_bytes);
+  if (number == python_codes_.size()) python_codes_.emplace_back();
+  python_codes_[number] = &context_.image.sink().recording().python_codes().add(
+      {.minor = static_cast<uint32_t>(word(2)),
+       .first_line = static_cast<uint32_t>(word(3)),
+       .name = utf8_of_python_text(bytes.substr(0, name_bytes), word(5)),
+       .file = utf8_of_python_text(bytes.substr(name_bytes, file_bytes), word(7)),
+       .line_table = bytes.substr(name_bytes + file_bytes)});
 }
 
 void RingReader::read_unordered(uint64_t first) {
@@ -142,6 +172,22 @@ void RingReader::read_unordered(uint64_t first) {
       expect_in_ring(modules_.size() < 1 << 16);
       modules_.push_back({text(3, length), word(1), word(2)});
       break;
+    case Type::python_bytes: {
+      expect_words(2);
+      const uint64_t count = word(1);
+      expect_in_ring(count <= (length - 2) * sizeof(uint64_t) &&
+                     code_bytes_.size() < 2 * python::CodeParts::kLongestTable);
+      code_bytes_ += bytes(2, length).substr(0, count);
+      break;
+    }
+    case Type::python_code:
+      expect_words(8);
+      read_python_code();
+      break;
+    case Type::python_obstacle:
+      expect_words(2);
+      recording.add_notice({describe(static_cast<python::Obstacle>(word(1)), image.record().executable)});
+      break;
     case Type::sync:
     case Type::mark:
     case Type::exit:
@@ -186,15 +232,45 @@ void RingReader::add_sampled(Event event) {
   if (event.kind == EventKind::failed_realloc && !context_.live->has(event.address)) return;
   if (event.kind == EventKind::release) {
     if (!context_.live->remove(event.address)) {
+      // A block of malloc's that realloc has made small can be sampled as an object.
+      if (context_.sampled_objects.contains(event.address)) {
+        event.kind = EventKind::object_release;
+        return add_object_event(event);
+      }
       if (context_.extra_blocks.erase(event.address) == 0) return;
       event.kind = EventKind::extra_release;
     }
-    std::atomic<uint8_t>& slot = context_.header.sample_filter[ring::sample_filter_slot(event.address)];
-    uint8_t count = slot.load();
-    while (count != 0 && count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count - 1)) {
-    }
+    uncount_sample(event.address);
   }
   context_.image.sink().add(event);
+}
+
+void RingReader::uncount_sample(uint64_t address) {
+  std::atomic<uint8_t>& slot = context_.header.sample_filter[ring::sample_filter_slot(address)];
+  uint8_t count = slot.load();
+  while (count != 0 && count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count - 1)) {
+  }
+}
+
+void RingReader::add_object_event(Event event) {
+  ProcessImage& image = context_.image;
+  if (!context_.types) [[unlikely]] {
+    context_.types.emplace(image.pid(), image.sink().recording());
+    image.sink().recording().log().add(logformat::ObjectsRecorded{image.id()});
+  }
+  if (event.kind != EventKind::object_release) {
+    if (context_.is_sampled) context_.sampled_objects[event.address] = event.kind == EventKind::extra_object_allocate;
+    context_.types->on_allocate(event);
+    return image.sink().add(event);
+  }
+  if (context_.is_sampled) {
+    const auto sampled = context_.sampled_objects.extract(event.address);
+    if (sampled.empty()) return;
+    if (sampled.mapped()) event.kind = EventKind::extra_object_release;
+    uncount_sample(event.address);
+  }
+  context_.types->on_release(event.address);
+  image.sink().add(event);
 }
 
 bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
@@ -210,7 +286,8 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
               .call = ring::call_of(details),
               .placement = ring::placement_of(details),
               .alignment_log2 = static_cast<uint8_t>(ring::rest_of(details) >> 8 & 63)};
-  expect_in_ring(event.kind <= EventKind::shm_attach && event.kind != EventKind::extra_release);
+  expect_in_ring((event.kind <= EventKind::shm_attach && event.kind != EventKind::extra_release) ||
+                 event.kind == EventKind::extra_object_allocate);
   if (event.kind == EventKind::pool_allocate || event.kind == EventKind::pool_release) {
     expect_in_ring(pool_ != UINT32_MAX);
     event.usable = pool_;
@@ -218,7 +295,7 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
     event.address %= 1ULL << kAddressBits;
     event.size %= 1ULL << kAddressBits;
   }
-  const bool is_block = event.kind == EventKind::allocate || event.kind == EventKind::extra_allocate;
+  const bool is_block = event.kind == EventKind::allocate || as_block_kind(event.kind) == EventKind::extra_allocate;
   if (event.kind < EventKind::trim || is_block)
     expect_in_ring((event.address | event.size | event.usable) >> kAddressBits == 0);
   if (is_block) {
@@ -237,6 +314,8 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
 
   if (event.kind == EventKind::brk) {
     context_.image.add_break(event);
+  } else if (is_of_object(event.kind)) {
+    add_object_event(event);
   } else {
     context_.live ? add_tracked(event) : context_.image.sink().add(event);
   }
@@ -262,16 +341,20 @@ RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_succe
 
     const uint32_t details = ring::details_of(first);
     Event event{.time = time_, .address = word(1), .thread = *thread_, .call = ring::call_of(details)};
-    if (type == Type::allocate) {
+    if (type == Type::allocate || type == Type::object_allocate) {
       expect_in_ring(available() >= ring::kAllocateWords && event.address >> kAddressBits == 0);
       const uint64_t size_and_slot = word(2);
       event.size = size_and_slot >> 32;
       event.usable = event.size + ring::rest_of(details);
       event.stack = stack_in(static_cast<uint32_t>(size_and_slot));
       event.placement = ring::placement_of(details);
-      guard.note_block(event.address, event.usable);
       position_ += ring::kAllocateWords;
-      ++context_.allocations;
+      if (type == Type::object_allocate) {
+        event.kind = EventKind::object_allocate;
+      } else {
+        guard.note_block(event.address, event.usable);
+        ++context_.allocations;
+      }
     } else if (type == Type::release) {
       expect_in_ring(available() >= ring::kReleaseWords);
       bool has_failed = false;
@@ -280,10 +363,18 @@ RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_succe
       }
       event.kind = has_failed ? EventKind::failed_realloc : EventKind::release;
       position_ += ring::kReleaseWords;
+    } else if (type == Type::object_release) {
+      expect_in_ring(available() >= ring::kReleaseWords);
+      event.kind = EventKind::object_release;
+      position_ += ring::kReleaseWords;
     } else if (!read_rare_event(first, assumes_success)) {
       return Stop::undecided_call;
     }
-    if (type != Type::event) context_.live ? add_tracked(event) : sink.add(event);
+    if (type <= Type::release) {
+      context_.live ? add_tracked(event) : sink.add(event);
+    } else if (type != Type::event) {
+      add_object_event(event);
+    }
     read_order_ = ring::order_of(first);
     ++context_.events;
   }

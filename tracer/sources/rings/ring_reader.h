@@ -10,6 +10,7 @@
 #include "tracer/sources/process_image.h"
 #include "tracer/sources/rings/live_estimate.h"
 #include "tracer/sources/rings/shared_file.h"
+#include "tracer/sources/rings/type_samples.h"
 
 namespace mprofiler::tracer {
 
@@ -32,7 +33,9 @@ struct RingContext {
   ProcessImage& image;
   ring::ProcessHeader& header;
   std::optional<LiveEstimate> live;
-  absl::flat_hash_set<uint64_t> extra_blocks;  // the live extra samples
+  absl::flat_hash_set<uint64_t> extra_blocks;           // the live extra samples
+  absl::flat_hash_map<uint64_t, bool> sampled_objects;  // the live ones, and whether each is an extra sample
+  std::optional<TypeSamples> types;                     // from the first of Python's objects on
   bool is_sampled = false;
   uint64_t now = 0;  // of this round; no event is later
   uint64_t events = 0;
@@ -73,6 +76,7 @@ class RingReader {
     return __atomic_load_n(&words_[(position_ + offset) & mask_], __ATOMIC_RELAXED);
   }
   uint32_t available() const { return end_ - position_; }
+  std::string bytes(uint32_t offset, uint32_t length) const;
   std::string text(uint32_t offset, uint32_t length) const;
   logformat::StackId stack_in(uint64_t slot) const;
 
@@ -82,6 +86,9 @@ class RingReader {
   bool read_rare_event(uint64_t first, bool assumes_success);
   void add_tracked(const logformat::Event& event);
   void add_sampled(logformat::Event event);
+  void uncount_sample(uint64_t address);
+  void read_python_code();
+  void add_object_event(logformat::Event event);
 
   boost::interprocess::mapped_region memory_;
   RingContext& context_;
@@ -97,6 +104,8 @@ class RingReader {
   uint32_t pool_ = UINT32_MAX;
   std::vector<logformat::StackId> path_;                              // the stack being built, at each of its depths
   std::vector<logformat::StackId> stacks_{logformat::StackId::none};  // by slot
+  std::string code_bytes_;
+  std::vector<PythonCodes::Code*> python_codes_;  // by number
   std::vector<AnnouncedModule> modules_;
   std::optional<RingRequest> request_;
 };
