@@ -51,12 +51,16 @@ const char* kind_of_verdict(const LeakReport& report) {
   return fastest_growing(report) != nullptr ? "grows" : report.growth_since ? "bounded" : "reachable";
 }
 
-std::string leak_clause(const LeakReport& report, const Sites& sites) {
-  const Leaks& leaks = report.leaks;
+// The site whose fix would free most. There must be one.
+const LeakSite& leading_leak(const Leaks& leaks) {
   const auto weight = [](const LeakSite& site) { return site.bytes - site.indirect_bytes + site.hanging_bytes; };
-  const LeakSite& worst = *std::ranges::max_element(leaks.sites, {}, weight);
-  return fmt::format("{} is unreachable, led by {}{}", format_size(leaks.bytes), worst.is_cyclic() ? "cycles of " : "",
-                     describe(worst, sites));
+  return *std::ranges::max_element(leaks.sites, {}, weight);
+}
+
+std::string leak_clause(const LeakReport& report, const Sites& sites) {
+  const LeakSite& leader = leading_leak(report.leaks);
+  return fmt::format("{} is unreachable, led by {}{}", format_size(report.leaks.bytes),
+                     leader.is_cyclic() ? "cycles of " : "", describe(leader, sites));
 }
 
 std::string unreachable_text(const LeakReport& report, Analysis& analysis, size_t top, size_t frames) {
@@ -237,6 +241,13 @@ std::string verdict_of(const LeakReport& report, const Analysis& analysis) {
   if (!report.growth_since) return fmt::format("All blocks are reachable{}{}.", but, largest);
   return fmt::format("The heap is bounded: all blocks are reachable{}, and every holder has levelled off{}.", but,
                      largest);
+}
+
+std::string step_for_leaks(const LeakReport& report, const Analysis& analysis) {
+  const uint64_t least = std::max<uint64_t>((report.leaks.bytes + report.reachable_bytes) / 10, 1);
+  if (report.leaks.bytes >= least) return "fix the leak of " + describe(leading_leak(report.leaks), analysis.sites());
+  const Holder* growing = fastest_growing(report);
+  return growing != nullptr && growing->retained_bytes >= least ? "limit what is held by " + describe(*growing) : "";
 }
 
 std::string leaks_text(const LeakReport& report, Analysis& analysis, size_t top, size_t frames) {

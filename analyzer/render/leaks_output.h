@@ -19,6 +19,8 @@ std::string growth_text(const Holder& holder);
 
 // One sentence: whether memory leaks, grows without bound, or is bounded.
 std::string verdict_of(const LeakReport& report, const Analysis& analysis);
+// What to do first about live data, as a clause. Empty unless a leak or a growing holder has a tenth of the heap.
+std::string step_for_leaks(const LeakReport& report, const Analysis& analysis);
 
 // `top` limits each list.
 std::string leaks_text(const LeakReport& report, Analysis& analysis, size_t top, size_t frames);
