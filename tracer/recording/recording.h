@@ -9,6 +9,7 @@
 #include "tracer/os/clock.h"
 #include "tracer/python/code.h"
 #include "tracer/recording/settings.h"
+#include "tracer/symbols/generated_code.h"
 #include "tracer/symbols/module_files.h"
 #include "tracer/symbols/stack_interner.h"
 #include "tracer/symbols/symbolizer.h"
@@ -32,6 +33,7 @@ class Recording {
   ModuleFiles& modules() { return modules_; }
   StackInterner& stacks() { return stacks_; }
   PythonCodes& python_codes() { return python_codes_; }
+  GeneratedCode& generated_code() { return generated_code_; }
   Symbolizer& symbolizer() { return symbolizer_; }
 
   // Stores the notice and tells the user. A text is told and stored once, unless it counts lost events.
@@ -51,6 +53,7 @@ class Recording {
   Symbolizer symbolizer_;  // its thread adds notices until it is destroyed
   StackInterner stacks_;
   PythonCodes python_codes_{stacks_};
+  GeneratedCode generated_code_{stacks_};
 };
 
 }  // namespace mprofiler::tracer

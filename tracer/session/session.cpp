@@ -142,6 +142,8 @@ Outcome Session::finish() {
   const uint64_t end_time = recording_.now();
   for (const auto& source : sources_) source->finish();
   show_status("");
+  for (const std::string& notice : recording_.generated_code().name_frames(recording_.log()))
+    recording_.add_notice({notice});
   recording_.symbolizer().finish();
 
   // The end record vouches for all before it, so it goes last.

@@ -95,7 +95,9 @@ StackId ProcessImage::push_frame(StackId caller, uint64_t return_address) {
     const AddressSpace::LoadedFile* loaded = modules_.find(return_address);
     if (loaded != nullptr && loaded->start == shim_address_) return caller;
   }
-  return stacks.push(caller, modules_.frame_at(return_address - 1));
+  const uint64_t address = return_address - 1;
+  return stacks.push(caller, modules_.find(address) != nullptr ? modules_.frame_at(address)
+                                                               : recording_.generated_code().frame_at(pid(), address));
 }
 
 void ProcessImage::add_break(logformat::Event event) {

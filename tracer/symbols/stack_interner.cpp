@@ -53,6 +53,12 @@ FrameId StackInterner::object_frame(uint64_t size_class, const std::string& type
   return id;
 }
 
+FrameId StackInterner::generated_frame(pid_t pid, uint64_t address) {
+  bool is_new = false;
+  return intern({.type = Frame::Type::unknown, .module = static_cast<logformat::ModuleId>(pid), .address = address},
+                nullptr, is_new);
+}
+
 FrameId StackInterner::named_frame(const Frame& frame, const logformat::SourceLocation& location) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] =

@@ -20,6 +20,8 @@ class StackInterner {
   logformat::FrameId kernel_frame(uint64_t address);
   // A frame of any other type. `is_new`, if given, says whether this call made it.
   logformat::FrameId other_frame(logformat::Frame::Type type, uint64_t address, bool* is_new = nullptr);
+  // Of code that lies in no module, so that the same address can be other code in another process.
+  logformat::FrameId generated_frame(pid_t pid, uint64_t address);
   // A frame whose name is known at once, and tells it from others.
   logformat::FrameId named_frame(const logformat::Frame& frame, const logformat::SourceLocation& location);
 
