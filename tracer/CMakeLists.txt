@@ -36,7 +36,7 @@ mprofiler_add_component(sources DEPENDS tracer/recording tracer/sources/residenc
 mprofiler_add_component(sources/heap DEPENDS tracer/inspect/process tracer/sources)
 mprofiler_add_component(sources/service DEPENDS tracer/inspect/process tracer/sources)
 mprofiler_add_component(sources/rings DEPENDS tracer/inspect/interface tracer/sources)
-mprofiler_add_component(sources/perf DEPENDS tracer/sources tracer/unwind)
+mprofiler_add_component(sources/perf DEPENDS tracer/inspect/interface tracer/sources tracer/unwind)
 mprofiler_add_component(sources/probes DEPENDS tracer/sources/perf)
 mprofiler_add_component(sources/waits/bpf)
 mprofiler_add_component(sources/waits DEPENDS tracer/inspect tracer/sources/perf tracer/sources/waits/bpf)

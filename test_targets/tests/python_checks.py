@@ -4,7 +4,7 @@ import json
 import re
 
 from attaching import attached
-from harness import KIB, MIB, SOURCE, manalyze, manalyze_json, record, run
+from harness import KIB, MIB, SOURCE, folded, manalyze, manalyze_json, record, run
 from inspecting import inspected, running, tell
 
 PROGRAMS = SOURCE / "test_targets/python"
@@ -120,3 +120,20 @@ def check_daemons(python, trace):
     assert record(trace, *command(python, "daemons.py")).stdout == "done\n"
     sites = [place_of(site) for site in manalyze_json("sites", trace, "-m", "calls", "--top", 0)["sites"]]
     assert ("churn", "daemons.py", line_with("daemons.py", "libc.malloc(1000)")) in sites
+
+
+def check_cpu_samples(python, trace):
+    """A busy machine leaves samples without Python's frames, but must not give them wrong ones."""
+    result = record(trace, *command(python, "busy.py"), options=["--cpu", "--no-trace", "--frequency", 997])
+    spent = json.loads(result.stdout)
+    # A name that several files have is followed by its file.
+    stacks = [({frame.split(" (")[0] for frame in frames}, weight) for frames, weight in folded(trace, "cpu")]
+
+    def weight_with(*functions):
+        return sum(weight for frames, weight in stacks if set(functions) <= frames)
+
+    heavy, light = weight_with("<module>", "heavy", "count"), weight_with("<module>", "light", "count")
+    print(f"{weight_with('<module>')} of {weight_with()} samples have Python's frames")
+    assert heavy + light > 100
+    assert abs(heavy / (heavy + light) - spent["heavy"] / (spent["heavy"] + spent["light"])) < 0.1
+    assert weight_with("deflate", "squeeze") > 10 and weight_with("deflate", "count") == 0

@@ -7,6 +7,7 @@ import python_checks as checks
 from attaching import needs_ptrace
 from harness import MIB, folded, manalyze, manalyze_json, program, record
 from inspecting import inspected, running
+from probing import needs_perf
 from python_checks import command, line_with, place_of
 
 PYTHON = "/usr/bin/python3"
@@ -42,6 +43,11 @@ def test_inspected_arenas_agree_with_python(trace):
 @needs_ptrace
 def test_attach(trace):
     checks.check_attach(PYTHON, trace)
+
+
+@needs_perf
+def test_cpu_samples(trace):
+    checks.check_cpu_samples(PYTHON, trace)
 
 
 def test_daemon_threads_survive_fork_and_exit(trace):

@@ -23,31 +23,48 @@ const FrameRule* SampleStacks::rule_at(const AddressSpace::LoadedFile& loaded, u
   return table->rule_at(address - loaded.bias);
 }
 
+// --no-stack is about allocations: a sample without a stack would say nothing.
+uint32_t SampleStacks::frame_limit() const {
+  return recording_.settings().stack_limit != 0 ? recording_.settings().stack_limit : ring::kMaxFrames;
+}
+
 // False if the stack goes on beyond what was found.
-bool SampleStacks::add_user_frames(const PerfRecord& sample) {
+bool SampleStacks::find_user_frames(const PerfRecord& sample) {
+  user_frames_.clear();
   if (!sample.user_registers) return true;
   const StackCopy stack((*sample.user_registers)[kDwarfStackPointer], sample.user_stack);
   StackWalk walk(*sample.user_registers, stack,
                  [&](uint64_t address) { return maps_.find(sample.pid, address) != nullptr; });
-  // --no-stack is about allocations: a sample without a stack would say nothing.
-  const uint32_t limit = recording_.settings().stack_limit != 0 ? recording_.settings().stack_limit : ring::kMaxFrames;
-  while (frames_.size() < limit) {
+  while (frames_.size() + user_frames_.size() < frame_limit()) {
     const Instruction* instruction = instruction_at(sample.pid, walk.address());
-    frames_.push_back(instruction != nullptr ? instruction->frame
-                                             : recording_.stacks().other_frame(Frame::Type::unknown, 0));
+    user_frames_.push_back({.frame = instruction != nullptr
+                                         ? instruction->frame
+                                         : recording_.generated_code().frame_at(sample.pid, walk.address()),
+                            .address = walk.address(),
+                            .stack_pointer = walk.stack_pointer()});
     const StackWalk::Step step = walk.step(instruction != nullptr ? instruction->rule : nullptr);
     if (step != StackWalk::Step::moved) return step == StackWalk::Step::outermost;
   }
   return false;
 }
 
-StackId SampleStacks::stack_of(const PerfRecord& sample) {
+StackId SampleStacks::stack_of(const PerfRecord& sample, PythonSamples* python) {
   StackInterner& stacks = recording_.stacks();
   frames_.clear();
   for (const uint64_t address : sample.kernel_stack) {
     if (address < PERF_CONTEXT_MAX) frames_.push_back(stacks.kernel_frame(address - (frames_.empty() ? 0 : 1)));
   }
-  if (!add_user_frames(sample)) frames_.push_back(stacks.other_frame(Frame::Type::cut, 0));
+  bool is_whole = find_user_frames(sample);
+  const std::vector<logformat::FrameId> mixed =
+      python != nullptr ? python->complete(sample, user_frames_) : std::vector<logformat::FrameId>();
+  if (mixed.empty()) {
+    for (const SampledFrame& user : user_frames_) frames_.push_back(user.frame);
+  } else {
+    frames_.insert(frames_.end(), mixed.begin(), mixed.end());
+    is_whole &= frames_.size() <= frame_limit();
+    frames_.resize(std::min<size_t>(frames_.size(), frame_limit()));
+  }
+  if (!is_whole) frames_.push_back(stacks.other_frame(Frame::Type::cut, 0));
   StackId stack = StackId::none;
   for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) stack = stacks.push(stack, *frame);
   return stack;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "tracer/sources/perf/code_maps.h"
+#include "tracer/sources/perf/python_samples.h"
 #include "tracer/unwind/stack_walk.h"
 
 namespace mprofiler::tracer {
@@ -13,7 +14,8 @@ class SampleStacks {
  public:
   explicit SampleStacks(Recording& recording) : recording_(recording), maps_(recording) {}
 
-  logformat::StackId stack_of(const PerfRecord& sample);
+  // With `python`, a sample that has only just been taken can get Python's frames too.
+  logformat::StackId stack_of(const PerfRecord& sample, PythonSamples* python = nullptr);
   // A stack of one made-up frame, such as "[lost samples]".
   logformat::StackId labelled_stack(const std::string& label);
 
@@ -27,13 +29,16 @@ class SampleStacks {
   };
 
   const Instruction* instruction_at(pid_t pid, uint64_t address);
-  bool add_user_frames(const PerfRecord& sample);
+  bool find_user_frames(const PerfRecord& sample);
+  uint32_t frame_limit() const;
 
   Recording& recording_;
   CodeMaps maps_;
   std::unordered_map<logformat::ModuleId, std::optional<UnwindTable>> tables_;
   absl::flat_hash_map<std::pair<logformat::ModuleId, uint64_t>, Instruction> instructions_;
-  std::vector<logformat::FrameId> frames_;  // of the sample at hand, innermost first
+  // Of the sample at hand, innermost first.
+  std::vector<SampledFrame> user_frames_;
+  std::vector<logformat::FrameId> frames_;
 };
 
 }  // namespace mprofiler::tracer

@@ -17,7 +17,7 @@ namespace {
 
 using logformat::StackSample;
 
-constexpr int64_t kDefaultFrequency = 99, kHighestFrequency = 20'000;
+constexpr int64_t kDefaultFrequency = 99, kHighestFrequency = 20'000, kHighestPythonFrequency = 1000;
 // A prime, so that it does not fall in step with a loop over a few arrays.
 constexpr int64_t kDefaultFaultPeriod = 17;
 
@@ -27,10 +27,11 @@ struct SampledEvent {
   StackSample::Type type;
   uint64_t weight;
   StreamEvent event;
+  bool adds_python = false;
   uint64_t recorded = 0, lost = 0;
 };
 
-std::vector<SampledEvent> sampled_events(const Arguments& arguments) {
+std::vector<SampledEvent> sampled_events(const Arguments& arguments, const Settings& settings) {
   const auto stack_bytes = arguments.size("stack-bytes");
   if (stack_bytes && (*stack_bytes < 256 || *stack_bytes > 64 << 10)) {
     throw Error("--stack-bytes must be between 256 bytes and 64 KiB");
@@ -50,6 +51,9 @@ std::vector<SampledEvent> sampled_events(const Arguments& arguments) {
     StreamEvent& event = events.back().event;
     const size_t needed = (200'000'000 / clock.sample_period + 8) * (event.attributes.sample_stack_user + 1024);
     event.ring_bytes = std::min(event.ring_bytes, std::bit_ceil(needed));
+    // Python's frames must be read at once, so each sample wakes the tracer.
+    events.back().adds_python = settings.records_python && frequency.value_or(0) <= kHighestPythonFrequency;
+    if (events.back().adds_python) event.attributes.wakeup_watermark = event.attributes.watermark = 1;
   }
   if (arguments.has("faults")) {
     perf_event_attr faults = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
@@ -90,26 +94,34 @@ class StackSampler final : public Source {
   void read_samples(const std::stop_token& stop) {
     // Soon enough to open a library before a short-lived program deletes it.
     constexpr int kPauseMilliseconds = 50;
+    const bool is_in_foreground = sched_getscheduler(0) == SCHED_OTHER;
     run_in_background();
     SampleStacks stacks(recording_);
+    PythonSamples python(recording_.python_codes());
     for (const pid_t pid : stream_->running_processes()) stacks.maps().read_process(pid);
     bool expects_kernel_frames = events_.front().type == StackSample::Type::cpu && stream_->sees_kernel(0);
     const auto take = [&](size_t event, const PerfRecord& record) {
       if (event == events_.size()) {
         stacks.maps().follow(record);
+        python.follow(record);
         if (record.type == PERF_RECORD_COMM && (record.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
           recording_.log().add(logformat::Exec{static_cast<uint32_t>(record.pid), recording_.time_of(record.time)});
         }
       } else if (record.type == PERF_RECORD_SAMPLE) {
         if (std::exchange(expects_kernel_frames, false)) recording_.symbolizer().expect_kernel_frames();
-        add_sample(events_[event], record, stacks.stack_of(record));
+        add_sample(events_[event], record, stacks.stack_of(record, events_[event].adds_python ? &python : nullptr));
       } else if (record.type == PERF_RECORD_LOST) {
         add_lost(events_[event], record.lost, recording_.time_of(record.time), stacks);
       } else if (record.type == PERF_RECORD_THROTTLE) {
         recording_.add_notice({"the kernel throttled sampling, so their count is too low; lower --frequency"});
       }
     };
-    while (stream_->wait(stop, kPauseMilliseconds)) stream_->drain(take);
+    for (bool may_return = is_in_foreground; stream_->wait(stop, kPauseMilliseconds);) {
+      stream_->drain(take);
+      // In the background it would wait for a free core, and come too late for Python's frames.
+      if (const sched_param none{}; python.has_seen_python() && std::exchange(may_return, false))
+        sched_setscheduler(0, SCHED_OTHER, &none);
+    }
     stream_->set_enabled(false);
     stream_->drain(take);
     report_losses(stacks);
@@ -165,8 +177,8 @@ void add_sampling_options(OptionTable& options) {
       .value("stack-bytes", "SIZE", "Stack copied per sample (default: 64K; 16K for faults and above 1000 Hz)");
 }
 
-SourceMaker choose_sampling(const Arguments& arguments, const Settings& /*settings*/) {
-  const std::vector<SampledEvent> events = sampled_events(arguments);
+SourceMaker choose_sampling(const Arguments& arguments, const Settings& settings) {
+  const std::vector<SampledEvent> events = sampled_events(arguments, settings);
   if (events.empty()) return nullptr;
   return [events](Recording& recording) { return std::make_unique<StackSampler>(recording, events); };
 }
