@@ -55,6 +55,24 @@ AddressRange LoadedModule::extent() const {
   return end == 0 ? AddressRange{} : AddressRange{bias() + start, end - start};
 }
 
+uintptr_t LoadedModule::find_note(const char* name, uint32_t type, uintptr_t after) const {
+  for (const Elf64_Phdr& segment : segments()) {
+    if (segment.p_type != PT_NOTE || segment.p_align != 4) continue;
+    uintptr_t next = bias() + segment.p_vaddr;
+    for (const uintptr_t end = next + segment.p_memsz; next + sizeof(Elf64_Nhdr) <= end && is_readable(next & ~7);) {
+      const auto& note = at_address<const Elf64_Nhdr>(next);
+      const uintptr_t own_name = next + sizeof note;
+      const uintptr_t content = own_name + (note.n_namesz + 3ULL) / 4 * 4;
+      next = content + (note.n_descsz + 3ULL) / 4 * 4;
+      if (next <= end && content > after && note.n_type == type && note.n_namesz > length_of(name) &&
+          are_equal(reinterpret_cast<const char*>(own_name), name)) {
+        return content;
+      }
+    }
+  }
+  return 0;
+}
+
 uintptr_t LoadedModule::dynamic_value(int64_t tag) const {
   for (const Elf64_Dyn* entry = map_->l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
     if (entry->d_tag == tag) return entry->d_un.d_val;

@@ -31,6 +31,9 @@ class LoadedModule {
   std::span<const Elf64_Phdr> segments() const;
   AddressRange extent() const;
 
+  // The address of the content of the first note of this name and type that lies above `after`, or 0.
+  uintptr_t find_note(const char* name, uint32_t type, uintptr_t after = 0) const;
+
   // The value of a dynamic entry, or 0.
   uintptr_t dynamic_value(int64_t tag) const;
   template <class T>

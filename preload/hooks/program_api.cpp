@@ -3,7 +3,6 @@
 #define MPROFILER_SHIM
 #include "mprofiler.h"
 #include "preload/hooks/intercept.h"
-#include "preload/system/strings.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -50,19 +49,8 @@ MPROFILER_EXPORT void mprofiler_pool_free(const char* pool, const void* block) {
 
 void connect_program_api(LoadedModule module) {
   static constexpr mprofiler_api kApi = {mprofiler_mark, mprofiler_counter, mprofiler_pool_alloc, mprofiler_pool_free};
-  for (const Elf64_Phdr& segment : module.segments()) {
-    if (segment.p_type != PT_NOTE || segment.p_align != 4) continue;
-    uintptr_t next = module.bias() + segment.p_vaddr;
-    for (const uintptr_t end = next + segment.p_memsz; next + sizeof(Elf64_Nhdr) <= end && is_readable(next & ~7);) {
-      const auto& note = at_address<const Elf64_Nhdr>(next);
-      const uintptr_t name = next + sizeof note;
-      const uintptr_t content = name + (note.n_namesz + 3ULL) / 4 * 4;
-      next = content + (note.n_descsz + 3ULL) / 4 * 4;
-      if (next <= end && note.n_type == MPROFILER_NOTE_API && note.n_namesz == sizeof MPROFILER_NOTE_NAME &&
-          are_equal(reinterpret_cast<const char*>(name), MPROFILER_NOTE_NAME)) {
-        at_address<const mprofiler_api*>(content + at_address<const int32_t>(content)) = &kApi;
-      }
-    }
+  for (uintptr_t content = 0; (content = module.find_note(MPROFILER_NOTE_NAME, MPROFILER_NOTE_API, content)) != 0;) {
+    at_address<const mprofiler_api*>(content + at_address<const int32_t>(content)) = &kApi;
   }
 }
 

@@ -1,5 +1,9 @@
 #include "preload/unwind/frame_rule.h"
 
+#include <dlfcn.h>
+
+#include "preload/elf/loaded_module.h"
+
 namespace mprofiler::preload {
 namespace {
 
@@ -17,6 +21,18 @@ FrameRule unpack_rule(uint64_t bits) {
   return {.offset = static_cast<uint32_t>(bits & 0xffffff),
           .saved_frame_pointer = static_cast<uint16_t>((bits >> 24 & 0xff) * 8),
           .kind = static_cast<FrameRule::Kind>(bits >> 32 & 7)};
+}
+
+// Two runtimes have code without unwind tables that keeps a frame pointer. Go's linker leaves a note with a build id.
+// V8 has its built-in functions in its own module, between C++ and the code that it generates.
+FrameRule rule_without_row(uintptr_t address) {
+  constexpr uint32_t kGoBuildId = 4;
+  dl_find_object found;
+  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return {.kind = FrameRule::Kind::outermost};
+  const LoadedModule module(found.dlfo_link_map);
+  if (module.find_note("Go", kGoBuildId) != 0) return {.kind = FrameRule::Kind::go_code};
+  const bool is_v8 = module.find_symbol("_ZN2v82V810GetVersionEv") != nullptr;
+  return {.kind = is_v8 ? FrameRule::Kind::generated_code : FrameRule::Kind::outermost};
 }
 
 }  // namespace
@@ -43,8 +59,7 @@ FrameRule RuleTable::find(uintptr_t return_address, uint32_t generation, RowSear
   // A call can be its function's last instruction, so the return address itself may belong to the next one.
   const RowResult result = find_unwind_row(return_address - 1, search);
   if (result == RowResult::no_module) return {.kind = FrameRule::Kind::generated_code};
-  const FrameRule rule =
-      result == RowResult::found ? reduce_row(search) : FrameRule{.kind = FrameRule::Kind::outermost};
+  const FrameRule rule = result == RowResult::found ? reduce_row(search) : rule_without_row(return_address - 1);
   if (Slot* slot = slot_for(return_address, true)) {
     slot->rule.store(generation_bits(generation) | pack_rule(rule), std::memory_order_relaxed);
   }

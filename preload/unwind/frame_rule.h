@@ -15,6 +15,7 @@ struct FrameRule {
     from_frame_pointer,  // it is the frame pointer plus `offset`
     realigned,           // it is stored `offset` below the frame pointer, which points to the caller's frame pointer
     generated_code,      // in no module; it may keep a frame pointer
+    go_code,             // it keeps a frame pointer, which may lead to another stack
     outermost,           // or in a module that does not say how to go on
     needs_all_registers,
   };

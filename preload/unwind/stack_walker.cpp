@@ -136,6 +136,7 @@ bool StackWalker::step_out_checking_reads(Step& step) {
   const FrameRule rule = step.rule;
   uintptr_t caller_stack = 0;
   uintptr_t saved_at = step.frame_pointer;
+  bool may_go_down = false;
   switch (rule.kind) {
     case FrameRule::Kind::from_stack_pointer:
     case FrameRule::Kind::from_frame_pointer:
@@ -151,10 +152,17 @@ bool StackWalker::step_out_checking_reads(Step& step) {
       if (step.frame_pointer >= memory_.top() || !memory_.is_on_own_stack(step.stack_pointer)) return false;
       caller_stack = step.frame_pointer + sizeof(CallerFrame);
       break;
+    case FrameRule::Kind::go_code:
+      // cgo calls C on the thread's stack, and the Go callers lie on that of their goroutine, which may be lower.
+      caller_stack = step.frame_pointer + sizeof(CallerFrame);
+      may_go_down = memory_.is_on_own_stack(step.stack_pointer) && !memory_.is_on_own_stack(caller_stack);
+      if (step.frame_pointer == 0) return false;
+      break;
     default:
       return false;
   }
-  if (caller_stack <= step.stack_pointer || (saved_at != 0 && !read(saved_at, step.frame_pointer))) return false;
+  if ((caller_stack <= step.stack_pointer && !may_go_down) || (saved_at != 0 && !read(saved_at, step.frame_pointer)))
+    return false;
   step.stack_pointer = caller_stack;
   return read(caller_stack - 8, step.return_address) && step.return_address >= kPageSize;
 }
