@@ -1,5 +1,6 @@
 #include "analyzer/analysis/summary.h"
 
+#include "analyzer/analysis/leaks.h"
 #include "analyzer/analysis/usage.h"
 
 namespace mprofiler::analyzer {
@@ -142,7 +143,8 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
   }
   if (trace.quality().inspected && !pid) summary.inspected = analysis.overview().readings;
   std::ranges::stable_sort(summary.inspected, std::greater(), &ReadMoment::rss_anon);
-  summary.live_data_grew = live_data_grew(summary, trace);
+  summary.leaks = leaks_for_summary(analysis, at, pid);
+  summary.live_data_grew = !summary.leaks && live_data_grew(summary, trace);
   return summary;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/explanation.h"
+#include "analyzer/references/leak_report.h"
 
 namespace mprofiler::analyzer {
 
@@ -35,6 +36,7 @@ struct Summary {
   bool live_data_grew = false;                            // and that, rather than waste, explains the size
   uint64_t peak_rss_anon = 0;                             // the largest sample of the largest process
   std::vector<SiteWeight> by_peak, by_unfreed, by_calls;  // the top few of each
+  std::optional<LeakReport> leaks;                        // if the trace has references
   std::vector<CounterTotal> counters;
   std::vector<ReadMoment> inspected;  // of an inspection: every process, the largest first
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/render/leaks_output.h"
 #include "analyzer/render/python_output.h"
 #include "analyzer/render/reading_output.h"
 #include "analyzer/render/text.h"
@@ -61,11 +62,13 @@ void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_i
 std::string growth_sentence(const Summary& summary, const Analysis& analysis) {
   const bool program_ended = !analysis.trace().quality().ended_early;
   const SiteWeight& top = summary.by_unfreed.front();
-  return fmt::format("{} a growth of live data: {} is unfreed at the end{}, {} of it from {}.{}",
-                     summary.snapshot ? "RSS comes from" : "The heap shows", format_size(summary.totals.unfreed_bytes),
-                     program_ended ? "" : " of the recording", format_share(top.weight, summary.totals.unfreed_bytes),
-                     analysis.sites().describe(top.site),
-                     program_ended ? " Unless the program means to keep that memory, it is a leak." : "");
+  return fmt::format(
+      "{} a growth of live data: {} is unfreed at the end{}, {} of it from {}.{}",
+      summary.snapshot ? "RSS comes from" : "The heap shows", format_size(summary.totals.unfreed_bytes),
+      program_ended ? "" : " of the recording", format_share(top.weight, summary.totals.unfreed_bytes),
+      analysis.sites().describe(top.site),
+      program_ended ? " Unless the program means to keep that memory, it is a leak; `mprofiler --references` tells."
+                    : "");
 }
 
 }  // namespace
@@ -113,6 +116,7 @@ Sentences notes_on(const Snapshot& snapshot) {
 
 Sentences diagnosis_of(const Summary& summary, const Analysis& analysis) {
   Sentences says;
+  if (summary.leaks) says.push_back(verdict_of(*summary.leaks, analysis) + " See `manalyze leaks`.");
   if (summary.snapshot) diagnose_ledger(summary, *summary.snapshot, analysis.trace().quality().inspected, says);
   if (const auto& worse = summary.far_worse) {
     says.push_back(fmt::format("Waste is far larger at {0}, with {1}; `--at {0}` explains that moment.", worse->name,

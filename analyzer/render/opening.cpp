@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/render/leaks_output.h"
 #include "analyzer/render/text.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/units.h"
@@ -132,6 +133,8 @@ std::string opening_sentence(const Summary& summary, const Analysis& analysis, c
       is_explained ? describe(kinds.front(), total, analysis) : "and the trace does not show what most of that is";
   const Finding& finding = first_to_fix(kinds, total);
   std::string step = first_step;
+  if (step.empty() && summary.leaks && finding.cause == Cause::live_data)
+    step = step_for_leaks(*summary.leaks, analysis);
   if (step.empty() && finding.bytes >= kNotable) {
     step = step_for(finding, what.ends_with(analysis.sites().describe(finding.site)), analysis);
   }

@@ -49,7 +49,9 @@ std::string totals_text(const Summary& summary, const Analysis& analysis, size_t
   }
   text += fmt::format("; {} live at the peak, {} {}\n", format_size(totals.peak_live_bytes),
                       format_size(totals.unfreed_bytes),
-                      trace.quality().ended_early ? "when the recording ended" : "unfreed");
+                      trace.quality().ended_early ? "when the recording ended"
+                      : summary.leaks             ? "at the end"
+                                                  : "unfreed");
   text += suppressed_text(summary.suppressed_bytes);
   if (totals.mismatches.unknown_releases != 0 && !trace.quality().sampled) {
     text += fmt::format("{} releases freed blocks whose allocation is not in the trace\n",
@@ -64,7 +66,7 @@ std::string totals_text(const Summary& summary, const Analysis& analysis, size_t
     }
   };
   add("at the peak", Metric::peak, summary.by_peak);
-  add(trace.quality().ended_early ? "at the end" : "unfreed", Metric::unfreed, summary.by_unfreed);
+  add(trace.quality().ended_early || summary.leaks ? "at the end" : "unfreed", Metric::unfreed, summary.by_unfreed);
   add("calls", Metric::calls, summary.by_calls);
   return text + table.text();
 }

@@ -7,12 +7,14 @@ from pathlib import Path
 import advice
 import inspection
 import recording
+import references
 import scale
 import service
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "sampling", "cpu", "analysis", "advice", "scale", "billion", "inspection", "service"]
+PARTS = ["recording", "sampling", "cpu", "analysis", "advice", "scale", "billion", "inspection", "references",
+         "service"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -54,6 +56,8 @@ def main() -> None:
             scale.measure_billion(scratch)
         if "inspection" in parts:
             inspection.measure_inspection(scratch, arguments.runs or 5)
+        if "references" in parts:
+            references.measure_references(scratch, arguments.runs or 3)
         if "service" in parts:
             service.measure_sampling(scratch)
 

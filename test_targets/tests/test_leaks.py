@@ -85,7 +85,9 @@ def test_only_the_unbounded_cache_grows(server):
                     manalyze_json("diff", server / "launch", "--before-at", "mark:served#1",
                                   "--after-at", "mark:served#3")["holders"]):
         assert [holder["root"] for holder in holders if holder["grows"]] == ["g_by_request_id"]
-    assert "grows without bound, held by g_by_request_id" in result["verdict_text"]
+    text = " ".join(manalyze("summary", server / "launch").stdout.split())
+    assert "There is a leak" in text and "grows without bound, held by g_by_request_id" in text
+    assert "unfreed" not in text
 
 
 def test_an_inspection_names_types_in_its_findings(server):
