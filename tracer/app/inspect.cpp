@@ -17,7 +17,8 @@ namespace {
 // Those that are allowed are listed, so that no option of a recording is ever ignored in silence.
 void refuse_options_of_recordings(const Arguments& arguments) {
   const bool is_core = arguments.has("core");
-  std::vector<std::string> allowed = {"inspect", "output", "save-dir", "category", "no-save", "extra", "references"};
+  std::vector<std::string> allowed = {"inspect", "output",    "save-dir", "category",
+                                      "no-save", "no-python", "extra",    "references"};
   // Only the names of roots come from debug files.
   if (arguments.has("references")) allowed.insert(allowed.end(), {"debug-dir", "debuginfod"});
   if (is_core) allowed.insert(allowed.end(), {"core", "executable", "sysroot"});

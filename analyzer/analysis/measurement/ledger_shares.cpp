@@ -19,7 +19,7 @@ void LedgerShares::weigh_blocks(const HeapLayout& heap) {
   };
   absl::flat_hash_map<StackId, Shares> by_stack;
   const RangeSet& resident = heap.resident;
-  heap.blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+  const auto weigh = [&](const Block& block) {
     const uint64_t taken = resident.bytes_in(block.extent());
     const uint64_t live = taken == block.extent().size()
                               ? block.size()
@@ -28,7 +28,8 @@ void LedgerShares::weigh_blocks(const HeapLayout& heap) {
     shares.live += live;
     shares.overhead += minus_or_zero(taken, live);
     shares.untouched += block.size() - live;
-  });
+  };
+  for (const BlockMap* blocks : {&heap.blocks, &heap.objects.blocks}) blocks->for_each_live(kAllAddresses, weigh);
   for (const auto& [stack, shares] : by_stack) {
     weights_[Figure::live].push_back({stack, shares.live});
     weights_[Figure::overhead].push_back({stack, shares.overhead});
@@ -54,7 +55,7 @@ void LedgerShares::explain(Figure figure, MeasuredFigure& reading) const {
   std::map<SiteId, const Finding*> largest_finding;
   for (const Finding& finding : blame_.findings) {
     const bool pins = finding.cause == Cause::pins_pages;
-    if (pins) pinned[finding.site] = finding.bytes;
+    if (pins) pinned[finding.site] += finding.bytes;
     if (figure != (pins ? Figure::retained : Figure::pinned)) largest_finding.try_emplace(finding.site, &finding);
   }
 

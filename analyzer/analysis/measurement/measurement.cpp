@@ -214,7 +214,7 @@ class Measurer {
     for (const Figure figure : figures) {
       MeasuredFigure& reading = readings_[figure];
       if (!needs_layout(figure)) {
-        MeasuredFigure here = reading_of(live_profile(heap, analysis_.trace()));
+        MeasuredFigure here = reading_of(live_profile(heap, analysis_.trace(), view_.source));
         if (here.value <= reading.value) continue;
         reading = std::move(here);
       } else if (no_layout) {

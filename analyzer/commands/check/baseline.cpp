@@ -166,7 +166,8 @@ class BaselineReader {
   }
 
   static Scope::Source source_of(const Json& value) {
-    for (const auto source : {Scope::Source::heap, Scope::Source::mappings, Scope::Source::pools}) {
+    for (const auto source :
+         {Scope::Source::heap, Scope::Source::mappings, Scope::Source::pools, Scope::Source::objects}) {
       if (value == name_of(source)) return source;
     }
     throw Error("heap, mappings or pools is expected here");
@@ -214,7 +215,7 @@ class BaselineReader {
 }  // namespace
 
 const char* name_of(Scope::Source source) {
-  constexpr const char* kNames[] = {"heap", "mappings", "pools"};
+  constexpr const char* kNames[] = {"heap", "mappings", "pools", "python-objects"};
   return kNames[static_cast<size_t>(source)];
 }
 

@@ -195,7 +195,12 @@ void run_check(const Arguments& arguments) {
   }
 
   const auto analysis =
-      open_trace(operands[0], arguments, {rules.wrappers, rules.suppressions, sites_to_keep(rules, baseline || saves)});
+      open_trace(operands[0], arguments,
+                 {.more_wrappers = rules.wrappers,
+                  .more_suppressions = rules.suppressions,
+                  .more_kept_sites = sites_to_keep(rules, baseline || saves),
+                  // Released budgets and baselines did not measure Python's own heap, so it must not fail them.
+                  .leaves_out_objects = rules.view.source != Scope::Source::objects});
   const Trace& trace = analysis->trace();
   rules.is_for_inspection = trace.quality().inspected;
   // What a baseline did not measure cannot fail it.

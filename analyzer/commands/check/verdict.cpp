@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/analysis/native_sites.h"
 #include "analyzer/commands/text_file.h"
 #include "analyzer/render/figure_output.h"
 
@@ -19,7 +20,10 @@ std::set<SiteId> possible_sites(const Analysis& analysis, Figure figure) {
   for (uint32_t id = stacks.count() - 1; id > 0; --id) {
     const StackId stack{id};
     is_continued[index_of(stacks.caller_of(stack))] = true;
-    if (is_of_samples(figure)) {
+    if (analysis.sites().has_runtime_site(stack)) {
+      if (!is_continued[id] || is_of_samples(figure))
+        sites.insert({analysis.sites().of(stack), native_site_of(stack, metric_of(figure), analysis)});
+    } else if (is_of_samples(figure)) {
       sites.insert(analysis.sites().at(stacks.locations_of(stacks.frame_of(stack)).front()));
     } else if (!is_continued[id] && (is_of_service(figure) || stack < stacks.stand_in(StandIn::stacks))) {
       sites.insert(analysis.sites().of(stack));
@@ -131,6 +135,11 @@ void Checker::limit(const Budget& budget, Verdict& verdict) const {
   std::vector<LineValue> lines = measurement_.at(budget.figure).lines;
   if (outcome.value && !budget.site.empty()) {
     std::erase_if(lines, [&](const LineValue& line) { return !site_matches(budget.site, line.location); });
+    if (const std::optional<Profile>& profile = measurement_.at(budget.figure).profile) {
+      for (const auto& [site, weight] : match_native_sites(budget.site, *profile, analysis_)) {
+        lines.push_back({analysis_.sites().location(site), static_cast<double>(weight)});
+      }
+    }
     double sum = 0;
     for (const LineValue& line : lines) sum += line.value;
     outcome.value = sum;

@@ -63,7 +63,7 @@ void run_diff(const Arguments& arguments) {
   const size_t top = limit_of(arguments, "top", json ? SIZE_MAX : 20);
   const auto figure = arguments.parsed("metric", parse_ranking);
   Side before{.view = view_of_side(arguments, "before")}, after{.view = view_of_side(arguments, "after")};
-  if (figure && is_of_moment(*figure) && after.view.source != Scope::Source::heap) {
+  if (figure && is_of_moment(*figure) && !Scope{.source = after.view.source}.is_of_allocator()) {
     throw Error(fmt::format("the metric {} applies only to heap blocks; use peak or unfreed", name_of(*figure)));
   }
 

@@ -4,10 +4,11 @@
 import { bisectRight } from "d3-array";
 import type { Region } from "../data/layout";
 
-// As Region::Kind in analyzer/heap/process_heap.h.
+// As Region::Kind in analyzer/layout/region.h.
 const BRK_HEAP = 0;
 const THREAD_HEAP = 1;
 export const MAPPED = 2;
+const PYMALLOC = 4;
 
 const BAND_GAP = 6;
 const BAND_LABEL = 28;
@@ -38,6 +39,7 @@ export interface Row {
 
 function titleOf({ kind, arena }: Region): string {
   if (kind === BRK_HEAP) return "Main arena";
+  if (kind === PYMALLOC) return "Python’s arenas";
   return kind === THREAD_HEAP ? `Arena ${arena}` : kind === MAPPED ? "Mapped blocks" : "Allocator’s pages";
 }
 

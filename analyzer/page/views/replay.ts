@@ -21,6 +21,8 @@ const KINDS: Record<number, string> = {
   11: "mallopt",
   14: "thread creation",
   15: "shmat",
+  16: "Python object",
+  17: "Python object freed",
   64: "process start",
   65: "process end",
   66: "residency sample",
@@ -28,8 +30,8 @@ const KINDS: Record<number, string> = {
   255: "end of the recording",
 };
 const FIRST_OF_TRACER = 64;
-const WITH_ADDRESS = [0, 1, 2, 3, 4, 5, 6, 7];
-const WITH_SIZE = [0, 4, 5, 6];
+const WITH_ADDRESS = [0, 1, 2, 3, 4, 5, 6, 7, 16, 17];
+const WITH_SIZE = [0, 4, 5, 6, 16];
 
 const ROWS = 7;
 const SPEEDS = [2, 10, 50, 250];

@@ -25,7 +25,7 @@ std::vector<Block> example_blocks(const HeapLayout& heap, const Snapshot& snapsh
   for (const RegionUsage& usage : snapshot.usage.regions) {
     uint64_t covered = usage.region.range.start;
     double pinned_nearby = 0;  // fades with each block, so that a typical place wins over an outlier
-    heap.blocks.for_each_page(usage.region.range, [&](std::span<const Block> blocks) {
+    heap.blocks_at(usage.region.range.start).for_each_page(usage.region.range, [&](std::span<const Block> blocks) {
       for (const Block& block : blocks) {
         if (block.state == Block::State::freed) continue;
         const Range gap{std::exchange(covered, block.end()), block.extent().start};
@@ -117,7 +117,7 @@ void HeapPicture::add_cell(const Region& cell) {
 void HeapPicture::add_occupants(Range cell) {
   std::vector<SiteId> sites;
   double bytes = 0, weighted_age = 0;
-  for_each_extent(heap_->blocks, cell, [&](const Block& block, Range extent) {
+  for_each_extent(heap_->blocks_at(cell.start), cell, [&](const Block& block, Range extent) {
     const SiteId site = analysis_->sites().of(block.stack);
     if (site_bytes_[index_of(site)] == 0) sites.push_back(site);
     site_bytes_[index_of(site)] += extent.size();
@@ -144,7 +144,7 @@ void HeapPicture::add_occupants(Range cell) {
 RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
   constexpr uint64_t kContext = 12 * kPageSize, kWidestCell = 64 * kPageSize;
   RangeSet detail;
-  if (heap_->live_blocks <= most_blocks) {
+  if (heap_->live_blocks + heap_->objects.live_blocks <= most_blocks) {
     for (const RegionUsage& usage : snapshot_->usage.regions) detail.add(usage.region.range);
     return detail;
   }
@@ -154,7 +154,10 @@ RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint
   const auto add = [&](Range range) {
     if (blocks >= most_blocks) return;
     range = Range{minus_or_zero(range.start, kContext), range.end + kContext}.touched_pages();
-    for (const Range added : missing_from(detail, range)) blocks += measure_occupancy(heap_->blocks, added).blocks + 1;
+    for (const Range added : missing_from(detail, range)) {
+      blocks +=
+          measure_occupancy(heap_->blocks, added).blocks + measure_occupancy(heap_->objects.blocks, added).blocks + 1;
+    }
     detail.add(range);
   };
   for (size_t rank = 0; rank < std::max({examples_.size(), focus.size(), pinned_.size()}); ++rank) {
@@ -196,7 +199,7 @@ void HeapPicture::add_blocks(Part& part, const RangeSet& detail) const {
       part["resident.start"].add_near(run.start);
       part["resident.size"].add(run.size());
     });
-    for_each_extent(heap_->blocks, range, [&](const Block& block, Range) {
+    heap_->for_each_block_or_object(range, [&](const Block& block, Range) {
       if (block.address < covered) return;
       const auto [shape, added] =
           shapes.try_emplace({block.stack, block.thread, block.usable, block.slack, block.placement}, shapes.size());
@@ -212,7 +215,7 @@ void HeapPicture::add_blocks(Part& part, const RangeSet& detail) const {
 Part HeapPicture::draw(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
   Part part = grid_;
   add_blocks(part, choose_detail(most_blocks, focus));
-  part["complete"].add(heap_->live_blocks <= most_blocks ? 1 : 0);
+  part["complete"].add(heap_->live_blocks + heap_->objects.live_blocks <= most_blocks ? 1 : 0);
   return part;
 }
 

@@ -1,5 +1,7 @@
 #include "tracer/sources/heap/store_reading.h"
 
+#include "logformat/log/runtime_records.h"
+
 namespace mprofiler::tracer {
 namespace {
 
@@ -36,10 +38,38 @@ class PartWriter {
   uint64_t end_ = 0;
 };
 
+void store_lists(logformat::LogWriter& log, HeapReading& reading) {
+  using List = ReadingPart::List;
+  logformat::Reading& record = reading.record;
+  PartWriter parts(log, record);
+  for (const auto& [span, traits] : reading.regions) parts.add(List::regions, span, span.size(), traits.packed());
+  parts.add_all(List::slabs, reading.slabs);
+  parts.add_all(List::free_runs, reading.free_runs);
+  parts.add_all(List::metadata, reading.metadata);
+  parts.add_all(List::unread, reading.unread);
+  for (const HeapReading::Run& run : reading.runs) {
+    const logformat::BlockKind& kind = record.kinds[run.kind];
+    const uint64_t end = run.address + (run.count - 1) * kind.stride + kind.usable;
+    parts.add(List::blocks, {run.address, end}, run.count, run.kind);
+  }
+  parts.flush();
+}
+
+void store_objects(Recording& recording, HeapReading& objects, uint32_t sample) {
+  StackInterner& stacks = recording.stacks();
+  for (logformat::BlockKind& kind : objects.record.kinds) {
+    const logformat::Frame frame{.type = logformat::Frame::Type::object_class, .address = kind.usable};
+    const std::string& type = objects.object_types[kind.object_type];
+    kind.stack = stacks.push(logformat::StackId::none, stacks.named_frame(frame, {.function = type}));
+  }
+  objects.record.sample = sample;
+  store_lists(recording.log(), objects);
+  recording.log().add(logformat::ObjectReading{objects.record});
+}
+
 }  // namespace
 
 void store_reading(Recording& recording, HeapReading reading, std::optional<HeapReferences> references) {
-  using List = ReadingPart::List;
   using FrameType = logformat::Frame::Type;
   logformat::Reading& record = reading.record;
   StackInterner& stacks = recording.stacks();
@@ -57,18 +87,8 @@ void store_reading(Recording& recording, HeapReading reading, std::optional<Heap
                                                     : stacks.object_frame(size, classes[index]));
   }
 
-  PartWriter parts(recording.log(), record);
-  for (const auto& [span, traits] : reading.regions) parts.add(List::regions, span, span.size(), traits.packed());
-  parts.add_all(List::slabs, reading.slabs);
-  parts.add_all(List::free_runs, reading.free_runs);
-  parts.add_all(List::metadata, reading.metadata);
-  parts.add_all(List::unread, reading.unread);
-  for (const HeapReading::Run& run : reading.runs) {
-    const logformat::BlockKind& kind = record.kinds[run.kind];
-    const uint64_t end = run.address + (run.count - 1) * kind.stride + kind.usable;
-    parts.add(List::blocks, {run.address, end}, run.count, run.kind);
-  }
-  parts.flush();
+  if (reading.objects) store_objects(recording, *reading.objects, record.sample);
+  store_lists(recording.log(), reading);
   recording.log().add(record);
 }
 
