@@ -98,11 +98,11 @@ TEST(References, LongListsAreNoProblem) {
 }
 
 // Three blocks of 32 bytes. A variable points to the first, and that to the second.
-const std::vector<uint64_t> kSoundNumbers = {4096, 32, 1, 1, 4, 0, 32, 0, 0, 0, 32, 0, 0, 1, 0};
+constexpr std::array<uint64_t, 15> kSoundNumbers = {4096, 32, 1, 1, 4, 0, 32, 0, 0, 0, 32, 0, 0, 1, 0};
 
-LeakReport report_of_numbers(const std::vector<uint64_t>& numbers, logformat::References record) {
+LeakReport report_of_numbers(std::span<const uint64_t> numbers, logformat::References record) {
   TraceBuilder trace;
-  trace.log().add(logformat::ReferencePart{numbers});
+  trace.log().add(logformat::ReferencePart{{numbers.begin(), numbers.end()}});
   record.roots = {{.name = "g_root"}};
   record.types = {"Type"};
   trace.log().add(record);
@@ -125,7 +125,7 @@ TEST(References, DamageIsAnError) {
   EXPECT_THROW(report_of_numbers(kSoundNumbers, {.first_part = 1, .part_count = 1, .blocks = 3}), FormatError);
   EXPECT_THROW(report_of_numbers(kSoundNumbers, {.sample = 1, .part_count = 1, .blocks = 3}), Unsupported);
   for (size_t at = 0; at < kSoundNumbers.size(); ++at) {
-    std::vector<uint64_t> numbers = kSoundNumbers;
+    auto numbers = kSoundNumbers;
     numbers[at] = UINT64_MAX - 7;
     EXPECT_THROW(report_of_numbers(numbers, {.part_count = 1, .blocks = 3}), FormatError) << at;
   }

@@ -15,7 +15,7 @@ namespace {
 using RootKind = ReferenceGraph::Root::Kind;
 
 std::string describe_root(const ReferenceGraph::Root& root) {
-  const std::string thread =
+  std::string thread =
       fmt::format("thread {}{}", root.tid, root.thread_name.empty() ? "" : " (" + root.thread_name + ")");
   switch (root.kind) {
     case RootKind::variable:

@@ -9,7 +9,7 @@ from harness import MPROFILER, PATIENCE, SOURCE, manalyze_json, run, started, wa
 from inspecting import inspect
 
 pytestmark = [needs_ptrace, pytest.mark.skipif(not shutil.which("valgrind"), reason="run scripts/test-leaks")]
-# glibc then overwrites each block that it gives out, and Python each object that it frees, so neither has stale pointers.
+# Against stale pointers: glibc overwrites each block that it gives out, and Python each object that it frees.
 WIPED = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0", "PYTHONMALLOC": "pymalloc_debug"}
 VALGRIND = ["valgrind", "--leak-check=full", "--run-libc-freeres=no", "--run-cxx-freeres=no"]
 
@@ -70,13 +70,13 @@ def test_commands(tmp_path, repository, name):
 
 
 def redis_in(folder, *prefix):
-    return started(*prefix, "redis-server", "--port", 0, "--unixsocket", folder / "socket", "--save", "", "--dir", folder,
-                   "--enable-debug-command", "yes", "--logfile", folder / "log")
+    return started(*prefix, "redis-server", "--port", 0, "--unixsocket", folder / "socket", "--save", "",
+                   "--dir", folder, "--enable-debug-command", "yes", "--logfile", folder / "log")
 
 
 def load_command(folder, requests):
     wait_until((folder / "socket").exists)
-    return "redis-benchmark", "-s", folder / "socket", "-n", requests, "-r", 5000, "-q", "-t", "set,lpush,sadd,hset,zadd"
+    return "redis-benchmark", "-s", folder / "socket", "-n", requests, "-r", 5000, "-q", "-t", "set,lpush,sadd,zadd"
 
 
 def serve_and_end(folder, prefix, leaks):

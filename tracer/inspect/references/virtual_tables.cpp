@@ -73,6 +73,10 @@ std::string plain_name(std::string_view symbol) {
   for (size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;) {
     name.erase(tag, std::min(name.find(']', tag), name.size()) + 1 - tag);
   }
+  constexpr std::string_view kString =
+      "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >";
+  for (size_t at = 0; (at = name.find(kString, at)) != std::string::npos;)
+    name.replace(at, kString.size(), "std::string");
   return name;
 }
 

@@ -37,7 +37,7 @@ class VirtualTables {
   std::vector<VirtualTable> tables_;
 };
 
-// As demangle, without tags such as [abi:cxx11].
+// As demangle, but without tags such as [abi:cxx11], and with std::string by that name.
 std::string plain_name(std::string_view symbol);
 
 // The class as people call it. A block of make_shared is named after the object in it. Empty if `symbol`, which starts

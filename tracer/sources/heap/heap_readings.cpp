@@ -134,6 +134,7 @@ void HeapReadings::store_beside_calls(Result& result) {
     std::erase_if(result.reading.runs, [&](const HeapReading::Run& run) { return is_in_use(record.kinds[run.kind]); });
     for (logformat::BlockKind& kind : record.kinds) kind.blocks = is_in_use(kind) ? 0 : kind.blocks;
     record.has_blocks_in_use = false;
+    result.reading.objects.reset();
   }
   if (record.problems.empty() && result.sample.still) store_reading(recording_, std::move(result.reading));
 }
