@@ -8,7 +8,6 @@
 #include "preload/hooks/heap_hooks.h"
 #include "preload/hooks/hook_scope.h"
 #include "preload/hooks/process_hooks.h"
-#include "preload/hooks/pymalloc_hooks.h"
 #include "preload/hooks/seccomp_hooks.h"
 
 extern "C" int __cxa_atexit(void (*function)(void*), void* argument, void* module);
@@ -33,7 +32,6 @@ void end_thread(void* rounds_so_far) {
 // With a priority, so that it runs before the constructor in attach/.
 [[gnu::constructor(101)]] void construct_shim() {
   join_recording();
-  hook_pymalloc();
   // A child connects at once, since later it may have locked itself into a sandbox.
   pthread_atfork(nullptr, nullptr, join_recording);
   hide_added_variables();

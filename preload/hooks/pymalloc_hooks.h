@@ -4,8 +4,9 @@
 
 namespace mprofiler::preload {
 
-// Does nothing unless the interpreter uses plain pymalloc. Its library must be relocated. The interpreter may set its
-// table up anew while it starts, so this is called again when it maps its first arena.
+// For when the interpreter maps memory. It does nothing unless that is the first arena of plain pymalloc. Any earlier,
+// PYTHONMALLOC would remove the hooks again, and 3.12 would crash for want of its lock. So the very first object is
+// missed.
 void hook_pymalloc();
 
 // For an interpreter that has been running.

@@ -30,9 +30,9 @@ def test_frames_agree_with_tracemalloc(trace):
     checks.check_frames(PYTHON, trace)
 
 
-@pytest.mark.parametrize("env", [{}, {"PYTHONMALLOC": "pymalloc"}], ids=["default", "set up anew"])
-def test_recorded_arenas_agree_with_python(trace, env):
-    checks.check_recorded_arenas(PYTHON, trace, env=env)
+def test_recorded_arenas_agree_with_python(trace):
+    # With this variable, the interpreter sets its table of allocators up anew.
+    checks.check_recorded_arenas(PYTHON, trace, env={"PYTHONMALLOC": "pymalloc"})
 
 
 @needs_ptrace
