@@ -76,7 +76,7 @@ void rank(Advice& advice, uint64_t duration) {
   for (auto place = remedies.begin(); place != remedies.end(); ++place) {
     const uint64_t most = worth(*std::ranges::max_element(place, remedies.end(), {}, worth));
     const auto first = std::ranges::min_element(place, remedies.end(), {}, [&](const Remedy& remedy) {
-      return std::tuple(worth(remedy) < most - most / 8, effort(remedy), worth(remedy) < most - most / 30);
+      return std::tuple(worth(remedy) < most - most / 5, effort(remedy), worth(remedy) < most - most / 30);
     });
     std::rotate(place, first, first + 1);
   }

@@ -27,7 +27,7 @@ void note_allocator(const Snapshot& snapshot, Sentences& notes) {
                                                    : ledger.retained - snapshot.usage.objects.retained;
   if (!snapshot.allocator->is_known() || returnable < kMiB) return;
   notes.push_back(fmt::format("To have {} return retained pages sooner, {}call {}.", facts.name,
-                              facts.purge_setting.empty() ? "" : "set " + facts.purge_setting + ", or ",
+                              facts.purge_setting.empty() || snapshot.purging == Purging::at_once ? "" : "set " + facts.purge_setting + ", or ",
                               facts.purge_call));
 }
 

@@ -92,7 +92,7 @@ std::vector<std::string> notes_on(const ServiceMemory& memory) {
   return notes;
 }
 
-std::string memory_text(const Explanation& explanation) {
+std::string memory_text(const Explanation& explanation, bool is_full) {
   if (!explanation.memory) return "";
   const ServiceMemory& memory = *explanation.memory;
   const size_t count = memory.sample.processes.size();
@@ -104,7 +104,9 @@ std::string memory_text(const Explanation& explanation) {
   std::string text = wrap_paragraph(fmt::format("Memory{}: {}{} ({})",
                                                 count == 1 ? "" : fmt::format(" of {}", counted(count, "process")),
                                                 memory.measured ? "" : "about ", format_size(memory.total()), parts));
-  for (const std::string& note : notes_on(memory)) text += wrap_paragraph(note);
+  std::vector<std::string> notes = notes_on(memory);
+  if (const auto group = filled_cgroup(memory); group && group->limit == 0 && !is_full) std::erase(notes, cgroup_sentence(*group));
+  for (const std::string& note : notes) text += wrap_paragraph(note);
   return text;
 }
 

@@ -73,16 +73,17 @@ std::string describe(const Kind& kind, uint64_t total, const Analysis& analysis)
 }
 
 // Live data may be needed and pages of files go by themselves, so any other large part comes before them.
-const Finding& first_to_fix(const std::vector<Kind>& kinds, uint64_t total) {
+const Kind& first_to_fix(const std::vector<Kind>& kinds, uint64_t total) {
   const auto found = std::ranges::find_if(kinds, [&](const Kind& kind) {
     return kind.largest->cause != Cause::live_data && kind.largest->cause != Cause::file_pages &&
            kind.bytes >= total / 5;
   });
-  return *(found == kinds.end() ? kinds.front() : *found).largest;
+  return found == kinds.end() ? kinds.front() : *found;
 }
 
 // `is_named` says that the sentence has given the finding's site already.
-std::string step_for(const Finding& finding, bool is_named, const Analysis& analysis) {
+std::string step_for(const Kind& kind, bool is_named, const Analysis& analysis) {
+  const Finding& finding = *kind.largest;
   const std::string site = is_named ? "that line" : analysis.sites().describe(finding.site),
                     saving = ", to save up to " + format_size(finding.bytes);
   if (finding.cause == Cause::file_pages && finding.locked <= finding.bytes / 2) return "";
@@ -103,7 +104,7 @@ std::string step_for(const Finding& finding, bool is_named, const Analysis& anal
     case Cause::raised_threshold:
       return fmt::format("keep the block of {} from raising the mmap threshold{}", site, saving);
     case Cause::not_purged:
-      return "have the allocator return its free pages" + saving;
+      return "have the allocator return its free pages, to save up to " + format_size(kind.bytes);
     default:
       return fmt::format("change {} as below{}", site, saving);
   }
@@ -131,12 +132,13 @@ std::string opening_sentence(const Summary& summary, const Analysis& analysis, c
   const bool is_explained = explanation.unexplained <= kinds.front().bytes;
   const std::string what =
       is_explained ? describe(kinds.front(), total, analysis) : "and the trace does not show what most of that is";
-  const Finding& finding = first_to_fix(kinds, total);
+  const Kind& kind = first_to_fix(kinds, total);
+  const Finding& finding = *kind.largest;
   std::string step = first_step;
   if (step.empty() && summary.leaks && finding.cause == Cause::live_data)
     step = step_for_leaks(*summary.leaks, analysis);
   if (step.empty() && finding.bytes >= kNotable) {
-    step = step_for(finding, what.ends_with(analysis.sites().describe(finding.site)), analysis);
+    step = step_for(kind, what.ends_with(analysis.sites().describe(finding.site)), analysis);
   }
   return fmt::format("{} {}, {}; {}.", subject_of(summary, analysis.trace()), format_size(total), what,
                      step.empty() ? "nothing stands out to fix" : "first " + step);

@@ -99,7 +99,7 @@ std::string remedy_for_live_data(const Finding& finding) {
 std::string remedy_for_free_pages(const Finding& finding) {
   const AllocatorFacts& facts = finding.allocator->facts;
   if (finding.purging == Purging::unknown) return "The allocator keeps these free pages for reuse.";
-  const char* outlook = finding.purging == Purging::never ? "They will not go by themselves."
+  const char* outlook = finding.purging == Purging::never || finding.purging == Purging::at_once ? "They will not go by themselves."
                         : finding.purging == Purging::after_delay
                             ? "They will go by themselves within seconds."
                             : "They go by themselves only while the program goes on allocating and freeing, so an idle "
@@ -111,8 +111,10 @@ std::string remedy_for_free_pages(const Finding& finding) {
         "lower MALLOC_TRIM_THRESHOLD_ leave less of them.",
         facts.name, outlook);
   }
-  return fmt::format("{} keeps these free pages for reuse. {} {} returns up to {} at once.", facts.name, outlook,
-                     facts.purge_call, format_size(finding.bytes));
+  const bool has_setting = !facts.purge_setting.empty() && finding.purging != Purging::at_once;
+  return fmt::format("{} keeps these free pages for reuse. {} {} returns up to {} at once{}.", facts.name, outlook,
+                     facts.purge_call, format_size(finding.bytes),
+                     has_setting ? fmt::format(", and {} as they are freed", facts.purge_setting) : "");
 }
 
 std::string remedy_for_rounding(const Finding& finding) {

@@ -19,7 +19,7 @@ namespace mprofiler::analyzer {
 namespace {
 
 std::string heading_of(const Summary& summary, const Trace& trace) {
-  constexpr size_t kLongestCommand = 200, kShortCommand = 45;
+  constexpr size_t kLongestCommand = 97, kShortCommand = 45;
   std::string command = quote_command(trace.start().command);
   if (command.empty() && !trace.processes().empty()) command = quote_command(trace.processes().front().command);
   if (command.size() > kLongestCommand) command = printable(command.substr(0, kLongestCommand)) + "...";
@@ -195,7 +195,7 @@ std::string summary_text(const Summary& summary, const Analysis& analysis, const
   std::string text = (opening.empty() ? "" : wrap_paragraph(opening) + '\n') + heading_of(summary, trace);
   if (trace.quality().inspected && snapshot != nullptr) text += inspection_heading(*snapshot, trace);
   for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
-  text += memory_text(summary.explanation);
+  text += memory_text(summary.explanation, is_full);
 
   if (snapshot != nullptr) {
     const bool is_sustained = summary.is_sustained && !trace.quality().inspected;

@@ -45,10 +45,12 @@ def held_by(process):
 
 
 def rocksdb(folder, starter):
-    with running(*starter, "stdbuf", "-oL", "db_bench", f"--db={folder}/db", "--num=250000", "--reads=50000",
-                 "--threads=4", "--benchmarks=fillrandom,readrandom,waitforcompaction", "--cache_size=67108864",
-                 "--write_buffer_size=16777216", "--compression_type=none", "--seed=1", until="readrandom",
-                 stderr=-3) as process:
+    """A new thread refills the block cache in another arena. On more than one CPU, a race decides which arena."""
+    with running(*starter, "taskset", "-c", min(os.sched_getaffinity(0)), "stdbuf", "-oL", "db_bench",
+                 f"--db={folder}/db", "--num=30000", "--value_size=4000", "--reads=40000", "--cache_size=67108864",
+                 "--write_buffer_size=8388608", "--compression_type=none", "--disable_auto_compactions", "--seed=1",
+                 "--benchmarks=fillseq,flush,readrandom,readrandom,readrandom,waitforcompaction",
+                 until="waitforcompaction", stderr=-3) as process:
         return held_by(process)
 
 

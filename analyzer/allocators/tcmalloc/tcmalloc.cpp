@@ -26,6 +26,7 @@ const Allocator& tcmalloc_allocator() {
       {.name = "tcmalloc",
        .libraries = {"libtcmalloc_minimal.so.4", "libtcmalloc.so.4"},
        .package = "libtcmalloc-minimal4",
+       .purge_setting = "TCMALLOC_AGGRESSIVE_DECOMMIT=1",
        .purge_call = "MallocExtension_ReleaseFreeMemory()",
        .settings =
            settings_named("aggressive_decommit disable_memory_release heap_limit_mb max_total_thread_cache_bytes "
