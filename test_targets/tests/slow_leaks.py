@@ -5,12 +5,13 @@ import shutil
 
 import pytest
 from attaching import needs_ptrace
-from harness import MPROFILER, PATIENCE, SOURCE, manalyze_json, run, started, wait_until
+from harness import MPROFILER, PATIENCE, manalyze_json, run, started, wait_until
 from inspecting import inspect
 
 pytestmark = [needs_ptrace, pytest.mark.skipif(not shutil.which("valgrind"), reason="run scripts/test-leaks")]
-# Against stale pointers: glibc overwrites each block that it gives out, and Python each object that it frees.
-WIPED = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0", "PYTHONMALLOC": "pymalloc_debug"}
+# Against stale pointers: the allocators overwrite each block that they give out, and Python each object that it frees.
+WIPED = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0", "MALLOC_CONF": "junk:alloc",
+         "PYTHONMALLOC": "pymalloc_debug"}
 VALGRIND = ["valgrind", "--leak-check=full", "--run-libc-freeres=no", "--run-cxx-freeres=no"]
 
 TABLE = "create table t(a, b); insert into t select value, hex(value) from generate_series(1, 5000); " \
@@ -35,9 +36,9 @@ CASES = {
 def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
     run("git", "init", "-q", folder)
-    for page in ("architecture.md", "format.md", "ledger.md"):
+    for page in ("first", "second", "third"):
         with open(folder / "README.md", "a") as file:
-            file.write((SOURCE / "docs" / page).read_text())
+            file.write("".join(f"line {number} of the {page} page\n" for number in range(150)))
         run("git", "add", ".", cwd=folder)
         run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-qm", page, cwd=folder)
     return folder
@@ -65,13 +66,17 @@ def test_commands(tmp_path, repository, name):
         run(MPROFILER, "--references", "-o", tmp_path / way, *command, env={**more, **env}, cwd=repository, status=None)
         found[way] = lost_in(tmp_path / way)
     print(f"{name}: bytes and blocks by Valgrind {expected}, by mprofiler {found}")
+    if LOSE_BLOCKS in command:
+        # Here the truth is known, and Valgrind's scan is conservative too.
+        assert expected[1] <= 100
+        expected = (100_000, 100)
     assert found["usual"][0] <= expected[0] and found["usual"][1] <= expected[1]
     assert found["wiped"] == expected
 
 
-def redis_in(folder, *prefix):
+def redis_in(folder, *prefix, env=None):
     return started(*prefix, "redis-server", "--port", 0, "--unixsocket", folder / "socket", "--save", "",
-                   "--dir", folder, "--enable-debug-command", "yes", "--logfile", folder / "log")
+                   "--dir", folder, "--enable-debug-command", "yes", "--logfile", folder / "log", env=env)
 
 
 def load_command(folder, requests):
@@ -79,8 +84,8 @@ def load_command(folder, requests):
     return "redis-benchmark", "-s", folder / "socket", "-n", requests, "-r", 5000, "-q", "-t", "set,lpush,sadd,zadd"
 
 
-def serve_and_end(folder, prefix, leaks):
-    with redis_in(folder, *prefix) as server:
+def serve_and_end(folder, prefix, leaks, env=None):
+    with redis_in(folder, *prefix, env=env) as server:
         run(*load_command(folder, 2000))
         if leaks:
             run("redis-cli", "-s", folder / "socket", "-r", leaks, "debug", "leak", "x" * 3000)
@@ -89,11 +94,14 @@ def serve_and_end(folder, prefix, leaks):
 
 
 @pytest.mark.parametrize("leaks", [0, 100])
-def test_redis(tmp_path, trace, leaks):
+def test_redis(tmp_path, leaks):
     expected = lost_by_valgrind(serve_and_end(tmp_path, VALGRIND, leaks))
-    serve_and_end(tmp_path, [MPROFILER, "--references", "-o", trace], leaks)
-    print(f"redis-server: bytes and blocks by Valgrind {expected}, by mprofiler {lost_in(trace)}")
-    assert lost_in(trace) == expected and expected[1] == leaks
+    found = {}
+    for way, env in (("usual", {}), ("wiped", WIPED)):
+        serve_and_end(tmp_path, [MPROFILER, "--references", "-o", tmp_path / way], leaks, env)
+        found[way] = lost_in(tmp_path / way)
+    print(f"redis-server: bytes and blocks by Valgrind {expected}, by mprofiler {found}")
+    assert found["usual"][1] <= leaks == expected[1] and found["wiped"] == expected
 
 
 def test_redis_under_load_has_no_leak_at_any_moment(tmp_path):
