@@ -26,9 +26,10 @@ void note_allocator(const Snapshot& snapshot, Sentences& notes) {
   const uint64_t returnable = snapshot.after_purge ? ledger.rss_anon - *snapshot.after_purge
                                                    : ledger.retained - snapshot.usage.objects.retained;
   if (!snapshot.allocator->is_known() || returnable < kMiB) return;
-  notes.push_back(fmt::format("To have {} return retained pages sooner, {}call {}.", facts.name,
-                              facts.purge_setting.empty() || snapshot.purging == Purging::at_once ? "" : "set " + facts.purge_setting + ", or ",
-                              facts.purge_call));
+  notes.push_back(fmt::format(
+      "To have {} return retained pages sooner, {}call {}.", facts.name,
+      facts.purge_setting.empty() || snapshot.purging == Purging::at_once ? "" : "set " + facts.purge_setting + ", or ",
+      facts.purge_call));
 }
 
 void diagnose_ledger(const Summary& summary, const Snapshot& snapshot, bool is_inspected, Sentences& says) {
@@ -86,6 +87,12 @@ std::string trim_sentence(const Snapshot& snapshot) {
 Sentences notes_on(const Snapshot& snapshot) {
   Sentences notes;
   note_allocator(snapshot, notes);
+  std::ranges::copy(doubts_about(snapshot), std::back_inserter(notes));
+  return notes;
+}
+
+Sentences doubts_about(const Snapshot& snapshot) {
+  Sentences notes;
   if (snapshot.usage.objects.arenas != 0) notes.push_back(pymalloc_text(snapshot));
   if (snapshot.is_read) std::ranges::copy(notes_on_reading(snapshot), std::back_inserter(notes));
   if (snapshot.displaced_blocks != 0) {

@@ -110,6 +110,13 @@ std::string step_for(const Kind& kind, bool is_named, const Analysis& analysis) 
   }
 }
 
+// Empty unless a trim returns most of that kind.
+std::string trim_step(const Snapshot& snapshot, const Kind& kind) {
+  const uint64_t returned = minus_or_zero(snapshot.usage.ledger.rss_anon, snapshot.after_trim.value_or(UINT64_MAX));
+  if (!is_blamed(kind.largest->cause) || returned < std::max(kind.bytes / 5 * 4, kNotable)) return "";
+  return "call malloc_trim(0) after freeing much memory, to save up to " + format_size(returned);
+}
+
 std::string subject_of(const Summary& summary, const Trace& trace) {
   const Explanation& explanation = summary.explanation;
   if (!explanation.is_of_one_process && explanation.memory) {
@@ -137,6 +144,7 @@ std::string opening_sentence(const Summary& summary, const Analysis& analysis, c
   std::string step = first_step;
   if (step.empty() && summary.leaks && finding.cause == Cause::live_data)
     step = step_for_leaks(*summary.leaks, analysis);
+  if (step.empty() && summary.snapshot) step = trim_step(*summary.snapshot, kind);
   if (step.empty() && finding.bytes >= kNotable) {
     step = step_for(kind, what.ends_with(analysis.sites().describe(finding.site)), analysis);
   }

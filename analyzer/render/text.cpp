@@ -82,7 +82,7 @@ std::string findings_text(const Summary& summary, const Analysis& analysis, bool
                             .explained = is_full       ? rows
                                          : with_remedy ? 1U
                                                        : 0U,
-                            .with_evidence = is_full};
+                            .with_evidence = is_full || analysis.trace().quality().inspected};
   return causes_text(explanation, snapshot, analysis, wanted) + live_data_text(explanation, analysis, rows) +
          processes_text(explanation, summary.inspected, analysis.trace(), is_full ? kProcesses : rows);
 }
@@ -208,16 +208,15 @@ std::string summary_text(const Summary& summary, const Analysis& analysis, const
         fmt::format("RSS reached {}; how much of it is live or free is unknown.\n", format_size(summary.peak_rss_anon));
   }
   std::vector<std::string> sentences = diagnosis_of(summary, analysis);
-  if (snapshot != nullptr && is_full) std::ranges::copy(notes_on(*snapshot), std::back_inserter(sentences));
+  if (snapshot != nullptr)
+    std::ranges::copy(is_full ? notes_on(*snapshot) : doubts_about(*snapshot), std::back_inserter(sentences));
   if (!sentences.empty()) text += wrap_paragraph(absl::StrJoin(sentences, " "));
   text += findings_text(summary, analysis, is_full, parts.advice.empty()) + parts.advice;
   if (snapshot != nullptr && !parts.is_checked) text += check_text(*snapshot, trace);
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis, is_full ? 3 : 0);
   if (trace.quality().inspected && snapshot != nullptr) text += next_steps_text();
   if (is_full) return text + counters_text(summary.counters) + further_commands_text(trace);
-  const size_t notes = notes_on(*snapshot).size();
-  return text + fmt::format("`manalyze summary --full` adds {}evidence, top sites and counters.\n",
-                            notes == 0 ? "" : counted(notes, "note") + " on these figures, ");
+  return text + "`manalyze summary --full` adds evidence, top sites and counters.\n";
 }
 
 std::string sites_text(const Profile& profile, const Analysis& analysis, size_t top, size_t frames) {

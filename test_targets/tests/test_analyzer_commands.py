@@ -52,8 +52,8 @@ def test_a_folder_above_traces_gives_the_newest_and_names_it(holes):
 @pytest.mark.parametrize("status, words, message", [
     (2, ["sumary", "{}"], "neither a command nor a trace"),
     (2, ["{}", "sites"], "the command comes first"),
-    (2, ["{}", "--at", "peak"], "manalyze snapshot"),
-    (2, ["export", "{}", "--format", "svg", "--at", "mark:steady"], "--metric waste, live or resident"),
+    (2, ["{}", "--at", "soon"], "use sustained, peak"),
+    (2, ["export", "{}", "--format", "svg", "--at", "mark:steady"], "--metric waste, live, resident or leaked"),
     (2, ["summary"], "no trace was given"),
     (2, ["summary", "{}/statinfo.txt"], "not an mprofiler trace"),
     (2, ["summary", "{}", "--verbose"], "--verbose"),

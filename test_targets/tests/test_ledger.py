@@ -64,7 +64,7 @@ def test_huge_pages_make_unwritten_blocks_resident(trace, prefix):
 
 def test_the_worst_moment_is_found_between_samples(trace, prefix):
     run(*prefix, MPROFILER, "-o", trace, program("fragmentation/passing_waste"))
-    summary = manalyze_json("summary", trace)
+    summary = manalyze_json("summary", trace, "--at", "worst")
     assert summary["ledger"]["waste"] == approx(4 * MIB, abs=256 * KIB)
     assert summary["blame"][0]["function"] == "add_summary"
     assert manalyze_json("snapshot", trace, "--at", "exit")["ledger"]["waste"] < 256 * KIB

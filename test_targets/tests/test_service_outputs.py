@@ -68,7 +68,7 @@ def test_the_summary_opens_with_the_total_where_it_was_largest(trace):
     summary = manalyze_json("summary", trace)
     assert summary["moment"]["name"] == "mark:steady"
     assert summary["memory"]["anon"] == pytest.approx(4 * 48 * MIB, abs=MIB)
-    assert manalyze("summary", trace).stdout.split("\n\n")[1].startswith("Memory of 4 processes: 19")
+    assert manalyze("summary", trace).stdout.startswith("4 processes hold 19")
 
 
 def test_the_largest_total_may_come_after_the_largest_process(trace, tmp_path):

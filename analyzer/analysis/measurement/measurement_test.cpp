@@ -27,7 +27,9 @@ TEST(Measurement, EveryGapInATraceRaisesDoubt) {
     TraceBuilder whole, lossy, partial, limited, interrupted, timed, late(TraceBuilder::usual_start(), attached);
     lossy.log().add(logformat::Notice{.lost_events = 3});
     partial.log().add(logformat::Notice{.incomplete = true});
-    EXPECT_EQ(doubt_in(whole, figure), Doubt::none);
+    // None of these traces has references.
+    EXPECT_EQ(doubt_in(whole, figure), figure == Figure::leaked ? Doubt::refused : Doubt::none);
+    if (figure == Figure::leaked) continue;
     EXPECT_EQ(doubt_in(lossy, figure), needs_layout(figure) ? Doubt::refused : Doubt::lost_events);
     EXPECT_EQ(doubt_in(partial, figure), Doubt::incomplete);
     const bool is_from_kernel = figure == Figure::total || figure == Figure::shared;

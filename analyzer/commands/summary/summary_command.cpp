@@ -65,7 +65,7 @@ Command make_summary_command(bool with_report) {
               [](OptionTable& options) {
                 add_moment_option(options, "sustained");
                 add_pid_option(options);
-                options.flag("full", "Go beyond one screen: notes, evidence, more findings, top sites and counters");
+                options.flag("full", "Go beyond one screen: evidence, more findings, top sites and counters");
                 add_json_option(options);
                 add_trace_options(options);
               },
