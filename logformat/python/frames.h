@@ -130,7 +130,10 @@ void interleave(const RunningFrame* frames, uint32_t count, const Native& native
     while (last + 1 < count && frames[last].call == 0) ++last;
     const uint64_t call = frames[last].call;
     // The frame that ran the previous Python frames is not also the one that runs these.
-    if (first != 0 && next < native.size() && !add_native(next++)) return;
+    if (first != 0 && next < native.size()) {
+      if (!add_native(next)) return;
+      ++next;
+    }
     const auto runs_them = [&](uint32_t index) {
       if (call <= kUnknownCall) return native.is_in_eval_loop(index);
       return index + 1 == native.size() || native.stack_pointer(index + 1) > call;

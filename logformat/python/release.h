@@ -59,7 +59,6 @@ constexpr Layout kLayouts[] = {
 // clang-format on
 
 // These are the same in all of those versions.
-constexpr uint64_t kNextThreadState = 8;
 constexpr uint64_t kObjectType = 8, kObjectLength = 16, kBytesData = 32, kStringState = 32;
 constexpr uint64_t kTypeName = 24, kTypeDeallocator = 48, kTypeFlags = 168;
 

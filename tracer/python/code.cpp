@@ -89,11 +89,10 @@ uint32_t LineTable::line_of(uint32_t instruction) const {
   return found != stretches_.end() && found->line > 0 && found->line <= INT32_MAX ? found->line : 0;
 }
 
-PythonCodes::Code& PythonCodes::add(CodeCopy copy) {
+PythonCodes::Code& PythonCodes::add(const CodeCopy& copy) {
   const std::lock_guard lock(mutex_);
   if (const auto found = codes_.find(copy); found != codes_.end()) return *found;
-  Known known{.lines = LineTable(copy)};
-  return *codes_.emplace(std::move(copy), std::move(known)).first;
+  return *codes_.emplace(copy, Known{.lines = LineTable(copy)}).first;
 }
 
 logformat::FrameId PythonCodes::frame_at(Code& code, uint32_t instruction) {

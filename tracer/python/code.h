@@ -57,7 +57,7 @@ class PythonCodes {
 
   explicit PythonCodes(StackInterner& stacks) : stacks_(stacks) {}
 
-  Code& add(CodeCopy copy);
+  Code& add(const CodeCopy& copy);
   logformat::FrameId frame_at(Code& code, uint32_t instruction);
 
  private:

@@ -1,8 +1,7 @@
 // Adds Python's frames to CPU samples. For one thread.
 //
 // A sample holds a copy of the native stack only. Python's frames lie on the heap, so they are read from the running
-// thread as soon as the sample arrives, usually within a tenth of a millisecond. They are left out unless they can
-// still be taken for the sample's.
+// thread as soon as the sample arrives. They are left out unless they can still be taken for the sample's.
 #pragma once
 
 #include "tracer/os/mapped_modules.h"
