@@ -6,6 +6,7 @@ from pathlib import Path
 
 import advice
 import inspection
+import python_objects
 import recording
 import references
 import scale
@@ -14,7 +15,7 @@ from running import prepare_workloads
 from turns import Timer
 
 PARTS = ["recording", "sampling", "cpu", "analysis", "advice", "scale", "billion", "inspection", "references",
-         "service"]
+         "service", "python"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -44,6 +45,8 @@ def main() -> None:
             recording.measure_cheap_modes(scratch, real, patient_timer, modes)
         if "sampling" in parts:
             recording.measure_sampling_error(scratch, workloads["python"], CHEAP_MODES["sampling"])
+        if "python" in parts:
+            python_objects.compare_with_memray(scratch, timer)
         if "analysis" in parts:
             scale.compare_analysis(scratch, workloads["python"], timer)
         if "advice" in parts:

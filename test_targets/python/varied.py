@@ -104,13 +104,13 @@ def run_short_lived_code():
 
 
 def work():
-    recurse(100)
+    recurse(50)
     list(generate())
     [keep() for _ in range(2)]
     {number: keep() for number in range(2)}
     sorted([1, 2], key=lambda number: keep())
     # Often enough for the interpreter to specialise and inline these calls.
-    for number in range(40):
+    for number in range(30):
         Shape().größe
         Shape()[number]
         cached(number)
@@ -119,13 +119,18 @@ def work():
     asyncio.run(serve(2))
 
 
-def strings_of_imports():
-    """Nothing here names their functions, but they come from all over the library."""
-    before = set(sys.modules)
-    for name in "argparse", "csv", "fractions", "email.message":
+class Finder:
+    """Gets frames of the import machinery, and of modules that import others."""
+
+    @staticmethod
+    def find_spec(name, path, target):
+        keep()
+
+
+def import_modules():
+    sys.meta_path.insert(0, Finder)
+    for name in "csv", "fractions":
         __import__(name)
-    modules = [sys.modules[name] for name in set(sys.modules) - before]
-    return [value for module in modules for value in list(vars(module).values()) if type(value) in (str, bytes)]
 
 
 def report(objects):
@@ -138,7 +143,7 @@ def report(objects):
     print(json.dumps({"pid": os.getpid(), "stacks": stacks}), flush=True)
 
 
-threads = [threading.Thread(target=work) for _ in range(3)]
+threads = [threading.Thread(target=work) for _ in range(2)]
 for thread in threads:
     thread.start()
 work()
@@ -151,6 +156,5 @@ if (child := os.fork()) == 0:
     report(kept)
     os._exit(0)
 os.waitpid(child, 0)
-if "imports" in sys.argv:
-    kept += [(value, None) for value in strings_of_imports()]
+import_modules()
 report(kept)

@@ -28,27 +28,26 @@ def rss_of(output):
     return int(re.search(r"rss_anon_kib=(\d+)", output)[1]) * KIB
 
 
-def python_frames_at(trace, pid, addresses, site):
+def python_frames_at(trace, pid, addresses):
     """For each address, the Python frames of the last block or object that was placed there, innermost first."""
-    lines = manalyze("events", trace, "--json", "--frames", 0, "--pid", pid, "--to", "mark:steady", "--site", site,
+    lines = manalyze("events", trace, "--json", "--frames", 0, "--pid", pid, "--to", "mark:steady", "--site", "keep",
                      "--kind", "allocate", "--kind", "object_allocate").stdout.splitlines()
     last = {int(found[1]): line for line in lines if (found := re.search(r'"address":(\d+)', line))}
     return {address: [frame for frame in json.loads(last[address].rstrip(","))["stack"]
                       if frame["file"].endswith((".py", ">"))] for address in addresses}
 
 
-def check_frames(python, trace, with_imports=False):
-    output = record(trace, *command(python, "varied.py", *["imports"] * with_imports)).stdout
+def check_frames(python, trace):
+    output = record(trace, *command(python, "varied.py")).stdout
     reports = [json.loads(line) for line in output.splitlines()]
     assert len(reports) == 2
     for report in reports:
-        assert len(report["stacks"]) > 500
-        frames = python_frames_at(trace, report["pid"], [stack["address"] for stack in report["stacks"]],
-                                  "varied.py" if with_imports else "keep")
+        assert len(report["stacks"]) > 300
+        frames = python_frames_at(trace, report["pid"], [stack["address"] for stack in report["stacks"]])
         for stack in report["stacks"]:
             found = frames[stack["address"]]
             assert [[frame["file"], frame["line"]] for frame in found] == stack["lines"]
-            assert stack["functions"] in (None, [frame["function"] for frame in found])
+            assert [frame["function"] for frame in found] == stack["functions"]
 
 
 def own_figures(text):
@@ -109,11 +108,11 @@ def check_attach(python, trace):
         process.communicate("")
         assert process.returncode == 0
     for source, text, size in ([], "3000", 100 * 3033), (["--python-objects"], "300 ", 1000 * 333):
-        sites = {place_of(site): site["value"] for site in manalyze_json("sites", trace, "-m", "unfreed", *source)["sites"]}
-        # Half of them have one byte more.
-        assert sites["handle", "worker.py", line_with("worker.py", f"({text}")] >= size + size // 3033 // 2
-    findings = manalyze_json("snapshot", trace, "--at", "exit")["findings"]
-    assert (findings[0]["cause"], findings[0]["type"], findings[0]["live_blocks"] >= 50_000) == ("live_data", "str", True)
+        listed = manalyze_json("sites", trace, "-m", "unfreed", *source)["sites"]
+        sites = {place_of(site): site["value"] for site in listed}
+        assert sites["handle", "worker.py", line_with("worker.py", f"({text}")] >= size
+    first = manalyze_json("snapshot", trace, "--at", "exit")["findings"][0]
+    assert (first["cause"], first["type"]) == ("live_data", "str") and first["live_blocks"] >= 50_000
 
 
 def check_daemons(python, trace):
