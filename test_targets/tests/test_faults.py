@@ -204,7 +204,9 @@ while not has_input:
         has_input = select.select([0], [], [], 0.02)[0]
 print(len([bytes(1000) for _ in range(300000)]))
 """
-    with started(MPROFILER, "-o", trace, "/usr/bin/python3", "-c", script, stdin=subprocess.PIPE) as tracer:
+    # The event of an object would repair the head of the ring before the tracer has seen it.
+    command = "--no-python", "/usr/bin/python3", "-c", script
+    with started(MPROFILER, "-o", trace, *command, stdin=subprocess.PIPE) as tracer:
         assert "overwritten" in read_line(tracer.stderr)
         assert tracer.communicate("", timeout=PATIENCE)[0] == "300000\n" and tracer.returncode == 0
     assert not manalyze_json("summary", trace)["complete"]
