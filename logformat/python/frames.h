@@ -27,27 +27,42 @@ class FrameReader {
   FrameReader(const Layout& layout, uint64_t code_type, Memory& memory)
       : layout_(layout), code_type_(code_type), memory_(memory) {}
 
-  // Innermost first. As in a traceback, frames that have not reached their first line are left out.
-  FoundFrames read(uint64_t thread_state, RunningFrame* frames, uint32_t capacity) {
+  // Calls on_frame(frame), without its `call`, from the innermost frame outwards, and on_call(call) after the frames of
+  // each call. As in a traceback, frames that have not reached their first line are left out.
+  template <class OnFrame, class OnCall>
+  [[gnu::always_inline]] FoundFrames visit(uint64_t thread_state, uint32_t most, const OnFrame& on_frame,
+                                           const OnCall& on_call) {
     uint64_t c_frame = layout_.c_frame != 0 ? word(thread_state + layout_.c_frame) : 0;
     const bool starts_in_c_frame = layout_.c_frame != 0 && layout_.linking != Linking::c_frame_each;
     if (layout_.c_frame != 0 && c_frame == 0) return {};
     uint64_t frame = word((starts_in_c_frame ? c_frame : thread_state) + layout_.innermost_frame);
     uint32_t count = 0;
-    for (uint32_t steps = 0; frame != 0; frame = word(frame + layout_.outer_frame)) {
-      if (count == capacity || ++steps > 4 * capacity) return {.count = count, .is_cut = true};
-      uint64_t call = frame;
-      if (!is_entry_frame(frame)) {
-        // From 3.14 the low bits say how the reference is counted.
-        const uint64_t code = word(frame + layout_.code) & ~uint64_t{3};
-        if (code != 0 && word(code + kObjectType) == code_type_ && place(frame, code, frames[count])) ++count;
-        if (!ends_call(frame)) continue;
-        call = c_frame != 0 ? c_frame : kUnknownCall;
-        if (c_frame != 0) c_frame = word(c_frame + layout_.outer_c_frame);
+    for (uint32_t steps = 0; frame != 0; frame = word(frame + layout_.outer_frame), ++steps) {
+      if (count == most || steps == 4 * most) return {.count = count, .is_cut = true};
+      if (is_entry_frame(frame)) {
+        on_call(frame);
+        continue;
       }
-      if (count != 0 && frames[count - 1].call == 0) frames[count - 1].call = call;
+      // From 3.14 the low bits say how the reference is counted.
+      const uint64_t code = word(frame + layout_.code) & ~uint64_t{3};
+      if (RunningFrame found{}; code != 0 && word(code + kObjectType) == code_type_ && place(frame, code, found)) {
+        on_frame(found);
+        ++count;
+      }
+      if (!ends_call(frame)) continue;
+      on_call(c_frame != 0 ? c_frame : kUnknownCall);
+      if (c_frame != 0) c_frame = word(c_frame + layout_.outer_c_frame);
     }
     return {.count = count};
+  }
+
+  FoundFrames read(uint64_t thread_state, RunningFrame* frames, uint32_t capacity) {
+    RunningFrame* next = frames;
+    const auto on_call = [&](uint64_t call) {
+      if (next != frames && next[-1].call == 0) next[-1].call = call;
+    };
+    return visit(
+        thread_state, capacity, [&](const RunningFrame& frame) { *next++ = frame; }, on_call);
   }
 
  private:
@@ -57,16 +72,16 @@ class FrameReader {
   uint64_t word(uint64_t address) { return memory_.template get<uint64_t>(address); }
   uint8_t byte(uint64_t address) { return memory_.template get<uint8_t>(address); }
 
-  bool is_entry_frame(uint64_t frame) {
+  [[gnu::always_inline]] bool is_entry_frame(uint64_t frame) {
     return layout_.linking == Linking::entry_frames && byte(frame + layout_.owner) >= kFirstEntryOwner;
   }
 
-  bool ends_call(uint64_t frame) {
+  [[gnu::always_inline]] bool ends_call(uint64_t frame) {
     if (layout_.linking == Linking::entry_frames) return false;
     return layout_.linking != Linking::entry_flag || byte(frame + kEntryFlag) != 0;
   }
 
-  bool place(uint64_t frame, uint64_t code, RunningFrame& found) {
+  [[gnu::always_inline]] bool place(uint64_t frame, uint64_t code, RunningFrame& found) {
     int64_t offset = 0;
     if (layout_.bytecode == 0) {
       offset = memory_.template get<int32_t>(frame + layout_.instruction);

@@ -1,5 +1,8 @@
 #include "preload/runtimes/python_stack.h"
 
+#include <array>
+#include <utility>
+
 #include "preload/runtimes/python_interpreter.h"
 
 namespace mprofiler::preload {
@@ -67,26 +70,62 @@ struct UnlessFinalizing {
   }
 };
 
-template <class Memory>
-FoundFrames read_own_frames(MixedStack& mixed, Memory memory) {
-  const python::Layout& layout = *interpreter.release.layout;
-  if (interpreter.is_finalizing() != 0) return {};
-  const uintptr_t state = address_of(interpreter.thread_state());
-  if (state == 0 || memory.template get<uint64_t>(state + layout.thread_id) != thread_pointer()) return {};
-  const auto read = [&](auto from) {
-    return python::FrameReader(layout, interpreter.code_type, from)
-        .read(state, mixed.python_frames, MixedStack::kMostPythonFrames);
+// Gives use(reader, thread state), or an empty result if the thread has no frames that may be read.
+template <class Memory, class Use>
+[[gnu::always_inline]] inline auto with_own_frames(const python::Layout& layout, Memory memory, const Use& use) {
+  const auto use_with = [&](auto from, uintptr_t state) __attribute__((always_inline)) {
+    return use(python::FrameReader(layout, interpreter.code_type, from), state);
   };
-  return __libc_single_threaded != 0 ? read(memory) : read(UnlessFinalizing<Memory>{memory, state});
+  const uintptr_t state = interpreter.is_finalizing() == 0 ? address_of(interpreter.thread_state()) : 0;
+  if (state == 0 || memory.template get<uint64_t>(state + layout.thread_id) != thread_pointer()) {
+    return decltype(use_with(memory, state)){};
+  }
+  return __libc_single_threaded != 0 ? use_with(memory, state)
+                                     : use_with(UnlessFinalizing<Memory>{memory, state}, state);
 }
 
-uint64_t hash_with_frames(uint64_t hash, const RunningFrame* frames, uint32_t count) {
-  for (const RunningFrame& frame : std::span(frames, count)) {
-    const uint64_t place = uint64_t{frame.instruction} << 1 | (frame.call != 0 ? 1 : 0);
-    const auto product = static_cast<__uint128_t>(hash ^ identity_of_code(frame.code)) * 0x9E3779B97F4A7C15ULL;
-    hash = (static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64)) + place * 0xBF58476D1CE4E5B9ULL;
-  }
-  return hash;
+// Most stacks have been seen before, so this keeps nothing of the frames. It is a sum, so that no frame's
+// multiplication waits for another's, and each term depends on its depth.
+template <class Memory>
+[[gnu::always_inline]] inline uint64_t hash_own_frames(const python::Layout& layout, Memory memory) {
+  return with_own_frames(
+      layout, memory, [](auto reader, uintptr_t state) __attribute__((always_inline)) {
+        constexpr uint64_t kStep = 0x9E3779B97F4A7C15ULL;
+        uint64_t hash = 0, salt = 0;
+        const auto on_frame = [&](const RunningFrame& frame) {
+          salt += kStep;
+          const auto product = static_cast<__uint128_t>(identity_of_code(frame.code) * 0xBF58476D1CE4E5B9ULL) *
+                               (frame.instruction * 0x94D049BB133111EBULL + salt);
+          hash += static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+        };
+        reader.visit(state, MixedStack::kMostPythonFrames, on_frame, [&](uint64_t /*call*/) { salt += kStep; });
+        return hash;
+      });
+}
+
+// A copy for each version, in which the offsets are constants.
+template <size_t kIndex>
+uint64_t hash_trusted_frames() {
+  static constexpr python::Layout kLayout = python::kLayouts[kIndex];
+  return hash_own_frames(kLayout, TrustedMemory());
+}
+
+constexpr auto kTrustedHashers = []<size_t... kIndexes>(std::index_sequence<kIndexes...>) {
+  return std::array{hash_trusted_frames<kIndexes>...};
+}
+(std::make_index_sequence<std::size(python::kLayouts)>());
+
+[[gnu::noinline]] uint64_t hash_probed_frames(Thread& thread) {
+  return hash_own_frames(*interpreter.release.layout, ProbedMemory{thread.walker.memory()});
+}
+
+FoundFrames read_own_frames(Thread& thread) {
+  const auto read = [&](auto reader, uintptr_t state) {
+    return reader.read(state, thread.mixed.python_frames, MixedStack::kMostPythonFrames);
+  };
+  const python::Layout& layout = *interpreter.release.layout;
+  return thread.walker.is_usual() ? with_own_frames(layout, TrustedMemory(), read)
+                                  : with_own_frames(layout, ProbedMemory{thread.walker.memory()}, read);
 }
 
 void send_code_part(RingWriter& ring, const python::CodePart& part) {
@@ -156,8 +195,15 @@ uint32_t merge_frames(Thread& thread, const NativeFrames& native, FoundFrames fo
   return depth;
 }
 
-void send_stack(Thread& thread, uint64_t hash, const NativeFrames& native, FoundFrames found) {
+[[gnu::noinline]] void send_stack(Thread& thread, uint64_t hash, bool has_python_frames) {
   MixedStack& mixed = thread.mixed;
+  const NativeFrames native(thread.walker);
+  const FoundFrames found = has_python_frames ? read_own_frames(thread) : FoundFrames();
+  if (found.count != 0) {
+    watch_code_objects();
+    if (!interpreter.are_objects_settled.exchange(true))
+      report_python_obstacle(thread, python::Obstacle::other_allocator);
+  }
   if (mixed.ring != thread.header || mixed.generation != thread.walker.generation() ||
       mixed.code_count + found.count > ring::kMaxPythonCodes) {
     forget_what_was_sent(thread);
@@ -173,21 +219,16 @@ void send_stack(Thread& thread, uint64_t hash, const NativeFrames& native, Found
 }  // namespace
 
 uint64_t add_python_frames(Thread& thread, uint64_t native_hash) {
-  MixedStack& mixed = thread.mixed;
-  const NativeFrames native(thread.walker);
-  FoundFrames found;
-  if (may_ask_interpreter(native)) {
-    if (__libc_single_threaded == 0) mixed.is_reading.store(1);
-    found = thread.walker.is_usual() ? read_own_frames(mixed, TrustedMemory())
-                                     : read_own_frames(mixed, ProbedMemory{thread.walker.memory()});
+  const bool has_other_threads = __libc_single_threaded == 0;
+  uint64_t python_hash = 0;
+  if (may_ask_interpreter(NativeFrames(thread.walker))) {
+    if (has_other_threads) thread.mixed.is_reading.store(1);
+    const size_t version = interpreter.release.layout->minor - python::kLayouts[0].minor;
+    python_hash = thread.walker.is_usual() ? kTrustedHashers[version]() : hash_probed_frames(thread);
   }
-  if (found.count != 0) watch_code_objects();
-  if (found.count != 0 && !interpreter.are_objects_settled && !interpreter.are_objects_settled.exchange(true)) {
-    report_python_obstacle(thread, python::Obstacle::other_allocator);
-  }
-  const uint64_t hash = hash_with_frames(native_hash, mixed.python_frames, found.count);
-  if (!thread.stacks.has(hash)) send_stack(thread, hash, native, found);
-  mixed.is_reading.store(0, std::memory_order_release);
+  const uint64_t hash = native_hash + python_hash;
+  if (!thread.stacks.has(hash)) send_stack(thread, hash, python_hash != 0);
+  if (has_other_threads) thread.mixed.is_reading.store(0, std::memory_order_release);
   return hash;
 }
 
