@@ -20,7 +20,7 @@ void ObjectHeap::allocate(const Event& event, Surroundings around, std::vector<B
     block.slack += old->usable - block.usable;
     block.usable = old->usable;
   }
-  for (const uint64_t page : {page_floor(block.address), page_floor(block.end() - 1)}) {
+  for (const uint64_t page : {page_floor(block.address), page_floor(minus_or_zero(block.end(), 1))}) {
     uint64_t& recent = touched_pages_[page / kPageSize % touched_pages_.size()];
     if (std::exchange(recent, page) != page) touch(page, around);
   }
