@@ -76,7 +76,16 @@ constexpr const Layout* layout_of(uint64_t minor) {
 constexpr char kMarker[] = "Py_GetVersion";
 
 // Why less than everything is recorded of an interpreter.
-enum class Obstacle : uint8_t { none, too_old, too_new, prerelease, free_threaded, debug_build, other_allocator };
+enum class Obstacle : uint8_t {
+  none,
+  too_old,
+  too_new,
+  prerelease,
+  free_threaded,
+  debug_build,
+  other_allocator,
+  hooks_removed
+};
 
 struct Release {
   const Layout* layout = nullptr;  // null if there is an obstacle

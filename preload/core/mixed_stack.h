@@ -19,6 +19,7 @@ struct MixedStack {
   };
 
   std::atomic<uint32_t> is_reading;  // the thread may be looking at the interpreter's memory
+  bool is_in_release;                // see release_stack_slot
   // What the ring has been sent. It is forgotten once the ring or the generation of modules is another.
   const void* ring;
   uint32_t generation;

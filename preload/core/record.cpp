@@ -14,7 +14,15 @@ void record_thread_name(Thread& thread) {
   thread.ring.write(ring::Type::thread_name, {}, name);
 }
 
-void record_new_break(Thread& thread, const CallerFrame& caller) {
+uint32_t release_stack_slot(Thread& thread, const CallerFrame& caller) {
+  if (process.complete_stack == nullptr) return stack_slot(thread, caller);
+  thread.mixed.is_in_release = true;
+  const uint32_t slot = stack_slot(thread, caller);
+  thread.mixed.is_in_release = false;
+  return slot;
+}
+
+void record_new_break(Thread& thread, const CallerFrame& caller, bool is_release) {
   const auto current_break = [] { return address_of(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED)); };
   uintptr_t known = process.known_break;
   uintptr_t current = current_break();
@@ -24,7 +32,7 @@ void record_new_break(Thread& thread, const CallerFrame& caller) {
 
   // Threads can record their moves in the wrong order, so a thread that finds the break moved again meanwhile records
   // the latest one too.
-  const uint32_t slot = stack_slot(thread, caller);
+  const uint32_t slot = is_release ? release_stack_slot(thread, caller) : stack_slot(thread, caller);
   for (uintptr_t recorded = 0; recorded != current && current != 0; current = process.known_break) {
     record_event(thread, {.kind = EventKind::brk, .address = recorded = current, .stack_slot = slot});
   }

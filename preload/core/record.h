@@ -23,7 +23,10 @@ struct RareEvent {
 
 void record_event(Thread& thread, const RareEvent& event);
 void record_thread_name(Thread& thread);
-void record_new_break(Thread& thread, const CallerFrame& caller);
+// The stack of a call that frees. It has no Python frames: greenlet frees the copy of a stack that it has just put
+// back, while the interpreter still points to the frames that lay there before.
+uint32_t release_stack_slot(Thread& thread, const CallerFrame& caller);
+void record_new_break(Thread& thread, const CallerFrame& caller, bool is_release);
 // Returns AllocationSampler::extra_spacing.
 uint8_t count_sampled_block(Thread& thread, uintptr_t address, size_t size);
 
@@ -53,10 +56,10 @@ class CallerStack {
 inline uint32_t stack_slot(Thread& thread, const CallerFrame& caller) { return CallerStack(thread, caller).slot(); }
 
 // glibc moves the break without passing through a hook, but leaves the result in __curbrk.
-[[gnu::always_inline]] inline void check_break(Thread& thread, const CallerFrame& caller) {
+[[gnu::always_inline]] inline void check_break(Thread& thread, const CallerFrame& caller, bool is_release = false) {
   const uintptr_t current = address_of(__atomic_load_n(&__curbrk, __ATOMIC_RELAXED));
   if (current != process.known_break.load(std::memory_order_relaxed)) [[unlikely]] {
-    record_new_break(thread, caller);
+    record_new_break(thread, caller, is_release);
   }
 }
 
@@ -124,7 +127,7 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
     record_event(thread, {.kind = EventKind::release,
                           .call = call,
                           .address = address_of(block),
-                          .stack_slot = stack_slot(thread, caller)});
+                          .stack_slot = release_stack_slot(thread, caller)});
   } else {
     thread.ring.write_ordered(take_order(), ring::Type::release, ring::pack_details(call, Placement::unknown, 0),
                               address_of(block));

@@ -64,7 +64,7 @@ template <class Real>
   Thread* thread = scope.thread();
   if (thread != nullptr && block != nullptr) record_release(*thread, caller, call, block);
   real();
-  if (thread != nullptr) check_break(*thread, caller);
+  if (thread != nullptr) check_break(*thread, caller, true);
 }
 
 template <class Real>

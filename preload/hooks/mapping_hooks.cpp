@@ -27,6 +27,7 @@ class MappingScope {
     if (thread_ != nullptr) thread_->is_in_hook = false;
   }
 
+  Thread* thread() const { return thread_; }
   bool is_called_by_python() const { return interpreter.extent.contains(caller_.return_address); }
 
   void mapped(Call call, const void* start, size_t size, bool is_file = false) const {
@@ -76,7 +77,7 @@ class MappingScope {
 
   void moved_break(uintptr_t before) const {
     if (thread_ == nullptr) return;
-    check_break(*thread_, caller_);
+    check_break(*thread_, caller_, address_of(__curbrk) < before);
     const uintptr_t after = address_of(__curbrk);
     if (after > before) mapped(Call::sbrk, reinterpret_cast<void*>(before), after - before);
     if (after < before) unmapping(Call::sbrk, __curbrk, before - after);
@@ -109,7 +110,7 @@ MPROFILER_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, 
   const MappingScope scope;
   void* start = program.real.mmap(hint, size, protection, flags, file, offset);
   if (start != MAP_FAILED) scope.mapped(Call::mmap, start, size, (flags & MAP_ANONYMOUS) == 0);
-  if (scope.is_called_by_python()) hook_pymalloc();
+  if (scope.is_called_by_python()) hook_pymalloc(scope.thread(), size);
   return start;
 }
 

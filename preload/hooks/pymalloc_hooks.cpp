@@ -30,6 +30,10 @@ constinit PythonAllocator pymalloc{};
 constinit AccessAllocator get_python_allocator = nullptr, set_python_allocator = nullptr;
 constinit decltype(PythonMethod::function) print_python_statistics = nullptr;
 
+// Since pymalloc last mapped an arena. The GIL guards it.
+constinit bool has_hook_run = true;
+constinit bool has_reported_removal = false;
+
 bool is_object_size(size_t size) { return size - 1 < python::kLargestObject; }
 
 // The hooks outlast the recording that installed them, and a later one may have --no-python.
@@ -88,17 +92,20 @@ template <class Real>
 }
 
 void* allocate_object(void* context, size_t size) {
+  has_hook_run = true;
   return !is_object_size(size) || skips_allocation(size) ? pymalloc.allocate(context, size)
                                                          : recorded_object(context, size);
 }
 
 void* allocate_zeroed_object(void* context, size_t count, size_t size) {
+  has_hook_run = true;
   return !is_object_size(count * size) || skips_allocation(count * size)
              ? pymalloc.allocate_zeroed(context, count, size)
              : recorded_zeroed_object(context, count, size);
 }
 
 void* reallocate_object(void* context, void* old_block, size_t size) {
+  has_hook_run = true;
   void* block = pymalloc.reallocate(context, old_block, size);
   const CallerFrame& caller = MPROFILER_CALLER();
   const HookScope scope(caller);
@@ -173,7 +180,17 @@ bool install_pymalloc_hooks() {
 
 }  // namespace
 
-void hook_pymalloc() { install_pymalloc_hooks(); }
+void hook_pymalloc(Thread* thread, size_t mapped_bytes) {
+  constexpr size_t kSmallArena = 256 << 10, kLargeArena = 1 << 20;
+  const bool is_arena = mapped_bytes == kSmallArena || mapped_bytes == kLargeArena;
+  if (install_pymalloc_hooks() || pymalloc.allocate == nullptr || !is_arena) return;
+  // A whole arena was filled past the hooks, as happens when a program starts its interpreter a second time.
+  if (!has_hook_run && thread != nullptr && !has_reported_removal) {
+    has_reported_removal = true;
+    report_python_obstacle(*thread, python::Obstacle::hooks_removed);
+  }
+  has_hook_run = false;
+}
 
 void hook_pymalloc_after_attach() {
   if (install_pymalloc_hooks()) interpreter.are_objects_settled = true;

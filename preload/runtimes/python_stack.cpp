@@ -221,7 +221,7 @@ uint32_t merge_frames(Thread& thread, const NativeFrames& native, FoundFrames fo
 uint64_t add_python_frames(Thread& thread, uint64_t native_hash) {
   const bool has_other_threads = __libc_single_threaded == 0;
   uint64_t python_hash = 0;
-  if (may_ask_interpreter(NativeFrames(thread.walker))) {
+  if (!thread.mixed.is_in_release && may_ask_interpreter(NativeFrames(thread.walker))) {
     if (has_other_threads) thread.mixed.is_reading.store(1);
     const size_t version = interpreter.release.layout->minor - python::kLayouts[0].minor;
     python_hash = thread.walker.is_usual() ? kTrustedHashers[version]() : hash_probed_frames(thread);

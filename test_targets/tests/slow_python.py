@@ -71,6 +71,19 @@ def test_greenlets(trace):
     assert sites["work", "<string>", 3] >= 2000 * 9001
 
 
+def test_greenlets_with_deep_stacks(trace):
+    """Each switch frees a large copy of the stack, while the interpreter's frames are out of date."""
+    script = ("import greenlet, sys\n"
+              "sys.setrecursionlimit(100000)\n"
+              "def descend(depth, then): return list(map(lambda _: descend(depth - 1, then), [0])) if depth else then()\n"
+              "def serve():\n"
+              "    while True: descend(5, other.parent.switch)\n"
+              "other = greenlet.greenlet(serve)\n"
+              "for depth in range(300, 500, 20): descend(depth, lambda: [other.switch() for _ in range(3)])\n"
+              "print('done')")
+    assert record(trace, APPS / "python3", "-c", script).stdout == "done\n"
+
+
 def check_first_finding(findings, place, saving):
     print(f"blamed {findings[0]['bytes'] / MIB:.1f} MiB, and the fix saves {saving / MIB:.1f} MiB")
     assert (place_of(findings[0]), findings[0]["cause"], findings[0]["type"]) == (place, "pins_pages", "str")

@@ -9,6 +9,10 @@ namespace mprofiler::tracer {
 // A notice on the interpreter in the program `executable`.
 inline std::string describe(python::Obstacle obstacle, const std::string& executable) {
   using python::Obstacle;
+  if (obstacle == Obstacle::hooks_removed) {
+    return executable +
+           " has reset its allocator, as a second Py_Initialize does, so later objects show only as mappings";
+  }
   if (obstacle == Obstacle::other_allocator) {
     return executable +
            " does not use plain pymalloc, as under PYTHONMALLOC or -X dev, so Python's objects show only as malloc's "
