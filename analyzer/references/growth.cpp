@@ -25,6 +25,16 @@ Value value_or_zero(const std::map<std::string, Value>& values, const std::strin
   return found != values.end() ? found->second : Value{};
 }
 
+// An old leak is large, so a short recording adds only a small share to it.
+bool climbs_evenly(const Holder& holder, const HolderSizes& first, const HolderSizes& second,
+                   const HolderSizes& third) {
+  constexpr int64_t kLeastStep = 64 * kKiB, kMostUneven = 4;
+  const int64_t one = second.growth_since(first, holder), other = third.growth_since(second, holder);
+  return std::min(one, other) >= std::max(kLeastStep, std::max(one, other) / kMostUneven) &&
+         first.size_of(holder).blocks < second.size_of(holder).blocks &&
+         second.size_of(holder).blocks < third.size_of(holder).blocks;
+}
+
 }  // namespace
 
 HolderSizes::HolderSizes(const std::vector<Holder>& holders) {
@@ -99,7 +109,9 @@ void add_growth(std::vector<Holder>& holders, const std::vector<HolderSizes>& ea
     // Threads of one name are compared together, and each gets its share.
     const double share = size == 0 ? 1 : static_cast<double>(holder.retained_bytes) / static_cast<double>(size);
     const int64_t own = std::llround(share * static_cast<double>(bytes));
-    holder.growth = {.bytes = own, .goes_on = is_recent && is_notable_growth(own, holder.retained_bytes)};
+    holder.growth = {.bytes = own,
+                     .goes_on = (is_recent && is_notable_growth(own, holder.retained_bytes)) ||
+                                climbs_evenly(holder, earlier.front(), earlier.back(), now)};
   }
 }
 
