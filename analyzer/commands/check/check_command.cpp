@@ -169,14 +169,11 @@ void write_verdict(const Arguments& arguments, const std::string& format, const 
   }
 }
 
-// Whether a function behaves like a wrapper can differ between runs, and a baseline must name the same sites in each.
+// Whether a function behaves like a wrapper can differ between runs, and a verdict on a site must not.
 std::vector<std::string> sites_to_keep(const Rules& rules, bool has_baseline) {
-  if (has_baseline) return {"*"};
-  std::vector<std::string> patterns;
-  for (const Budget& budget : rules.budgets()) {
-    if (!budget.site.empty()) patterns.push_back(budget.site);
-  }
-  return patterns;
+  const bool names_site =
+      std::ranges::any_of(rules.budgets(), [](const Budget& budget) { return !budget.site.empty(); });
+  return has_baseline || names_site ? std::vector<std::string>{"*"} : std::vector<std::string>();
 }
 
 void run_check(const Arguments& arguments) {
