@@ -110,11 +110,12 @@ std::string verdict_of(const Advice& advice, const Sites& sites) {
   } else if (advice.replays == 0) {
     text = "Nothing helps in the heap: it has too little waste for a setting, a trim or a pool to save any.";
   } else if (!has_checked) {
-    text = fmt::format("Nothing helps in the heap: in {}, no setting, allocator, trim or pool was shown to save {}.",
-                       counted(advice.replays, "replay"), format_size(advice.least));
+    text = fmt::format("{} {}, no setting, allocator, trim or pool was shown to save {}.",
+                       advice.remedies.empty() ? "Nothing helps: in" : "In", counted(advice.replays, "replay"),
+                       format_size(advice.least));
   }
   if (const auto& live = advice.largest_live_data; live && advice.remedies.empty()) {
-    text += fmt::format(" The most live data, {}, is from {}; only freeing it returns that memory.",
+    text += fmt::format(" The most live data, {}, is from {}; `manalyze leaks` tells whether it is a leak.",
                         format_size(live->bytes), sites.describe(live->site));
   }
   return text;
@@ -172,7 +173,11 @@ std::string advice_text(const Advice& advice, const Analysis& analysis) {
 }
 
 std::string short_advice_text(const Advice& advice, const Analysis& analysis) {
-  if (first_step_of(advice, analysis).empty()) return "";
+  if (first_step_of(advice, analysis).empty()) {
+    return advice.replays == 0 || std::ranges::any_of(advice.remedies, &Remedy::is_checked)
+               ? ""
+               : "Replays show that no setting, other allocator, trim or pool helps.\n";
+  }
   const size_t more = advice.remedies.size() - 1;
   return fmt::format("\nWhat to do{}\n{}", more == 0 ? "" : fmt::format("; `manalyze advise` lists {} more", more),
                      remedies_text(advice, analysis.sites(), 1));

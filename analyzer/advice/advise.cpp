@@ -46,6 +46,18 @@ void add_unchecked_code(const Explanation& explanation, const Sites& sites, bool
   }
 }
 
+// A pool cannot part a site's survivors from its own freed blocks, and not every site can have one. So the replays say
+// nothing against the remedies for those.
+void add_beyond_replay(const std::vector<Finding>& findings, const Sites& sites, Advice& advice) {
+  uint64_t least = advice.least;
+  for (const Remedy& remedy : advice.remedies) least = std::max(least, 2 * remedy.saves);
+  for (const Finding& finding : findings) {
+    if (finding.bytes < least || !is_blamed(finding.cause)) continue;
+    if (finding.survivors || !can_have_pool(sites.location(finding.site)))
+      advice.remedies.push_back({.kind = Remedy::Kind::code, .saves = finding.bytes, .findings = {finding}});
+  }
+}
+
 // The layout says what a trim or purge would return, and so does an allocator's setting that purges at once.
 void add_unchecked_purge(const Snapshot& snapshot, const logformat::Process& process, Advice& advice) {
   const std::optional<uint64_t> after = snapshot.after_trim ? snapshot.after_trim : snapshot.after_purge;
@@ -151,7 +163,9 @@ std::optional<Advice> advise(Analysis& analysis, const Snapshot& snapshot, const
   } else if (ledger.waste() + ledger.overhead + ledger.other_items.allocator >= advice.least) {
     if (patience && !is_affordable(trace, analysis.overview().processes[index_of(id)], *patience)) return std::nullopt;
     try {
-      search_by_replay(analysis, heap_findings(snapshot), snapshot.settings, options, patience, advice);
+      const std::vector<Finding> findings = heap_findings(snapshot);
+      search_by_replay(analysis, findings, snapshot.settings, options, patience, advice);
+      add_beyond_replay(findings, analysis.sites(), advice);
     } catch (const TooSlow&) {
       return std::nullopt;
     } catch (const Unsupported& failure) {

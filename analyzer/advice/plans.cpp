@@ -50,10 +50,7 @@ std::vector<const Finding*> findings_to_pool(const std::vector<Finding>& finding
   std::vector<const Finding*> chosen;
   for (const Finding& finding : findings) {
     if (chosen.size() == kMostPools || finding.bytes < least / kMostPools) break;
-    // Nobody can change a line that has no name.
-    if (finding.cause == Cause::not_purged || !sites.location(finding.site).has_symbol) continue;
-    // A line of Python cannot choose where its memory comes from.
-    if (sites.location(finding.site).is_python) continue;
+    if (finding.cause == Cause::not_purged || !can_have_pool(sites.location(finding.site))) continue;
     if (std::ranges::count(chosen, finding.site, &Finding::site) == 0) chosen.push_back(&finding);
   }
   return chosen;

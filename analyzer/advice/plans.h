@@ -22,6 +22,9 @@ struct Plan {
 // The name by which a candidate knows the pool of a site.
 std::string pool_name(SiteId site);
 
+// Nobody can change a line that has no name, and a line of Python cannot choose where its memory comes from.
+inline bool can_have_pool(const Location& site) { return site.has_symbol && !site.is_python; }
+
 // The largest finding of each of the few sites whose blocks a pool might help.
 std::vector<const Finding*> findings_to_pool(const std::vector<Finding>& findings, const Sites& sites, uint64_t least);
 

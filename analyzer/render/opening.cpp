@@ -60,15 +60,17 @@ bool has_line(const Finding& finding, const Analysis& analysis) {
   return location.size_class == 0 && !location.is_stand_in && finding.site != SiteId::unknown;
 }
 
-std::string describe(const Kind& kind, uint64_t total, const Analysis& analysis) {
+// It leaves out a site that `step` names.
+std::string describe(const Kind& kind, uint64_t total, const std::string& step, const Analysis& analysis) {
   const Finding& largest = *kind.largest;
   std::string text = kind.bytes > total / 2 ? fmt::format("mostly {}", name_of_kind(largest))
                                             : fmt::format("of which the largest part ({}) is {}",
                                                           format_share(kind.bytes, total), name_of_kind(largest));
   const bool has_culprit = largest.bytes > kind.bytes / 2 && largest.cause != Cause::not_purged &&
                            largest.variety != Variety::runtime_heap && has_line(largest, analysis);
-  if (has_culprit)
-    text += (is_blamed(largest.cause) ? " because of " : " from ") + analysis.sites().describe(largest.site);
+  const std::string site = analysis.sites().describe(largest.site);
+  if (has_culprit && step.find(site) == std::string::npos)
+    text += (is_blamed(largest.cause) ? " because of " : " from ") + site;
   return text;
 }
 
@@ -100,6 +102,7 @@ std::string step_for(const Kind& kind, bool is_named, const Analysis& analysis) 
       return fmt::format("see whether {} needs its {}", site, format_size(finding.bytes));
     case Cause::pins_pages:
     case Cause::blocks_trim:
+      if (finding.survivors) return fmt::format("reallocate the few blocks of {} that survive{}", site, saving);
       return fmt::format("keep the blocks of {} apart from shorter-lived ones{}", site, saving);
     case Cause::raised_threshold:
       return fmt::format("keep the block of {} from raising the mmap threshold{}", site, saving);
@@ -129,7 +132,7 @@ std::string subject_of(const Summary& summary, const Trace& trace) {
 
 }  // namespace
 
-std::string opening_sentence(const Summary& summary, const Analysis& analysis, const std::string& first_step) {
+std::string opening_sentence(const Summary& summary, const Analysis& analysis, const SummaryParts& parts) {
   const Explanation& explanation = summary.explanation;
   if (explanation.findings.empty()) return "";
   const bool is_whole =
@@ -137,15 +140,16 @@ std::string opening_sentence(const Summary& summary, const Analysis& analysis, c
   const uint64_t total = is_whole ? explanation.memory->total() : explanation.bytes();
   const std::vector<Kind> kinds = kinds_in(explanation);
   const bool is_explained = explanation.unexplained <= kinds.front().bytes;
-  const std::string what =
-      is_explained ? describe(kinds.front(), total, analysis) : "and the trace does not show what most of that is";
+  const std::string what = is_explained ? describe(kinds.front(), total, parts.first_step, analysis)
+                                        : "and the trace does not show what most of that is";
   const Kind& kind = first_to_fix(kinds, total);
   const Finding& finding = *kind.largest;
-  std::string step = first_step;
-  if (step.empty() && summary.leaks && finding.cause == Cause::live_data)
-    step = step_for_leaks(*summary.leaks, analysis);
-  if (step.empty() && summary.snapshot) step = trim_step(*summary.snapshot, kind);
-  if (step.empty() && finding.bytes >= kNotable) {
+  std::string step = summary.leaks && finding.cause == Cause::live_data ? step_for_leaks(*summary.leaks, analysis) : "";
+  if (step.empty()) step = parts.first_step;
+  // Replays have tried to move these blocks, to no avail.
+  const bool is_refuted = parts.is_checked && is_blamed(finding.cause) && !finding.survivors && !finding.is_of_objects;
+  if (step.empty() && !is_refuted && summary.snapshot) step = trim_step(*summary.snapshot, kind);
+  if (step.empty() && !is_refuted && finding.bytes >= kNotable) {
     step = step_for(kind, what.ends_with(analysis.sites().describe(finding.site)), analysis);
   }
   return fmt::format("{} {}, {}; {}.", subject_of(summary, analysis.trace()), format_size(total), what,

@@ -191,7 +191,7 @@ std::string summary_text(const Summary& summary, const Analysis& analysis, const
   const Trace& trace = analysis.trace();
   const Snapshot* snapshot = summary.snapshot ? &*summary.snapshot : nullptr;
   const bool is_full = parts.is_full || snapshot == nullptr;
-  const std::string opening = opening_sentence(summary, analysis, parts.first_step);
+  const std::string opening = opening_sentence(summary, analysis, parts);
   std::string text = (opening.empty() ? "" : wrap_paragraph(opening) + '\n') + heading_of(summary, trace);
   if (trace.quality().inspected && snapshot != nullptr) text += inspection_heading(*snapshot, trace);
   for (const std::string& label : trace.quality().labels) text += wrap_paragraph(label);
@@ -211,7 +211,7 @@ std::string summary_text(const Summary& summary, const Analysis& analysis, const
   if (snapshot != nullptr)
     std::ranges::copy(is_full ? notes_on(*snapshot) : doubts_about(*snapshot), std::back_inserter(sentences));
   if (!sentences.empty()) text += wrap_paragraph(absl::StrJoin(sentences, " "));
-  text += findings_text(summary, analysis, is_full, parts.advice.empty()) + parts.advice;
+  text += findings_text(summary, analysis, is_full, parts.first_step.empty()) + parts.advice;
   if (snapshot != nullptr && !parts.is_checked) text += check_text(*snapshot, trace);
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis, is_full ? 3 : 0);
   if (trace.quality().inspected && snapshot != nullptr) text += next_steps_text();

@@ -14,15 +14,22 @@ uint64_t length_of(States states) { return minus_or_zero(states.back().until, st
 // A state that lasts this long is no mere step on the way to another.
 uint64_t pause_in(States states) { return std::clamp(length_of(states) / 20, 100 * kMillisecond, 500 * kMillisecond); }
 
-// Teardown is the last decline of live data, back to its top or to a pause.
+// Teardown is the last decline of live data, back to its top or to a pause. A long decline in which much is
+// allocated, in bytes or in calls, is work.
 States without_teardown(States states, uint64_t pause) {
+  const HeldState& last = states.back();
   // The sample at the exit takes a time of its own, which is no pause of the program.
-  const bool has_exit = states.size() > 1 && states.back().is_exit;
-  const uint64_t end = has_exit ? states[states.size() - 2].moment.time : UINT64_MAX;
+  const uint64_t end = last.is_exit && states.size() > 1
+                           ? std::max(states[states.size() - 2].moment.time, minus_or_zero(last.moment.time, pause))
+                           : UINT64_MAX;
   size_t top = states.size() - 1;
   for (size_t index = states.size(); index-- > 0;) {
-    if (states[index].live_bytes > states[top].live_bytes) top = index;
-    if (std::min(states[top].until, end) >= states[index].moment.time + pause) break;
+    const HeldState& state = states[index];
+    const bool is_busy = last.allocated - state.allocated > minus_or_zero(state.live_bytes, last.live_bytes) ||
+                         last.allocations - state.allocations > (last.moment.position - state.moment.position) / 4;
+    if (is_busy && std::min(last.moment.time, end) >= state.until + pause) break;
+    if (state.live_bytes > states[top].live_bytes) top = index;
+    if (std::min(states[top].until, end) >= state.moment.time + pause) break;
   }
   return states.first(top + 1);
 }
@@ -157,6 +164,8 @@ void CourseRecorder::note_with_samples(const Step& step) {
                                  .rss_anon = sample.rss_anon,
                                  .live_bytes = replayed.live_bytes(),
                                  .waste = reading != nullptr ? reading->waste : replayed.waste(),
+                                 .allocated = current_.allocated,
+                                 .allocations = current_.allocations,
                                  .kind = reading != nullptr || (replayed.has_layout() && replayed.is_measured())
                                              ? Kind::measured
                                              : Kind::sample,

@@ -13,7 +13,8 @@ struct HeldState {
 
   Moment moment;
   uint64_t rss_anon = 0, live_bytes = 0, waste = 0;
-  uint64_t until = 0;  // the time of the next state
+  uint64_t allocated = 0, allocations = 0;  // bytes and calls since the start
+  uint64_t until = 0;                       // the time of the next state
   Kind kind = Kind::estimate;
   bool is_exit = false;  // it was sampled because the process ends
 };
@@ -42,8 +43,14 @@ class CourseRecorder {
     const Event& event = step.event;
     if (event.time >= next_time_ || current_.live_bytes - kept_live_ + live_step_ > 2 * live_step_) keep_estimate();
     if (is_within_realloc(event)) return;
-    current_ = {{step.process.id(), step.index + 1, event.time}, rss_anon, step.process.live_bytes(), waste};
-    if (as_block_kind(event.kind) == EventKind::allocate) course_.last_allocation = current_;
+    const bool allocates = as_block_kind(event.kind) == EventKind::allocate;
+    current_ = {{step.process.id(), step.index + 1, event.time},
+                rss_anon,
+                step.process.live_bytes(),
+                waste,
+                current_.allocated + (allocates ? event.size : 0),
+                current_.allocations + (allocates ? 1 : 0)};
+    if (allocates) course_.last_allocation = current_;
   }
   void note_with_samples(const Step& step);
   void keep_estimate();

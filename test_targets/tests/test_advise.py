@@ -124,6 +124,14 @@ def test_memory_outside_the_heap_gets_an_unchecked_remedy(advised):
     assert (remedy["kind"], remedy["checked"], remedy["function"]) == ("code", False, "play_tone")
 
 
+def test_what_no_pool_can_reach_is_advised_unchecked(advised):
+    trace, advice = advised("advice/own_survivors idle")
+    (remedy,) = advice["remedies"]
+    assert (remedy["checked"], remedy["function"]) == (False, "add_row") and advice["replays"] > 1
+    text = " ".join(manalyze(trace).stdout.split())
+    assert "first reallocate the few blocks" in text and "no setting, other allocator, trim or pool helps" in text
+
+
 def sampled(trace):
     record(trace, program("fragmentation/top_blocker"), options=["--sample", "64K"])
 

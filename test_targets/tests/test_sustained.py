@@ -25,6 +25,12 @@ def test_it_is_never_the_teardown(tmp_path, options):
     assert manalyze_json("summary", tmp_path, "--at", "exit")["ledger"]["live"] < MIB
 
 
+@pytest.mark.parametrize("ending", ["idle", "drain"])
+def test_a_late_decline_that_is_no_teardown_counts(tmp_path, ending):
+    record(tmp_path, program("advice/own_survivors"), ending)
+    assert manalyze_json("summary", tmp_path)["ledger"]["waste"] > 24 * MIB
+
+
 def test_a_mark_that_is_nearly_as_large_is_preferred(tmp_path):
     record(tmp_path, program("fragmentation/pinned_pages"))
     assert manalyze_json("summary", tmp_path)["moment"]["name"] == "mark:steady"
@@ -57,6 +63,7 @@ def test_the_user_overrides_what_is_a_wrapper(wrapped):
 def test_budgets_and_baselines_that_name_a_wrapper_still_match(wrapped, tmp_path):
     manalyze("check", wrapped, "--max", "calls@*innermost*=400")
     manalyze("check", wrapped, "--max", "calls@*innermost*=399", status=1)
+    assert manalyze("check", wrapped, "--max", "calls@*by_two_layers*=0", status=None).returncode != 1
     manalyze("check", wrapped, "--save-baseline", tmp_path / "baseline.json")
     assert "innermost" in (tmp_path / "baseline.json").read_text()
     assert "innermost" in manalyze("events", wrapped, "--site", "*innermost*", "--json").stdout

@@ -1,4 +1,4 @@
-"""The result of `manalyze whatif` in the report."""
+"""The results of `manalyze whatif` and `manalyze advise` in the report."""
 
 from browser import opened_browser
 from harness import manalyze, program, record
@@ -11,6 +11,8 @@ def test_report_shows_the_last_result_of_this_recording(trace):
     manalyze(trace)
     with opened_browser() as browser:
         page = browser.open(report)
+        first = page.texts("#advice li")[0]
+        assert "Saves 8" in first and "checked by replay" in first and "arena_max=1" in first
         best, baseline = page.texts("#whatif tbody tr")
         assert "GLIBC_TUNABLES=glibc.malloc.arena_max=1" in best and "baseline" in baseline
         assert "/absent/<b>.so cannot be loaded" in page.text("#whatif .note")
