@@ -17,9 +17,10 @@ Event nonsense_event(std::mt19937_64& random, StackId stack) {
   Event event{.address = kBases[random() % 4] + (random() % 2 == 0 ? random() % 16 * 1024 : any_size()),
               .size = any_size(),
               .stack = stack,
-              .kind = static_cast<EventKind>(random() % 3 == 0 ? random() % 16 : random() % 2),
+              .kind = static_cast<EventKind>(random() % 3 == 0 ? random() % 20 : random() % 2),
               .call = static_cast<Call>(1 + random() % 13)};
-  if (event.kind == EventKind::allocate || event.kind == EventKind::extra_allocate) {
+  const EventKind kind = as_block_kind(event.kind);
+  if (kind == EventKind::allocate || kind == EventKind::extra_allocate) {
     event.usable = event.size + any_size();
     event.placement = static_cast<Placement>(random() % 4);
   }

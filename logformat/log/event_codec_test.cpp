@@ -30,11 +30,12 @@ std::vector<Event> random_events(uint64_t seed, size_t count) {
     event.call = static_cast<Call>(random() % (kCallCount + 1));
     const uint64_t kind = random() % 20;
     if (kind < 9) {
-      event.kind = EventKind::release;
+      event.kind = kind < 7 ? EventKind::release : EventKind::object_release;
       if (kind == 0) event.stack = static_cast<StackId>(random() % 1000);
     } else {
       // The kind 40 is one that a later release might add.
       event.kind = kind == 9 ? EventKind::map : kind == 10 ? static_cast<EventKind>(40) : EventKind::allocate;
+      if (kind > 17) event.kind = EventKind::object_allocate;
       event.size = random() >> (20 + random() % 44);
       event.placement = static_cast<Placement>(random() % 4);
       event.usable =
