@@ -56,17 +56,18 @@ std::vector<const Finding*> findings_to_pool(const std::vector<Finding>& finding
   return chosen;
 }
 
-std::vector<Plan> first_plans(const Situation& situation, const std::vector<Finding>& findings,
-                              const std::vector<const Finding*>& pools) {
+Plans make_plans(const Situation& situation, const std::vector<Finding>& findings,
+                 const std::vector<const Finding*>& pools) {
   constexpr size_t kPoolsTriedAlone = 3;
   const Allocator* own = situation.allocator;
-  std::vector<Plan> plans;
+  std::vector<Plan> plans, later;
   Plan everything{own, {}, pools};
   for (const Trial& trial : own->facts.remedial_trials) {
     if (!is_called_for(trial, situation, findings)) continue;
-    plans.push_back({own, {&trial}});
-    if (std::ranges::none_of(everything.trials, [&](const Trial* other) { return contradict(trial, *other); }))
-      everything.trials.push_back(&trial);
+    const bool agrees =
+        std::ranges::none_of(everything.trials, [&](const Trial* other) { return contradict(trial, *other); });
+    (agrees || trial.only_for ? plans : later).push_back({own, {&trial}});
+    if (agrees) everything.trials.push_back(&trial);
   }
   for (const Allocator* other : known_allocators()) {
     if (other == own || !situation.is_replaceable || other->facts.libraries.empty()) continue;
@@ -75,10 +76,11 @@ std::vector<Plan> first_plans(const Situation& situation, const std::vector<Find
   for (const Finding* finding : std::span(pools).first(std::min(pools.size(), kPoolsTriedAlone))) {
     plans.push_back({own, {}, {finding}});
   }
-  for (const Plan& joint : {Plan{own, {}, pools}, Plan{own, everything.trials}, everything}) {
+  for (const Plan& joint : {Plan{own, {}, pools}, Plan{own, everything.trials}}) {
     if (joint.size() > 1 && std::ranges::count(plans, joint) == 0) plans.push_back(joint);
   }
-  return plans;
+  if (!pools.empty() && !everything.trials.empty()) later.push_back(everything);
+  return {plans, later};
 }
 
 }  // namespace mprofiler::analyzer::advice

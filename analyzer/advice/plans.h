@@ -35,8 +35,12 @@ struct Situation {
   uint64_t threads = 0, least = 0;
 };
 
-// Each change by itself, then all pools together, and then those with all settings that agree with each other.
-std::vector<Plan> first_plans(const Situation& situation, const std::vector<Finding>& findings,
-                              const std::vector<const Finding*>& pools);
+struct Plans {
+  std::vector<Plan> first;  // each change by itself, all pools together, and all settings that agree with each other
+  std::vector<Plan> later;  // only where settings matter: their milder forms, and all of them with the pools
+};
+
+Plans make_plans(const Situation& situation, const std::vector<Finding>& findings,
+                 const std::vector<const Finding*>& pools);
 
 }  // namespace mprofiler::analyzer::advice

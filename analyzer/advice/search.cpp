@@ -83,6 +83,14 @@ class Search {
         format_size(error())));
   }
 
+  // Without a trim of the allocator's, a pool may need a setting that does nothing by itself.
+  bool do_settings_matter() const {
+    return !advice_.allocator->facts.has_trim || std::ranges::any_of(tried_, [&](const Tried& tried) {
+      return tried.plan.allocator == advice_.allocator && !tried.plan.trials.empty() &&
+             saving(tried, false) >= advice_.least;
+    });
+  }
+
   const Outcome& baseline() const { return tried_.front().outcome; }
 
  private:
@@ -174,30 +182,37 @@ void search_by_replay(Analysis& analysis, const std::vector<Finding>& findings, 
   if (patience) options.time_limit = *patience / 2;
   const whatif::Runner runner(process, script, names, options);
 
+  // A program that has another allocator may call that allocator's own functions.
+  const bool is_linked_in = process.allocator_path == process.executable;
+  const Plans plans = make_plans({.allocator = advice.allocator,
+                                  .in_force = in_force,
+                                  .is_replaceable = advice.allocator->facts.is_in_libc && !is_linked_in,
+                                  .threads = script.threads + 1,
+                                  .least = advice.least},
+                                 findings, pools);
   Search search(runner, script.points[script.moment], advice);
   const uint64_t compiled = now();
-  search.try_out({{advice.allocator}});
+  // Where time is short, one replay by itself shows how long all would take.
+  std::vector<Plan> opening{{advice.allocator}};
+  if (!patience) std::ranges::copy(plans.first, std::back_inserter(opening));
+  search.try_out(opening);
   const whatif::WorkerResult& run = search.baseline().run;
   if (patience && run.status == Status::time_limit) throw TooSlow();
   if (run.status != Status::ok) throw Unsupported(fmt::format("{} {}", advice.allocator->facts.name, run.problem));
 
-  // A program that has another allocator may call that allocator's own functions.
-  const bool is_linked_in = process.allocator_path == process.executable;
-  const std::vector<Plan> plans = first_plans({.allocator = advice.allocator,
-                                               .in_force = in_force,
-                                               .is_replaceable = advice.allocator->facts.is_in_libc && !is_linked_in,
-                                               .threads = script.threads + 1,
-                                               .least = advice.least},
-                                              findings, pools);
   const uint64_t replay_time = now() - compiled;
   const auto would_outlast = [&](size_t replays) {
     return patience && now() - start + replay_time * (replays / runner.jobs() + 1) > *patience;
   };
-  if (would_outlast(plans.size())) throw TooSlow();
-  search.try_out(plans);
-  for (const Plan& plan : plans) {
-    if (!would_outlast(plan.size() + 1)) search.prune(plan);
-  }
+  if (would_outlast(plans.first.size())) throw TooSlow();
+  const auto try_and_prune = [&](const std::vector<Plan>& some) {
+    search.try_out(some);
+    for (const Plan& plan : some) {
+      if (!would_outlast(plan.size() + 1)) search.prune(plan);
+    }
+  };
+  try_and_prune(plans.first);
+  if (search.do_settings_matter() && !would_outlast(plans.later.size())) try_and_prune(plans.later);
   search.add_remedies();
   std::ranges::copy(whatif::caveats_on_replay(analysis.trace(), advice.moment.process, script),
                     std::back_inserter(advice.notes));

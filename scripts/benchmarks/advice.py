@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from running import MANALYZE, SOURCE, Command, build_program, record, run, statistic
+from running import MANALYZE, SOURCE, Command, build_program, record, run
 
 
 def measure_advice(scratch: Path) -> None:
@@ -11,5 +11,6 @@ def measure_advice(scratch: Path) -> None:
     server = build_program(scratch, SOURCE / "test_targets/advice/request_server.cpp")
     record(trace, Command([server, "busy"]))
     advising = run(MANALYZE, "advise", trace, "--no-cache", "--json")
-    print(f"Advice on {statistic(trace, 'allocations') + statistic(trace, 'releases'):,} events of five threads: "
+    events = json.loads(run(MANALYZE, "summary", trace, "--no-cache", "--json").output)["events"]
+    print(f"Advice on {events:,} events of five threads: "
           f"{advising.seconds:.1f} s, for {json.loads(advising.output)['replays']} replays\n")

@@ -76,7 +76,7 @@ class Server {
 
 int main(int /*argc*/, char** argv) {
   constexpr int kRequests = 20000;
-  const int retries = has_flag(argv, "busy") ? 11 : 0;
+  const int retries = has_flag(argv, "busy") ? 8 : 0;
   Server server(has_flag(argv, "fixed"));
   server.load();
   std::atomic<int> next = 0, handled = 0;
