@@ -54,6 +54,7 @@ class Search {
     if (plan.size() < 2 || !(adds_to_its_parts(result_of(plan), false) || adds_to_its_parts(result_of(plan), true)))
       return;
     std::vector<Plan> lesser;
+    lesser.reserve(plan.size());
     for (size_t change = 0; change < plan.size(); ++change) lesser.push_back(plan.without(change));
     try_out(lesser);
     const bool with_trim = adds_to_its_parts(result_of(plan), true);

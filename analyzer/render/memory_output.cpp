@@ -105,7 +105,8 @@ std::string memory_text(const Explanation& explanation, bool is_full) {
                                                 count == 1 ? "" : fmt::format(" of {}", counted(count, "process")),
                                                 memory.measured ? "" : "about ", format_size(memory.total()), parts));
   std::vector<std::string> notes = notes_on(memory);
-  if (const auto group = filled_cgroup(memory); group && group->limit == 0 && !is_full) std::erase(notes, cgroup_sentence(*group));
+  if (const auto group = filled_cgroup(memory); group && group->limit == 0 && !is_full)
+    std::erase(notes, cgroup_sentence(*group));
   for (const std::string& note : notes) text += wrap_paragraph(note);
   return text;
 }

@@ -99,7 +99,8 @@ std::string remedy_for_live_data(const Finding& finding) {
 std::string remedy_for_free_pages(const Finding& finding) {
   const AllocatorFacts& facts = finding.allocator->facts;
   if (finding.purging == Purging::unknown) return "The allocator keeps these free pages for reuse.";
-  const char* outlook = finding.purging == Purging::never || finding.purging == Purging::at_once ? "They will not go by themselves."
+  const char* outlook = finding.purging == Purging::never || finding.purging == Purging::at_once
+                            ? "They will not go by themselves."
                         : finding.purging == Purging::after_delay
                             ? "They will go by themselves within seconds."
                             : "They go by themselves only while the program goes on allocating and freeing, so an idle "

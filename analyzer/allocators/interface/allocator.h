@@ -44,7 +44,7 @@ struct AllocatorFacts {
   bool is_in_libc = false;
   bool is_modelled = false;               // its model follows its rules, so waste is known between samples
   bool has_trim = false;                  // malloc_trim returns its free pages
-  bool purges_in_part = false;  // what its purge returns depends on where the remaining blocks happen to lie
+  bool purges_in_part = false;            // what its purge returns depends on where the remaining blocks happen to lie
   std::string purge_setting, purge_call;  // what makes it return free pages sooner, and at once
   std::vector<Setting> settings;
   std::vector<std::string> usual_trials;  // the settings that `whatif` tries by itself, as a user would type them
