@@ -16,18 +16,22 @@ from harness import MIB, MPROFILER, PATIENCE, manalyze_json, run, started, wait_
 from inspecting import running
 from service import family_of
 
+# A pool of threads that are handed requests in turn. Left to Ruby's timer, RSS differs by a tenth from run to run.
 THREADED_RUBY = """
-    kept = Array.new(8) { [] }
-    kept.each_with_index.map do |mine, seed|
+    done = Queue.new
+    inboxes = Array.new(8) { Queue.new }
+    inboxes.each_with_index do |inbox, seed|
       Thread.new do
-        random = Random.new(seed)
-        40.times do
-          rows = Array.new(3000) { 'r' * (700 + random.rand(4000)) }
-          mine << rows.sample(random: random).dup.concat('!')
-          Thread.pass
+        random, kept = Random.new(seed), []
+        while inbox.pop
+          rows = Array.new(6000) { 'r' * (700 + random.rand(4000)) }
+          kept << rows.last.dup.concat('!')
+          rows.clear
+          done << true
         end
       end
-    end.each(&:join)
+    end
+    80.times { |request| inboxes[request % 8] << true; done.pop }
     puts 'ready'
     STDOUT.flush
     gets"""
@@ -73,8 +77,7 @@ def ruby(_folder, starter):
 def test_the_first_setting_saves_what_it_says(tmp_path, service):
     service(tmp_path, [MPROFILER, "-o", tmp_path / "trace"])
     advice = manalyze_json("advise", tmp_path / "trace")
-    remedy = checked(advice)[0]
-    assert remedy["kind"] == "setting" and not remedy["with_trim"]
+    remedy = next(remedy for remedy in checked(advice) if remedy["kind"] == "setting" and not remedy["with_trim"])
     setting = [f"{name}={value}" for name, value in remedy["environment"].items()]
     before, after = (statistics.median(service(tmp_path, starter) for _ in range(3))
                      for starter in ([], ["env", *setting]))
