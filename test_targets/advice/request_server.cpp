@@ -1,7 +1,7 @@
 // A thread pool with sessions, an audit list, a pmr index, buffers and thumbnails: several causes at once. It sets no
 // mark, and frees everything at its end. Culprit: record_audit.
 // "fixed": pool the audit entries.  "trim": call malloc_trim(0) after the sessions have gone.
-// "busy": parse each request many times, which makes over 10 million events.
+// "busy": parse each request many times, on all threads at once, which makes over 10 million events.
 #include <array>
 #include <atomic>
 #include <fstream>
@@ -75,17 +75,22 @@ class Server {
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
-  constexpr int kRequests = 20000;
+  constexpr int kRequests = 20000, kWorkers = 4, kBatch = 100;
   const int retries = has_flag(argv, "busy") ? 8 : 0;
   Server server(has_flag(argv, "fixed"));
   server.load();
-  std::atomic<int> next = 0, handled = 0;
+  std::atomic<int> handled = 0;
   std::mutex stop;
   std::unique_lock running(stop);
-  std::array<std::jthread, 4> workers;
-  for (std::jthread& worker : workers) {
-    worker = std::jthread([&] {
-      for (int id = 0; (id = next++) < kRequests; ++handled) server.handle(id, retries);
+  std::array<std::jthread, kWorkers> workers;
+  for (int worker = 0; worker < kWorkers; worker++) {
+    workers[worker] = std::jthread([&, worker] {
+      for (int first = worker * kBatch; first < kRequests; first += kWorkers * kBatch) {
+        // Taking turns gives each arena the same blocks in every run.
+        while (retries == 0 && handled < first) usleep(100);
+        for (int id = first; id < first + kBatch; id++) server.handle(id, retries);
+        handled += kBatch;
+      }
       const std::lock_guard stopped(stop);
     });
   }
