@@ -133,7 +133,7 @@ Advice finish_advice(Analysis& analysis, const Explanation& explanation, Advice 
 std::vector<Finding> heap_findings(const Snapshot& snapshot) {
   std::vector<Finding> findings = snapshot.blame.findings;
   std::ranges::copy(snapshot.blame.aligned_holes, std::back_inserter(findings));
-  std::ranges::copy_if(snapshot.blame.holdings, std::back_inserter(findings), is_replayed);
+  std::ranges::copy(snapshot.blame.holdings, std::back_inserter(findings));
   std::erase_if(findings, [](const Finding& finding) { return !is_replayed(finding); });
   analyzer::rank(findings);
   return findings;

@@ -101,7 +101,7 @@ class Search {
   uint64_t error() const {
     if (baseline().depends_on_timers || !recorded_.measured) return 0;
     const uint64_t bytes = std::abs(difference(baseline().rss_anon, recorded_.rss_anon));
-    return bytes > std::max(recorded_.rss_anon / 10, 4 * kMiB) ? bytes : 0;
+    return whatif::is_far(bytes, recorded_.rss_anon) ? bytes : 0;
   }
 
   // The errors of two replays cancel. But a replay is faster than the program, so where the allocator returns memory by

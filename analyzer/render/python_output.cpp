@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
+#include "analyzer/render/remedies.h"
 #include "analyzer/render/table.h"
 #include "logformat/support/units.h"
 
@@ -32,7 +33,7 @@ std::string remedy_for_pinned_arenas(const Finding& finding, const Location& sit
 std::string remedy_for_live_objects(const Finding& finding) {
   std::string text = fmt::format("These {} are in use, so only dropping the references to them returns this memory.",
                                  objects_of(finding));
-  if (finding.growth && finding.growth->bytes > static_cast<int64_t>(finding.live_bytes / 50)) {
+  if (finding.growth && has_grown(finding)) {
     return fmt::format("{} They grew by {} since {}; if that goes on, look for a list, dict or cache without a limit.",
                        text, format_size(finding.growth->bytes), format_duration(finding.growth->since));
   }

@@ -89,7 +89,7 @@ std::string remedy_for_live_data(const Finding& finding) {
   const std::string in_use = "These blocks are in use, so only freeing them returns this memory. ";
   if (!finding.growth) return in_use + "`manalyze diff` of two moments shows whether they grow.";
   const auto [bytes, since] = *finding.growth;
-  if (bytes <= static_cast<int64_t>(finding.live_bytes / 50)) {
+  if (!has_grown(finding)) {
     return fmt::format("{}They have not grown since {}.", in_use, format_duration(since));
   }
   return fmt::format("{}They grew by {} since {}; if that goes on, they are a leak or a cache without a limit.", in_use,

@@ -14,8 +14,6 @@ namespace {
 
 using Notes = std::vector<std::string>;
 
-bool is_far(uint64_t difference, uint64_t size) { return difference > std::max(size / 10, 4 * kMiB); }
-
 void note_baseline(const Comparison& comparison, const logformat::Process& process, Notes& notes) {
   const Outcome* baseline = comparison.baseline();
   if (baseline == nullptr || !comparison.fidelity) {
@@ -92,6 +90,8 @@ void note_outcome(const Outcome& outcome, const Comparison& comparison, const Sc
 }
 
 }  // namespace
+
+bool is_far(uint64_t difference, uint64_t size) { return difference > std::max(size / 10, 4 * kMiB); }
 
 std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, const Script& script) {
   const logformat::Process& process = trace.process(id);

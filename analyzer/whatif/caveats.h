@@ -4,7 +4,10 @@
 
 namespace mprofiler::analyzer::whatif {
 
-// Those that hold for any replay of the process.
+// Whether two figures of about this size differ by more than a replay usually errs.
+bool is_far(uint64_t difference, uint64_t size);
+
+// Sentences on why any replay of the process could differ from a real run.
 std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, const Script& script);
 
 // Sentences on every known reason why a real run could differ from these figures.

@@ -40,19 +40,6 @@ FrameId StackInterner::other_frame(Frame::Type type, uint64_t address, bool* is_
   return intern({.type = type, .address = address}, nullptr, is_new != nullptr ? *is_new : unused);
 }
 
-FrameId StackInterner::object_frame(uint64_t size_class, const std::string& type) {
-  Frame frame{.type = Frame::Type::size_class, .address = size_class};
-  {
-    // Such a frame has no module, so that field can keep the types apart.
-    const std::lock_guard lock(mutex_);
-    frame.module = logformat::ModuleId{type_numbers_.try_emplace(type, type_numbers_.size() + 1).first->second};
-  }
-  bool is_new = false;
-  const FrameId id = intern(frame, nullptr, is_new);
-  if (is_new) log_.add(logformat::Symbol{.frame = id, .locations = {{.function = type}}});
-  return id;
-}
-
 FrameId StackInterner::generated_frame(pid_t pid, uint64_t address) {
   bool is_new = false;
   return intern({.type = Frame::Type::unknown, .module = static_cast<logformat::ModuleId>(pid), .address = address},

@@ -25,9 +25,6 @@ class StackInterner {
   // A frame whose name is known at once, and tells it from others.
   logformat::FrameId named_frame(const logformat::Frame& frame, const logformat::SourceLocation& location);
 
-  // A size_class frame whose symbol is the name of a C++ class.
-  logformat::FrameId object_frame(uint64_t size_class, const std::string& type);
-
   logformat::StackId push(logformat::StackId caller, logformat::FrameId frame);
 
   // From now on it remembers enough for describe().
@@ -46,8 +43,6 @@ class StackInterner {
   absl::flat_hash_map<std::tuple<logformat::Frame::Type, uint64_t, std::string, std::string, uint32_t>,
                       logformat::FrameId>
       named_frames_;
-
-  absl::flat_hash_map<std::string, uint32_t> type_numbers_;
 
   bool keeps_for_printing_ = false;
   std::vector<std::pair<logformat::Frame, const ModuleFile*>> frame_list_;

@@ -82,9 +82,12 @@ void store_reading(Recording& recording, HeapReading reading, std::optional<Heap
     logformat::BlockKind& kind = record.kinds[index];
     if (kind.blocks == 0) continue;
     const uint64_t size = logformat::size_class_of(kind.usable);
-    kind.stack = stacks.push(stacks.push(logformat::StackId::none, stacks.other_frame(FrameType::arena, kind.arena)),
-                             classes[index].empty() ? stacks.other_frame(FrameType::size_class, size)
-                                                    : stacks.object_frame(size, classes[index]));
+    const logformat::FrameId arena = stacks.other_frame(FrameType::arena, kind.arena);
+    const logformat::FrameId size_class =
+        classes[index].empty()
+            ? stacks.other_frame(FrameType::size_class, size)
+            : stacks.named_frame({.type = FrameType::size_class, .address = size}, {.function = classes[index]});
+    kind.stack = stacks.push(stacks.push(logformat::StackId::none, arena), size_class);
   }
 
   if (reading.objects) store_objects(recording, *reading.objects, record.sample);
