@@ -45,6 +45,10 @@ enum class Greeting : uint32_t {
   fork,
   attach,
   unreachable,  // only says that `path` is about to run without the shim, because of `obstacle`
+  // `thread` is about to start the static program `path`, into which only ptrace can bring the shim. The tracer answers
+  // these two by closing the connection.
+  static_exec,
+  exec_returned,  // so it needs no more tracing
 };
 
 // The shim's one message. The answer is the tracer's secret, with the process's and the session's memory files.
@@ -58,7 +62,9 @@ struct Hello {
   uint64_t fork_position;  // how many ordered records that one had written
   uint64_t program_break;
   uint64_t shim_address;
-  uint32_t defines_malloc;  // the program itself does, so calls may never reach the shim
+  uint32_t defines_malloc;  // the program itself does, so its calls need detours
+  uint32_t thread;          // as the process knows it
+  CallSet forbidden_calls;  // to that thread
   char allocator[16];
   char libc_version[16];
   char path[512];  // of the allocator's module

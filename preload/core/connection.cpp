@@ -178,4 +178,19 @@ void report_unreachable(const char* path, ring::Obstacle obstacle) {
   if (!send_hello(socket, hello) && inherited.session != nullptr) count_lost_child(last_failed_call);
 }
 
+void report_exec(ring::Greeting greeting, const char* path) {
+  const long thread = system_call(SYS_gettid);
+  ring::Hello hello{.greeting = greeting,
+                    .thread = static_cast<uint32_t>(thread > 0 ? thread : system_call(SYS_getpid)),
+                    .forbidden_calls = forbidden_calls()};
+  copy_text(hello.path, sizeof hello.path, path);
+  const OpenFile socket(open_socket());
+  msghdr nothing{};
+  if (send_hello(socket, hello)) {
+    needed_call(SYS_recvmsg, socket.get(), &nothing, MSG_CMSG_CLOEXEC);
+  } else if (greeting == ring::Greeting::static_exec) {
+    count_lost_child(last_failed_call);
+  }
+}
+
 }  // namespace mprofiler::preload

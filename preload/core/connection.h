@@ -80,4 +80,7 @@ void report_failed_connection();
 // A vfork child may call this. Obstacle::failed_call refers to last_failed_call.
 void report_unreachable(const char* path, ring::Obstacle obstacle);
 
+// Sends Greeting::static_exec or exec_returned, and waits until the tracer has acted. A vfork child may call this.
+void report_exec(ring::Greeting greeting, const char* path);
+
 }  // namespace mprofiler::preload
