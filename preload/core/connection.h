@@ -1,11 +1,10 @@
 // This process image's connection to the tracer. The socket lives only for the greeting; all else is shared memory.
 #pragma once
 
-#include <sys/single_threaded.h>
-
 #include "logformat/ring/preload_obstacle.h"
 #include "logformat/ring/shared_memory.h"
 #include "preload/core/program.h"
+#include "preload/elf/libc_features.h"
 
 namespace mprofiler::preload {
 
@@ -52,8 +51,8 @@ extern InheritedState inherited;
 
 // The place of an event among all of the process's.
 inline uint32_t take_order() {
-  return 1 + (__libc_single_threaded != 0 ? fetch_increment_unshared(inherited.order)
-                                          : __atomic_fetch_add(&inherited.order, 1, __ATOMIC_SEQ_CST));
+  return 1 + (is_single_threaded() ? fetch_increment_unshared(inherited.order)
+                                   : __atomic_fetch_add(&inherited.order, 1, __ATOMIC_SEQ_CST));
 }
 
 bool is_tracer_listening(const ring::SessionPage& session);

@@ -62,7 +62,7 @@ ThreadDirectory::Slot* find_slot(uint64_t key) {
 
 // Records the start of the calling thread, and arranges for its end to be recorded.
 void begin_thread(Thread& thread) {
-  if (program.thread_end_key < kNoThreadEndKey) pthread_setspecific(program.thread_end_key, reinterpret_cast<void*>(1));
+  if (program.thread_end_key < kNoThreadEndKey) libc.set_key(program.thread_end_key, reinterpret_cast<void*>(1));
   thread.ring.write(ring::Type::time, {thread.last_stamp = monotonic_time()});
   record_thread_name(thread);
   record_event(thread, {.kind = EventKind::thread_start});

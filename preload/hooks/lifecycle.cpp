@@ -4,6 +4,7 @@
 
 #include "preload/core/environment.h"
 #include "preload/core/record.h"
+#include "preload/elf/libc_features.h"
 #include "preload/hooks/allocator_extensions.h"
 #include "preload/hooks/heap_hooks.h"
 #include "preload/hooks/hook_scope.h"
@@ -18,7 +19,7 @@ namespace {
 void end_thread(void* rounds_so_far) {
   // The program's own key destructors may allocate in any round, so this waits for the last.
   if (address_of(rounds_so_far) < PTHREAD_DESTRUCTOR_ITERATIONS) {
-    pthread_setspecific(program.thread_end_key, static_cast<char*>(rounds_so_far) + 1);
+    libc.set_key(program.thread_end_key, static_cast<char*>(rounds_so_far) + 1);
     return;
   }
   const HookScope scope(MPROFILER_CALLER());
@@ -27,6 +28,11 @@ void end_thread(void* rounds_so_far) {
     record_event(*thread, {.kind = EventKind::thread_end});
     offer_for_reuse(*thread);
   }
+}
+
+void create_thread_end_key() {
+  pthread_key_t key = 0;
+  if (libc.create_key != nullptr && libc.create_key(&key, end_thread) == 0) program.thread_end_key = key;
 }
 
 // With a priority, so that it runs before the constructor in attach/.
@@ -49,8 +55,9 @@ void start_shim_once() {
   const bool was_attached = !find_definition("gnu_get_libc_version", LoadedModule::shim()).module;
   if (!was_attached) start_with_forbidden_calls(inherited_forbidden_calls(initial_environment()));
   test_memory_probe();
+  find_libc_features();
   learn_program(was_attached);
-  if (pthread_key_create(&program.thread_end_key, end_thread) != 0) program.thread_end_key = kNoThreadEndKey;
+  create_thread_end_key();
   if (program.was_attached) {
     // Other threads may fork at any time from now on, and a child must not inherit a lock that is held.
     system_call(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
@@ -63,6 +70,18 @@ void start_shim_once() {
   hook_allocator_extensions();
   redirect_confining_definitions();
   hook_pidfd_spawn();
+}
+
+bool find_thread_library() {
+  if (program.real.pthread_create != nullptr) return true;
+  // Without the library the program has one thread, so nothing else changes the loader's list or reads these.
+  const uintptr_t create = find_real("pthread_create").address;
+  if (create == 0) return false;
+  find_libc_features();
+  create_thread_end_key();
+  program.real.thrd_create = reinterpret_cast<decltype(&thrd_create)>(find_real("thrd_create").address);
+  program.real.pthread_create = reinterpret_cast<decltype(&pthread_create)>(create);
+  return true;
 }
 
 [[gnu::noinline]] void join_recording() { const HookScope scope(MPROFILER_CALLER()); }

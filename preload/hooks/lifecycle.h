@@ -12,6 +12,9 @@ inline void start_shim() {
   if (!program.is_known) start_shim_once();
 }
 
+// Before glibc 2.34, libpthread may arrive with a library that is loaded later. False while it has not.
+bool find_thread_library();
+
 // Connects the process and gives the calling thread its ring, if that is still to be done.
 void join_recording();
 

@@ -4,6 +4,7 @@
 
 #include <cstdarg>
 
+#include "preload/elf/libc_features.h"
 #include "preload/hooks/intercept.h"
 #include "preload/hooks/lifecycle.h"
 #include "preload/hooks/own_memory.h"
@@ -98,7 +99,7 @@ bool is_valid_range(const void* start, size_t size) {
 size_t size_of_supplied_stack(const pthread_attr_t* attributes) {
   void* start = nullptr;
   size_t size = 0;
-  if (attributes == nullptr || pthread_attr_getstack(attributes, &start, &size) != 0) return 0;
+  if (attributes == nullptr || libc.get_stack(attributes, &start, &size) != 0) return 0;
   return start != nullptr && address_of(start) + size != 0 ? size : 0;
 }
 
@@ -164,6 +165,7 @@ MPROFILER_EXPORT void* shmat(int segment, const void* hint, int flags) noexcept 
 MPROFILER_EXPORT int pthread_create(pthread_t* created, const pthread_attr_t* attributes, void* (*run)(void*),
                                     void* argument) noexcept {
   start_shim();
+  if (!find_thread_library()) return ENOSYS;
   const size_t supplied_stack = size_of_supplied_stack(attributes);
   const int error = program.real.pthread_create(created, attributes, run, argument);
   if (error == 0) MappingScope().created_thread(created, supplied_stack);
@@ -172,6 +174,7 @@ MPROFILER_EXPORT int pthread_create(pthread_t* created, const pthread_attr_t* at
 
 MPROFILER_EXPORT int thrd_create(thrd_t* created, thrd_start_t run, void* argument) {
   start_shim();
+  if (!find_thread_library()) return thrd_error;
   const int result = program.real.thrd_create(created, run, argument);
   if (result == thrd_success) MappingScope().created_thread(created, 0);
   return result;

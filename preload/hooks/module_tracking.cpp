@@ -1,5 +1,6 @@
 #include "preload/hooks/module_tracking.h"
 
+#include "preload/elf/module_index.h"
 #include "preload/hooks/linked_hooks.h"
 #include "preload/hooks/program_api.h"
 #include "preload/runtimes/python_interpreter.h"
@@ -19,6 +20,7 @@ void update_modules(Thread& thread) {
     look_for_python(module, thread);
   }
 
+  if (count != announced) update_module_index(announced == 0);
   if (count > announced) {
     thread.ring.request(ring::Type::sync);
     serve_detour_requests(thread);

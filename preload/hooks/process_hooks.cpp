@@ -230,7 +230,9 @@ MPROFILER_EXPORT int fexecve(int file, char* const arguments[], char* const envi
 MPROFILER_EXPORT int execveat(int folder, const char* path, char* const arguments[], char* const environment[],
                               int flags) noexcept {
   return with_child_environment({path, false, folder}, environment, [=](char* const* child) {
-    return program.real.execveat(folder, path, arguments, child, flags);
+    if (program.real.execveat != nullptr) return program.real.execveat(folder, path, arguments, child, flags);
+    // glibc has no such function before 2.34, but a program that looks for it finds this one.
+    return static_cast<int>(program.real.syscall(SYS_execveat, folder, path, arguments, child, flags));
   });
 }
 

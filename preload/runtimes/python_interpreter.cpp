@@ -1,5 +1,6 @@
 #include "preload/runtimes/python_interpreter.h"
 
+#include "preload/elf/libc_features.h"
 #include "preload/runtimes/python_stack.h"
 
 namespace mprofiler::preload {
@@ -90,7 +91,7 @@ void wait_for_python_readers() {
   // A reader takes microseconds, unless it waits for the tracer, or is the thread that a signal handler has
   // interrupted.
   constexpr unsigned kMostMilliseconds = 2000;
-  if (process.complete_stack == nullptr || __libc_single_threaded != 0 || interpreter.is_finalizing() == 0) return;
+  if (process.complete_stack == nullptr || is_single_threaded() || interpreter.is_finalizing() == 0) return;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   unsigned waited = 0;
   for (uint32_t slot = 0; const Thread* thread = thread_in_slot(slot); ++slot) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "preload/elf/libc_features.h"
 #include "preload/runtimes/python_interpreter.h"
 
 namespace mprofiler::preload {
@@ -80,8 +81,7 @@ template <class Memory, class Use>
   if (state == 0 || memory.template get<uint64_t>(state + layout.thread_id) != thread_pointer()) {
     return decltype(use_with(memory, state)){};
   }
-  return __libc_single_threaded != 0 ? use_with(memory, state)
-                                     : use_with(UnlessFinalizing<Memory>{memory, state}, state);
+  return is_single_threaded() ? use_with(memory, state) : use_with(UnlessFinalizing<Memory>{memory, state}, state);
 }
 
 // Most stacks have been seen before, so this keeps nothing of the frames. It is a sum, so that no frame's
@@ -219,7 +219,7 @@ uint32_t merge_frames(Thread& thread, const NativeFrames& native, FoundFrames fo
 }  // namespace
 
 uint64_t add_python_frames(Thread& thread, uint64_t native_hash) {
-  const bool has_other_threads = __libc_single_threaded == 0;
+  const bool has_other_threads = !is_single_threaded();
   uint64_t python_hash = 0;
   if (!thread.mixed.is_in_release && may_ask_interpreter(NativeFrames(thread.walker))) {
     if (has_other_threads) thread.mixed.is_reading.store(1);

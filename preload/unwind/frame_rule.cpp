@@ -1,8 +1,6 @@
 #include "preload/unwind/frame_rule.h"
 
-#include <dlfcn.h>
-
-#include "preload/elf/loaded_module.h"
+#include "preload/elf/module_index.h"
 
 namespace mprofiler::preload {
 namespace {
@@ -27,9 +25,8 @@ FrameRule unpack_rule(uint64_t bits) {
 // V8 has its built-in functions in its own module, between C++ and the code that it generates.
 FrameRule rule_without_row(uintptr_t address) {
   constexpr uint32_t kGoBuildId = 4;
-  dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return {.kind = FrameRule::Kind::outermost};
-  const LoadedModule module(found.dlfo_link_map);
+  const LoadedModule module = find_code_module(address).module;
+  if (!module) return {.kind = FrameRule::Kind::outermost};
   if (module.find_note("Go", kGoBuildId) != 0) return {.kind = FrameRule::Kind::go_code};
   const bool is_v8 = module.find_symbol("_ZN2v82V810GetVersionEv") != nullptr;
   return {.kind = is_v8 ? FrameRule::Kind::generated_code : FrameRule::Kind::outermost};

@@ -15,6 +15,8 @@
 #include <thread>
 #include <vector>
 
+#include "preload/elf/libc_features.h"
+
 extern "C" void* __libc_stack_end;
 
 namespace mprofiler::preload {
@@ -24,6 +26,7 @@ using Stack = std::vector<uintptr_t>;  // innermost first
 
 struct Bench {
   explicit Bench(uintptr_t top = page_end(address_of(__libc_stack_end)), uint32_t limit = ring::kMaxFrames) {
+    find_libc_features();
     walker->reset(*rules, top, limit);
   }
 

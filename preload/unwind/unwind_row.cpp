@@ -1,7 +1,6 @@
 #include "preload/unwind/unwind_row.h"
 
-#include <dlfcn.h>
-
+#include "preload/elf/module_index.h"
 #include "preload/unwind/dwarf_reader.h"
 
 namespace mprofiler::preload {
@@ -198,10 +197,10 @@ class RowBuilder {
 }  // namespace
 
 RowResult find_unwind_row(uintptr_t address, RowSearch& search) {
-  dl_find_object module;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &module) != 0) return RowResult::no_module;
-  if (module.dlfo_eh_frame == nullptr) return RowResult::no_row;
-  const uint8_t* entry = search_frame_table(static_cast<const uint8_t*>(module.dlfo_eh_frame), address);
+  const CodeModule code = find_code_module(address);
+  if (!code.module) return RowResult::no_module;
+  if (code.unwind_index == nullptr) return RowResult::no_row;
+  const uint8_t* entry = search_frame_table(code.unwind_index, address);
   if (entry == nullptr) return RowResult::no_row;
 
   DwarfReader reader(entry);
