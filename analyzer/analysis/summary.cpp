@@ -97,6 +97,7 @@ Summary summarize(Analysis& analysis, std::optional<uint32_t> pid, std::vector<O
   {
     UsageObserver usage(trace, {.pid = pid});
     companions.push_back(&usage);
+    analysis.prepare_sites();
     analysis.replay(companions);
     const auto top = [&](Metric metric) {
       std::vector<SiteWeight> sites = rank_sites(usage.profile(metric), analysis);

@@ -21,9 +21,7 @@ std::string list_some(const std::set<std::string>& names) {
 }  // namespace
 
 Analysis::Analysis(logformat::TraceLocation location, const AnalysisOptions& options)
-    : trace_(std::move(location), options.suppressions, options.leaves_out_objects),
-      sites_(trace_, options.wrappers, options.kept_sites),
-      options_(options) {
+    : trace_(std::move(location), options.suppressions, options.leaves_out_objects), options_(options) {
   // A trace that is still being written would outgrow its cache at once.
   options_.use_cache &= trace_.event_count() >= options.checkpoint_spacing && trace_.end().has_value();
   options_.use_cache &= !trace_.leaves_out_objects();
@@ -31,11 +29,33 @@ Analysis::Analysis(logformat::TraceLocation location, const AnalysisOptions& opt
   if (cache_) overview_ = cache_->overview();
 }
 
+void Analysis::read_on() {
+  if (coming_sites_.valid()) await_sites();
+  const bool has_new_stacks = trace_.read_on();
+  if (sites_ && (sizes_.read_on(trace_.log()) || has_new_stacks)) sites_.reset();
+  cache_.reset();
+  overview_.reset();
+}
+
+void Analysis::prepare_sites() const {
+  if (sites_ || coming_sites_.valid()) return;
+  coming_sites_ = std::async(std::launch::async, [this] {
+    sizes_.read_on(trace_.log());
+    return Sites(trace_, sizes_, options_.wrappers, options_.kept_sites);
+  });
+}
+
+Sites& Analysis::await_sites() const {
+  prepare_sites();
+  return sites_ ? *sites_ : sites_.emplace(coming_sites_.get());
+}
+
 void Analysis::share_wrappers(Analysis& other) {
-  std::set<std::string> functions = sites_.found_wrappers();
-  functions.insert(other.sites_.found_wrappers().begin(), other.sites_.found_wrappers().end());
-  sites_.add_wrappers(functions);
-  other.sites_.add_wrappers(functions);
+  other.prepare_sites();
+  std::set<std::string> functions = sites().found_wrappers();
+  functions.insert(other.sites().found_wrappers().begin(), other.sites().found_wrappers().end());
+  await_sites().add_wrappers(functions);
+  other.await_sites().add_wrappers(functions);
 }
 
 const Allocator& Analysis::allocator_of(ProcessId process) const {

@@ -6,6 +6,8 @@
 //   HeapLayout heap = analysis.heap_at(moment);
 #pragma once
 
+#include <future>
+
 #include "analyzer/replay/cache.h"
 #include "analyzer/trace/sites.h"
 
@@ -30,7 +32,12 @@ class Analysis {
 
   const Trace& trace() const { return trace_; }
   const Stacks& stacks() const { return trace_.stacks(); }
-  const Sites& sites() const { return sites_; }
+  // Takes in what was written since, and forgets the overview and the checkpoints. No Replay may be part of the way
+  // through its events, and earlier SiteIds become invalid. Throws Error.
+  void read_on();
+  // They are chosen at the first call, or before it on another thread after prepare_sites().
+  const Sites& sites() const { return sites_ ? *sites_ : await_sites(); }
+  void prepare_sites() const;
   // For a comparison: what is a wrapper in either trace becomes one in both.
   void share_wrappers(Analysis& other);
   const Allocator& allocator_of(ProcessId process) const;
@@ -71,6 +78,7 @@ class Analysis {
   std::vector<ReplayedProcess> states_at(const std::vector<Moment>& moments);
 
  private:
+  Sites& await_sites() const;
   const logformat::Mark& find_mark(const std::string& name, std::optional<uint32_t> pid) const;
   std::unique_ptr<Replay> start_near(const Moment& moment);
   Event event_at(uint64_t index) const;
@@ -78,10 +86,12 @@ class Analysis {
   ProcessId largest_where(std::optional<uint32_t> pid, std::optional<uint64_t> running_at);
 
   Trace trace_;
-  Sites sites_;
   AnalysisOptions options_;
   std::unique_ptr<Cache> cache_;
   std::optional<Overview> overview_;
+  mutable SizeSample sizes_;
+  mutable std::optional<Sites> sites_;
+  mutable std::future<Sites> coming_sites_;  // last, since its thread uses the others
 };
 
 }  // namespace mprofiler::analyzer

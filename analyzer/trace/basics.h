@@ -4,6 +4,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <cmath>
+#include <vector>
 
 #include "logformat/log/event.h"
 #include "logformat/support/error.h"
@@ -39,6 +40,12 @@ constexpr uint64_t kMiB = 1024 * kKiB;
 constexpr uint64_t page_floor(uint64_t address) { return address & ~(kPageSize - 1); }
 constexpr uint64_t page_ceil(uint64_t address) { return page_floor(address + kPageSize - 1); }
 constexpr uint64_t minus_or_zero(uint64_t from, uint64_t amount) { return from > amount ? from - amount : 0; }
+
+template <class Item>
+void append(std::vector<Item>& all, std::vector<Item> more) {
+  if (all.empty()) return all.swap(more);
+  all.insert(all.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+}
 
 // Rounds to the nearest count that a uint64_t can hold.
 inline uint64_t to_count(double value) {

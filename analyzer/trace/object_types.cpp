@@ -5,10 +5,12 @@
 
 namespace mprofiler::analyzer {
 
-StackTypes::StackTypes(const logformat::LogReader& log, const Stacks& stacks) : stacks_(&stacks) {
-  log.for_each<logformat::ObjectType>([&](const logformat::ObjectType& seen) {
-    ++counts_[seen.stack][seen.name.empty() ? kBufferType : printable(seen.name)];
-  });
+void StackTypes::read_on(const logformat::LogReader& log, uint32_t since) {
+  log.for_each<logformat::ObjectType>(
+      [&](const logformat::ObjectType& seen) {
+        ++counts_[seen.stack][seen.name.empty() ? kBufferType : printable(seen.name)];
+      },
+      since);
 }
 
 void StackTypes::add_shares(StackId stack, double weight, std::map<std::string, double>& sums) const {

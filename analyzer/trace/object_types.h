@@ -14,7 +14,10 @@ constexpr const char* kBufferType = "buffer";
 
 class StackTypes {
  public:
-  StackTypes(const logformat::LogReader& log, const Stacks& stacks);
+  explicit StackTypes(const Stacks& stacks) : stacks_(&stacks) {}
+
+  // Takes in the log's chunks from `since` on.
+  void read_on(const logformat::LogReader& log, uint32_t since);
 
   // Splits `weight` among the types of the stack, and adds the parts to `sums`.
   void add_shares(StackId stack, double weight, std::map<std::string, double>& sums) const;

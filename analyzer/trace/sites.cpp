@@ -37,7 +37,8 @@ bool path_matches(const std::string& pattern, const std::string& path) {
 
 }  // namespace
 
-Sites::Sites(const Trace& trace, const std::vector<std::string>& wrappers, const std::vector<std::string>& kept)
+Sites::Sites(const Trace& trace, const SizeSample& sizes, const std::vector<std::string>& wrappers,
+             const std::vector<std::string>& kept)
     : stacks_(&trace.stacks()), by_stack_(trace.stacks().count()) {
   const Stacks& stacks = trace.stacks();
   runtime_lines_ = find_python_sites(stacks, wrappers);
@@ -51,7 +52,7 @@ Sites::Sites(const Trace& trace, const std::vector<std::string>& wrappers, const
     ranks_.push_back(rank_location(place, wrappers));
   }
   if (std::ranges::count(kept, "*") == 0) {
-    for (const LocationId line : find_wrapper_lines(trace.log(), stacks, ranks_)) {
+    for (const LocationId line : find_wrapper_lines(sizes, stacks, ranks_)) {
       const Location& place = stacks.location(line);
       if (std::ranges::any_of(kept, [&](const std::string& pattern) { return site_matches(pattern, place); })) continue;
       ranks_[index_of(line)] = SiteRank::library;

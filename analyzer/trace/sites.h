@@ -18,7 +18,8 @@ class Sites {
  public:
   // `wrappers` are shell-style patterns of function names. What `kept` names, as for site_matches, is no wrapper by its
   // behaviour. `trace` must outlive this.
-  Sites(const Trace& trace, const std::vector<std::string>& wrappers, const std::vector<std::string>& kept);
+  Sites(const Trace& trace, const SizeSample& sizes, const std::vector<std::string>& wrappers,
+        const std::vector<std::string>& kept);
 
   // The functions that were found to be wrappers, by their lasting names.
   const std::set<std::string>& found_wrappers() const { return found_wrappers_; }

@@ -64,23 +64,44 @@ std::string name_of_mapping(const std::string& path) {
 
 }  // namespace
 
-Stacks::Stacks(const logformat::LogReader& log, std::span<const logformat::Process> processes)
-    : modules_(log.load<logformat::Module>()), frames_(log.load<Frame>()), nodes_(log.load<logformat::StackNode>()) {
-  for (logformat::Module& module : modules_) {
-    module.path = printable(std::string_view(module.path).substr(0, kModulePathLimit));
-    module.build_id = printable(module.build_id);
+bool Stacks::read_on(const logformat::LogReader& log, uint32_t since, std::span<const logformat::Process> processes) {
+  using namespace logformat;
+  constexpr uint16_t kKinds[] = {Module::kKind, Frame::kKind, StackNode::kKind, Symbol::kKind, MappingName::kKind};
+  if (since != 0) {
+    if (std::ranges::all_of(kKinds, [&](uint16_t kind) { return log.chunks(kind, since).empty(); })) return false;
+    remove_stand_ins();
   }
+  for (const Module& module : log.load<Module>(since)) {
+    modules_.push_back({.path = printable(std::string_view(module.path).substr(0, kModulePathLimit)),
+                        .build_id = printable(module.build_id)});
+  }
+  for (const MappingName& name : log.load<MappingName>(since)) {
+    names_.push_back(printable(std::string_view(name.text).substr(0, kModulePathLimit)));
+  }
+  append(frames_, log.load<Frame>(since));
+  append(nodes_, log.load<StackNode>(since));
   for (const Frame& frame : frames_) {
     if (frame.type == Frame::Type::code && index_of(frame.module) >= modules_.size()) {
       throw FormatError("a frame names an unknown module");
     }
   }
   check_nodes();
-  name_frames(log, processes);
-  add_stand_ins(log);
+  name_frames(log, since, processes);
+  add_stand_ins();
+  return true;
 }
 
-void Stacks::add_stand_ins(const logformat::LogReader& log) {
+// Each is the last entry of all four tables.
+void Stacks::remove_stand_ins() {
+  while (count() > first_stand_in_) {
+    nodes_.pop_back();
+    frames_.pop_back();
+    frame_locations_.pop_back();
+    locations_.pop_back();
+  }
+}
+
+void Stacks::add_stand_ins() {
   const auto add = [&](std::string name) {
     frame_locations_.push_back({static_cast<LocationId>(locations_.size())});
     locations_.push_back({.function = std::move(name), .is_stand_in = true});
@@ -91,9 +112,7 @@ void Stacks::add_stand_ins(const logformat::LogReader& log) {
   first_stand_in_ = count();
   for (const char* name : {"[stacks]", "[allocator]", "[anonymous mappings]", "[static data]", "[mprofiler]"})
     add(name);
-  for (const logformat::MappingName& name : log.load<logformat::MappingName>()) {
-    add(name_of_mapping(names_.emplace_back(printable(std::string_view(name.text).substr(0, kModulePathLimit)))));
-  }
+  for (const std::string& name : names_) add(name_of_mapping(name));
 }
 
 void Stacks::check_nodes() const {
@@ -108,7 +127,8 @@ void Stacks::check_nodes() const {
   }
 }
 
-void Stacks::name_frames(const logformat::LogReader& log, std::span<const logformat::Process> processes) {
+void Stacks::name_frames(const logformat::LogReader& log, uint32_t since,
+                         std::span<const logformat::Process> processes) {
   absl::flat_hash_map<std::string_view, bool> is_allocator_library;
   for (const logformat::Process& process : processes) {
     // The C library and an executable with its own malloc hold much besides the allocator.
@@ -117,7 +137,11 @@ void Stacks::name_frames(const logformat::LogReader& log, std::span<const logfor
     }
   }
 
-  absl::flat_hash_map<std::tuple<std::string, std::string, uint32_t, uint32_t, std::string_view>, LocationId> known;
+  absl::flat_hash_map<std::tuple<std::string, std::string, uint32_t, uint32_t, std::string>, LocationId> known;
+  for (uint32_t id = 0; id < locations_.size(); ++id) {
+    const Location& old = locations_[id];
+    known[{old.function, old.file, old.line, old.column, old.module}] = LocationId{id};
+  }
   const auto intern = [&](const Frame& frame, const logformat::SourceLocation& source) {
     const std::string_view module =
         frame.type == Frame::Type::code ? std::string_view(modules_[index_of(frame.module)].path) : "";
@@ -134,7 +158,7 @@ void Stacks::name_frames(const logformat::LogReader& log, std::span<const logfor
     if (frame.type == Frame::Type::arena) location.arena = frame.address;
     if (!location.has_symbol && location.python_type.empty()) location.function = name_without_symbol(frame, module);
     const auto [entry, added] =
-        known.try_emplace({location.function, location.file, location.line, location.column, module},
+        known.try_emplace({location.function, location.file, location.line, location.column, location.module},
                           static_cast<LocationId>(locations_.size()));
     if (added) {
       location.in_allocator =
@@ -146,14 +170,16 @@ void Stacks::name_frames(const logformat::LogReader& log, std::span<const logfor
   intern({.type = Frame::Type::unknown}, {});
 
   frame_locations_.resize(frames_.size());
-  log.for_each<logformat::Symbol>([&](const logformat::Symbol& symbol) {
-    if (index_of(symbol.frame) >= frames_.size()) throw FormatError("a symbol names an unknown frame");
-    std::vector<LocationId>& ids = frame_locations_[index_of(symbol.frame)];
-    ids.clear();
-    for (const logformat::SourceLocation& source : symbol.locations) {
-      if (ids.size() < kInlinedLimit) ids.push_back(intern(frames_[index_of(symbol.frame)], source));
-    }
-  });
+  log.for_each<logformat::Symbol>(
+      [&](const logformat::Symbol& symbol) {
+        if (index_of(symbol.frame) >= frames_.size()) throw FormatError("a symbol names an unknown frame");
+        std::vector<LocationId>& ids = frame_locations_[index_of(symbol.frame)];
+        ids.clear();
+        for (const logformat::SourceLocation& source : symbol.locations) {
+          if (ids.size() < kInlinedLimit) ids.push_back(intern(frames_[index_of(symbol.frame)], source));
+        }
+      },
+      since);
   for (size_t frame = 0; frame < frames_.size(); ++frame) {
     if (frame_locations_[frame].empty()) frame_locations_[frame] = {intern(frames_[frame], {})};
   }

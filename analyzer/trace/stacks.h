@@ -43,7 +43,8 @@ class Stacks {
   // Heap stacks end with the function that called the allocator. CPU samples need the allocator's frames too.
   enum class Leaf { caller_of_allocator, as_recorded };
 
-  Stacks(const logformat::LogReader& log, std::span<const logformat::Process> processes);
+  // Takes in the log's chunks from `since` on, and returns whether they changed anything. Stand-ins get new ids.
+  bool read_on(const logformat::LogReader& log, uint32_t since, std::span<const logformat::Process> processes);
 
   // The locations of a stack, leaf first, with inlined functions. Never empty: StackId::none gives "[unknown]".
   std::vector<LocationId> expand(StackId stack, Leaf leaf = Leaf::caller_of_allocator) const;
@@ -74,8 +75,9 @@ class Stacks {
 
  private:
   void check_nodes() const;
-  void name_frames(const logformat::LogReader& log, std::span<const logformat::Process> processes);
-  void add_stand_ins(const logformat::LogReader& log);
+  void name_frames(const logformat::LogReader& log, uint32_t since, std::span<const logformat::Process> processes);
+  void add_stand_ins();
+  void remove_stand_ins();
 
   std::vector<logformat::Module> modules_;
   std::vector<logformat::Frame> frames_;

@@ -35,26 +35,15 @@ logformat::RecordingStart load_start(const logformat::LogReader& log, const std:
   return start;
 }
 
-std::vector<Process> load_processes(const logformat::LogReader& log) {
-  std::vector<Process> processes = log.load<Process>();
-  for (size_t id = 0; id < processes.size(); ++id) {
-    Process& process = processes[id];
-    if (process.origin == Process::Origin::fork && index_of(process.parent) >= id) {
-      throw logformat::FormatError("a process names an unknown parent");
-    }
-    if (std::max(process.heap_start, process.initial_break) >= logformat::limits::kAddressEnd) {
-      throw logformat::FormatError("a process's heap lies outside the address space");
-    }
-    make_printable({&process.executable, &process.allocator, &process.allocator_path, &process.libc_version});
-    for (std::string& word : process.command) make_printable({&word});
-    for (logformat::KeyValue& setting : process.allocator_settings) make_printable({&setting.key, &setting.value});
-  }
-  return processes;
-}
-
 struct ObjectReadingInfo : ReadingInfo {
   static constexpr uint16_t kKind = logformat::ObjectReading::kKind;
 };
+
+template <class Record>
+uint32_t first_index(const logformat::LogReader& log, uint32_t since) {
+  const auto chunks = log.chunks(Record::kKind, since);
+  return chunks.empty() ? 0 : chunks.front().first;
+}
 
 // No part serves two readings of one kind, or a small file could cost any time.
 void claim_parts(const ReadingInfo& reading, const logformat::LogReader& log, uint64_t& parts_used) {
@@ -67,37 +56,80 @@ void claim_parts(const ReadingInfo& reading, const logformat::LogReader& log, ui
 
 }  // namespace
 
-Trace::Trace(logformat::TraceLocation location, const std::vector<std::string>& suppressions, bool leaves_out_objects)
+Trace::Trace(logformat::TraceLocation location, std::vector<std::string> suppressions, bool leaves_out_objects)
     : location_(std::move(location)),
       log_(location_.log_path),
       start_(load_start(log_, location_.log_path)),
-      processes_(load_processes(log_)),
-      stacks_(log_, processes_),
-      types_(log_, stacks_),
+      types_(stacks_),
       leaves_out_objects_(leaves_out_objects),
-      suppressed_(suppressed_stacks(stacks_, suppressions)) {
-  load_threads();
-  load_names();
-  load_samples();
-  load_readings();
-  if (!leaves_out_objects) load_object_readings();
-  find_end();
-  judge_quality();
+      suppressions_(std::move(suppressions)) {
+  load_chunks(0);
 }
 
-void Trace::find_end() {
-  log_.for_each<logformat::RecordingEnd>([&](const logformat::RecordingEnd& end) { end_ = end; });
+RecordingState Trace::recording_state() const {
+  if (end_) return RecordingState::ended;
+  // In this order, since the recorder writes the end before it lets go.
+  return log_.has_writer() || log_.has_grown() ? RecordingState::under_way : RecordingState::abandoned;
+}
+
+bool Trace::read_on() {
+  const uint32_t since = log_.chunk_count();
+  log_.read_on();
+  return load_chunks(since);
+}
+
+bool Trace::load_chunks(uint32_t since) {
+  load_processes(since);
+  const bool has_new_stacks = stacks_.read_on(log_, since, processes_);
+  types_.read_on(log_, since);
+  if (has_new_stacks) suppressed_ = suppressed_stacks(stacks_, suppressions_);
+  load_threads(since);
+  load_names(since);
+  load_samples(since);
+  load_readings(since);
+  if (!leaves_out_objects_) load_object_readings(since);
+  find_end(since);
+  load_notices(since);
+  judge_quality();
+  return has_new_stacks;
+}
+
+void Trace::load_processes(uint32_t since) {
+  for (Process& process : log_.load<Process>(since)) {
+    const bool is_forked = process.origin == Process::Origin::fork;
+    if (is_forked && index_of(process.parent) >= processes_.size()) {
+      throw logformat::FormatError("a process names an unknown parent");
+    }
+    if (std::max(process.heap_start, process.initial_break) >= logformat::limits::kAddressEnd) {
+      throw logformat::FormatError("a process's heap lies outside the address space");
+    }
+    make_printable({&process.executable, &process.allocator, &process.allocator_path, &process.libc_version});
+    for (std::string& word : process.command) make_printable({&word});
+    for (logformat::KeyValue& setting : process.allocator_settings) make_printable({&setting.key, &setting.value});
+    joined_late_.push_back(process.origin == Process::Origin::attach ||
+                           (is_forked && joined_late_[index_of(process.parent)]));
+    quality_.attached_late |= joined_late_.back();
+    quality_.inspected |= process.origin == Process::Origin::inspection;
+    processes_.push_back(std::move(process));
+  }
+  samples_by_process_.resize(processes_.size());
+  has_whole_reading_.resize(processes_.size());
+}
+
+void Trace::find_end(uint32_t since) {
+  log_.for_each<logformat::RecordingEnd>([&](const logformat::RecordingEnd& end) { end_ = end; }, since);
   const auto chunks = log_.chunks(logformat::kEventChunk);
-  if (!chunks.empty()) duration_ = chunks.back().header.end_time;
-  const auto lasts_until = [&](const auto& record) { duration_ = std::max(duration_, record.time); };
+  const uint64_t last_event_time = chunks.empty() ? 0 : chunks.back().header.end_time;
   if (!end_) {
-    std::ranges::for_each(samples_, lasts_until);
-    log_.for_each<logformat::Heartbeat>(lasts_until);
-    log_.for_each<logformat::SeriesPoint>(lasts_until);
-    log_.for_each<logformat::StackSample>(lasts_until);
+    duration_ = std::max(duration_, last_event_time);
+    const auto lasts_until = [&](const auto& record) { duration_ = std::max(duration_, record.time); };
+    log_.for_each<SampleInfo>(lasts_until, since);
+    log_.for_each<logformat::Heartbeat>(lasts_until, since);
+    log_.for_each<logformat::SeriesPoint>(lasts_until, since);
+    log_.for_each<logformat::StackSample>(lasts_until, since);
     return;
   }
-  lasts_until(*end_);
+  duration_ = std::max(last_event_time, end_->time);
   if (end_->reason == EndReason::target_ended) return;
 
   // mprofiler ends every process that still runs with a last event.
@@ -113,31 +145,32 @@ void Trace::find_end() {
   }
 }
 
-void Trace::load_samples() {
-  samples_ = log_.load<SampleInfo>();
-  samples_by_process_.resize(processes_.size());
-  for (uint32_t index = 0; index < samples_.size(); ++index) {
+void Trace::load_samples(uint32_t since) {
+  const size_t known = samples_.size();
+  append(samples_, log_.load<SampleInfo>(since));
+  for (uint32_t index = known; index < samples_.size(); ++index) {
     const uint32_t process = index_of(samples_[index].process);
     if (process >= processes_.size()) throw logformat::FormatError("a residency sample has an unknown process");
     samples_by_process_[process].push_back(index);
   }
 }
 
-void Trace::load_readings() {
-  quality_.inspected = std::ranges::count(processes_, Process::Origin::inspection, &Process::origin) != 0;
-  has_whole_reading_.resize(processes_.size());
-  uint32_t index = 0;
-  uint64_t parts_used = 0;
-  log_.for_each<ReadingInfo>([&](const ReadingInfo& reading) {
-    claim_parts(reading, log_, parts_used);
-    ++index;
-    // A trace can be cut between a reading and its sample.
-    if (reading.sample >= samples_.size()) return;
-    readings_by_sample_[reading.sample] = index - 1;
-    const ProcessId process = samples_[reading.sample].process;
-    if (reading.has_blocks_in_use) has_whole_reading_[index_of(process)] = true;
-    if (quality_.inspected && !reading.problems.empty()) quality_.complete = false;
-  });
+void Trace::load_readings(uint32_t since) {
+  uint32_t index = first_index<ReadingInfo>(log_, since);
+  for (ReadingInfo& reading : log_.load<ReadingInfo>(since)) {
+    claim_parts(reading, log_, parts_of_readings_);
+    readings_without_sample_.emplace_back(index++, std::move(reading));
+  }
+  // The log can end between a reading and its sample.
+  const auto has_sample = [&](const auto& entry) { return entry.second.sample < samples_.size(); };
+  for (const auto& entry : readings_without_sample_) {
+    if (!has_sample(entry)) continue;
+    const ReadingInfo& reading = entry.second;
+    readings_by_sample_[reading.sample] = entry.first;
+    if (reading.has_blocks_in_use) has_whole_reading_[index_of(samples_[reading.sample].process)] = true;
+    has_gaps_ |= quality_.inspected && !reading.problems.empty();
+  }
+  std::erase_if(readings_without_sample_, has_sample);
 }
 
 std::optional<uint32_t> Trace::reading_with(uint32_t sample) const {
@@ -145,13 +178,12 @@ std::optional<uint32_t> Trace::reading_with(uint32_t sample) const {
   return found != readings_by_sample_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Trace::load_object_readings() {
-  uint32_t index = 0;
-  uint64_t parts_used = 0;
-  log_.for_each<ObjectReadingInfo>([&](const ObjectReadingInfo& reading) {
-    claim_parts(reading, log_, parts_used);
+void Trace::load_object_readings(uint32_t since) {
+  uint32_t index = first_index<ObjectReadingInfo>(log_, since);
+  for (const ObjectReadingInfo& reading : log_.load<ObjectReadingInfo>(since)) {
+    claim_parts(reading, log_, parts_of_object_readings_);
     object_readings_by_sample_[reading.sample] = index++;
-  });
+  }
 }
 
 std::optional<uint32_t> Trace::object_reading_with(uint32_t sample) const {
@@ -163,48 +195,50 @@ ThreadId Trace::first_thread_of(ProcessId id) const {
   return static_cast<ThreadId>(std::ranges::find(threads_, id, &ThreadInfo::process) - threads_.begin());
 }
 
-void Trace::load_threads() {
-  for (const logformat::Thread& thread : log_.load<logformat::Thread>()) {
+void Trace::load_threads(uint32_t since) {
+  for (const logformat::Thread& thread : log_.load<logformat::Thread>(since)) {
     if (index_of(thread.process) >= processes_.size()) throw logformat::FormatError("a thread has an unknown process");
     threads_.push_back({thread.process, thread.tid});
   }
-  log_.for_each<logformat::ThreadName>([&](const logformat::ThreadName& name) {
-    if (index_of(name.thread) >= threads_.size()) throw logformat::FormatError("a name is of an unknown thread");
-    threads_[index_of(name.thread)].name = printable(name.name);
-  });
+  log_.for_each<logformat::ThreadName>(
+      [&](const logformat::ThreadName& name) {
+        if (index_of(name.thread) >= threads_.size()) throw logformat::FormatError("a name is of an unknown thread");
+        threads_[index_of(name.thread)].name = printable(name.name);
+      },
+      since);
 }
 
-void Trace::load_names() {
-  for (const logformat::Label& label : log_.load<logformat::Label>()) labels_.push_back(printable(label.text));
-  marks_ = log_.load<logformat::Mark>();
-  for (logformat::Mark& mark : marks_) {
+void Trace::load_names(uint32_t since) {
+  for (const logformat::Label& label : log_.load<logformat::Label>(since)) labels_.push_back(printable(label.text));
+  for (logformat::Mark& mark : log_.load<logformat::Mark>(since)) {
     if (index_of(mark.process) >= processes_.size()) throw logformat::FormatError("a mark has an unknown process");
     make_printable({&mark.name});
+    marks_.push_back(std::move(mark));
   }
-  series_ = log_.load<logformat::Series>();
-  for (logformat::Series& one : series_) make_printable({&one.name, &one.source, &one.unit, &one.unavailable});
+  for (logformat::Series& one : log_.load<logformat::Series>(since)) {
+    make_printable({&one.name, &one.source, &one.unit, &one.unavailable});
+    series_.push_back(std::move(one));
+  }
+}
+
+void Trace::load_notices(uint32_t since) {
+  for (const logformat::Notice& notice : log_.load<logformat::Notice>(since)) {
+    quality_.lost_events += std::min(notice.lost_events, UINT64_MAX - quality_.lost_events);
+    has_gaps_ |= notice.incomplete;
+    if (!notice.text.empty()) quality_.notices.push_back(printable(notice.text));
+  }
 }
 
 void Trace::judge_quality() {
   Quality& quality = quality_;
-  bool has_gaps = !quality.complete;
-  for (const logformat::Notice& notice : log_.load<logformat::Notice>()) {
-    quality.lost_events += std::min(notice.lost_events, UINT64_MAX - quality.lost_events);
-    has_gaps |= notice.incomplete;
-    if (!notice.text.empty()) quality.notices.push_back(printable(notice.text));
-  }
-  for (const Process& process : processes_) {
-    joined_late_.push_back(process.origin == Process::Origin::attach ||
-                           (process.origin == Process::Origin::fork && joined_late_[index_of(process.parent)]));
-    quality.attached_late |= joined_late_.back();
-  }
   quality.cut_short = !end_ || log_.damage() || end_->events > event_count();
   const EndReason reason = end_ ? end_->reason : EndReason::target_ended;
   quality.ended_early = !end_ || reason != EndReason::target_ended || quality.inspected;
   quality.traces_allocations = start_.traces_allocations;
   quality.sampled = start_.sample_bytes != 0;
-  quality.complete = !quality.cut_short && quality.lost_events == 0 && !has_gaps;
+  quality.complete = !quality.cut_short && quality.lost_events == 0 && !has_gaps_;
 
+  quality.labels.clear();
   const auto label = [&](bool applies, std::string text) {
     if (applies) quality.labels.push_back(std::move(text));
   };
@@ -218,8 +252,8 @@ void Trace::judge_quality() {
                                                       : "because it was stopped"));
   label(quality.lost_events != 0,
         fmt::format("The trace is incomplete: {} events were lost.", format_count(quality.lost_events)));
-  label(has_gaps, quality.inspected ? "The inspection is incomplete: part of the memory could not be read."
-                                    : "The trace is incomplete: part of the program was not recorded.");
+  label(has_gaps_, quality.inspected ? "The inspection is incomplete: part of the memory could not be read."
+                                     : "The trace is incomplete: part of the program was not recorded.");
   label(quality.sampled,
         fmt::format("Allocations were sampled, one per {}: figures are estimates.", format_size(start_.sample_bytes)));
   label(quality.attached_late && quality.traces_allocations,

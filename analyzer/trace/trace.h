@@ -1,5 +1,5 @@
 // An opened trace: its small tables, checked and with printable text, and what it can support. Events and bulky
-// records stay in the log. Immutable, so it may be read from several threads.
+// records stay in the log. Only read_on() changes it, so it may be read from several threads.
 #pragma once
 
 #include <map>
@@ -55,6 +55,12 @@ struct Quality {
   std::vector<std::string> notices;  // what the tracer had to say
 };
 
+enum class RecordingState : uint8_t {
+  under_way,
+  ended,
+  abandoned,  // it has no end, and nothing writes it: its recorder died, or this is a copy
+};
+
 // No trace stores this kind; see Trace::as_shown.
 constexpr EventKind kRecordingEnd{255};
 
@@ -64,8 +70,15 @@ class Trace {
  public:
   // `suppressions` are the patterns of known leaks. With `leaves_out_objects`, Python's arenas are mappings like any
   // other. Throws Error.
-  explicit Trace(logformat::TraceLocation location, const std::vector<std::string>& suppressions = {},
+  explicit Trace(logformat::TraceLocation location, std::vector<std::string> suppressions = {},
                  bool leaves_out_objects = false);
+
+  // Whether more is to come than has been read.
+  RecordingState recording_state() const;
+  bool has_grown() const { return log_.has_grown(); }
+  // Takes in what was written since, in a time that does not depend on the trace's length, and returns whether that
+  // changed stacks(). Ids stay valid, except those of stand-ins; references into the tables do not. Throws Error.
+  bool read_on();
 
   const logformat::TraceLocation& location() const { return location_; }
   // Where reports and saved results go. It may not exist yet.
@@ -143,12 +156,15 @@ class Trace {
   }
 
  private:
-  void load_threads();
-  void load_names();
-  void load_samples();
-  void load_readings();
-  void load_object_readings();
-  void find_end();
+  bool load_chunks(uint32_t since);
+  void load_processes(uint32_t since);
+  void load_threads(uint32_t since);
+  void load_names(uint32_t since);
+  void load_samples(uint32_t since);
+  void load_readings(uint32_t since);
+  void load_object_readings(uint32_t since);
+  void load_notices(uint32_t since);
+  void find_end(uint32_t since);
   void judge_quality();
   double sampled_weight(uint64_t size) const;
 
@@ -160,6 +176,7 @@ class Trace {
   Stacks stacks_;
   StackTypes types_;
   bool leaves_out_objects_;
+  std::vector<std::string> suppressions_;
   std::vector<bool> suppressed_;  // by stack
   std::vector<ThreadInfo> threads_;
   std::vector<std::string> labels_;
@@ -168,9 +185,12 @@ class Trace {
   std::vector<SampleInfo> samples_;
   std::vector<std::vector<uint32_t>> samples_by_process_;
   std::map<uint32_t, uint32_t> readings_by_sample_, object_readings_by_sample_;
-  std::vector<bool> has_whole_reading_;  // by process: one with the blocks in use
-  std::vector<bool> joined_late_;        // by process: attached to, or forked from one that was
+  std::vector<std::pair<uint32_t, ReadingInfo>> readings_without_sample_;  // with their indexes
+  uint64_t parts_of_readings_ = 0, parts_of_object_readings_ = 0;          // where the last one's end
+  std::vector<bool> has_whole_reading_;                                    // by process: one with the blocks in use
+  std::vector<bool> joined_late_;  // by process: attached to, or forked from one that was
   Quality quality_;
+  bool has_gaps_ = false;
   uint64_t duration_ = 0;
   uint64_t first_closing_event_ = UINT64_MAX;
 };

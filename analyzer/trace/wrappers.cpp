@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "analyzer/trace/names.h"
 
@@ -13,36 +14,6 @@ namespace {
 constexpr size_t kDeepest = 8;       // wrappers on top of each other
 constexpr size_t kMostUnproven = 2;  // wrappers in a row that are known only by the one above them
 constexpr size_t kMostLines = 3;     // that lead to allocations, in a function that is thin
-
-struct Sizes {
-  uint64_t least = UINT64_MAX, most = 0;
-
-  bool empty() const { return least > most; }
-  void add(const Sizes& other) { least = std::min(least, other.least), most = std::max(most, other.most); }
-};
-
-// By stack. Chunks are taken evenly from the whole log.
-std::vector<Sizes> sample_sizes(const logformat::LogReader& log, const Stacks& stacks) {
-  constexpr uint64_t kEvents = 1'000'000;
-  std::vector<Sizes> sizes(stacks.count());
-  const uint64_t stride = log.count(logformat::kEventChunk) / kEvents + 1;
-  std::vector<Event> events(1024);
-  uint64_t seen = 0;
-  try {
-    for (const logformat::ChunkInfo& chunk : log.chunks(logformat::kEventChunk)) {
-      if (seen++ % stride != 0) continue;
-      const auto decoder = log.decode_events(chunk);
-      while (const size_t count = decoder->read(events)) {
-        for (const Event& event : std::span(events).first(count)) {
-          if (event.kind == EventKind::allocate && stacks.contains(event.stack))
-            sizes[index_of(event.stack)].add({event.size, event.size});
-        }
-      }
-    }
-  } catch (const logformat::FormatError&) {  // NOLINT(bugprone-empty-catch): whatever needs the events reports it
-  }
-  return sizes;
-}
 
 // The standard libraries of C++ and Rust reach a program's own allocator through these.
 bool asks_allocator(const Location& location) {
@@ -145,9 +116,34 @@ class CallerTree {
 
 }  // namespace
 
-std::vector<LocationId> find_wrapper_lines(const logformat::LogReader& log, const Stacks& stacks,
+bool SizeSample::read_on(const logformat::LogReader& log) {
+  constexpr uint64_t kEvents = 1'000'000;
+  const auto chunks = log.chunks(logformat::kEventChunk, std::exchange(seen_chunks_, log.chunk_count()));
+  if (chunks.empty()) return false;
+  by_stack_.resize(log.count(logformat::StackNode::kKind) + 1);
+  const uint64_t stride = (log.count(logformat::kEventChunk) - chunks.front().first) / kEvents + 1;
+  std::vector<Event> events(1024);
+  bool has_changed = false;
+  try {
+    for (size_t index = 0; index < chunks.size(); index += stride) {
+      const auto decoder = log.decode_events(chunks[index]);
+      while (const size_t count = decoder->read(events)) {
+        for (const Event& event : std::span(events).first(count)) {
+          if (event.kind != EventKind::allocate) continue;
+          Sizes& sizes = by_stack_[index_of(event.stack)];
+          has_changed |= event.size < sizes.least || event.size > sizes.most;
+          sizes.add({event.size, event.size});
+        }
+      }
+    }
+  } catch (const logformat::FormatError&) {  // NOLINT(bugprone-empty-catch): whatever needs the events reports it
+  }
+  return has_changed;
+}
+
+std::vector<LocationId> find_wrapper_lines(const SizeSample& sample, const Stacks& stacks,
                                            const std::vector<SiteRank>& ranks) {
-  const std::vector<Sizes> sizes = sample_sizes(log, stacks);
+  const std::vector<Sizes>& sizes = sample.by_stack();
   CallerTree tree(stacks, ranks);
   for (uint32_t stack = 1; stack < sizes.size(); ++stack) {
     if (!sizes[stack].empty()) tree.add(StackId{stack}, sizes[stack]);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -29,14 +30,31 @@ LogReader::LogReader(const std::string& path) : file_(open(path.c_str(), O_RDONL
                                   name, header.version, kFormatVersion));
   }
   intact_bytes_ = sizeof header;
-  damage_ = index_chunks(status.st_size);
+  read_on();
 }
 
-std::optional<std::string> LogReader::index_chunks(uint64_t file_size) {
+void LogReader::read_on() {
+  seen_bytes_ = file_size();
+  damage_ = index_chunks();
+}
+
+uint64_t LogReader::file_size() const {
+  struct stat status {};
+  if (fstat(file_.get(), &status) != 0) throw_errno("cannot read the log");
+  return status.st_size;
+}
+
+bool LogReader::has_writer() const {
+  if (flock(file_.get(), LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+  flock(file_.get(), LOCK_UN);
+  return false;
+}
+
+std::optional<std::string> LogReader::index_chunks() {
   const auto fault = [this](const char* what) { return fmt::format("the log is {} at byte {}", what, intact_bytes_); };
   const ChunkHeader expected;
   std::string stored;
-  while (intact_bytes_ < file_size) {
+  while (intact_bytes_ < seen_bytes_) {
     ChunkInfo chunk{.offset = intact_bytes_ + sizeof(ChunkHeader)};
     const ChunkHeader& header = chunk.header;
     if (!read_at(file_, intact_bytes_, &chunk.header, sizeof header)) return fault("cut short");
@@ -45,7 +63,7 @@ std::optional<std::string> LogReader::index_chunks(uint64_t file_size) {
         std::max(header.raw_size, header.stored_size) > limits::kChunkBytes) {
       return fault("damaged");
     }
-    if (chunk.offset + header.stored_size > file_size) return fault("cut short");
+    if (chunk.offset + header.stored_size > seen_bytes_) return fault("cut short");
     stored.resize(header.stored_size);
     if (!read_at(file_, chunk.offset, stored.data(), stored.size())) return fault("unreadable");
     if (chunk_checksum(header, stored) != header.checksum) return fault("damaged");
@@ -58,9 +76,12 @@ std::optional<std::string> LogReader::index_chunks(uint64_t file_size) {
   return std::nullopt;
 }
 
-std::span<const ChunkInfo> LogReader::chunks(uint16_t kind) const {
+std::span<const ChunkInfo> LogReader::chunks(uint16_t kind, uint32_t since) const {
   const auto found = chunks_.find(kind);
-  return found == chunks_.end() ? std::span<const ChunkInfo>() : found->second;
+  if (found == chunks_.end()) return {};
+  const std::vector<ChunkInfo>& all = found->second;
+  return {std::ranges::lower_bound(all, since, {}, [](const ChunkInfo& chunk) { return chunk.header.sequence; }),
+          all.end()};
 }
 
 uint64_t LogReader::count(uint16_t kind) const {

@@ -1,6 +1,6 @@
 // Reads a log. Opening checks every chunk's checksum and keeps the intact prefix, so a cut or altered file, or one
 // that is still being written, reads as a shorter one. Content that passes its checksum and still breaks the format
-// throws FormatError. All methods are const and may be called from several threads.
+// throws FormatError. The const methods may be called from several threads.
 #pragma once
 
 #include <functional>
@@ -27,20 +27,28 @@ class LogReader {
   // Throws Error if the file cannot be read, is no log, or has a newer format version.
   explicit LogReader(const std::string& path);
 
+  // Takes in the chunks that were written since. Earlier results of chunks() and chunk_with() become invalid.
+  void read_on();
+  // Whether the file's size has changed since it was last read.
+  bool has_grown() const { return file_size() != seen_bytes_; }
+  // Whether a writer holds the file's lock, as mprofiler does while it records.
+  bool has_writer() const;
+
   // Why the file was not read to its end.
   const std::optional<std::string>& damage() const { return damage_; }
   uint64_t intact_bytes() const { return intact_bytes_; }
   uint32_t chunk_count() const { return chunk_count_; }
 
-  std::span<const ChunkInfo> chunks(uint16_t kind) const;
+  // Here and below, `since` is an earlier chunk_count(), and leaves out the chunks that it counted.
+  std::span<const ChunkInfo> chunks(uint16_t kind, uint32_t since = 0) const;
   uint64_t count(uint16_t kind) const;
 
   std::unique_ptr<EventDecoder> decode_events(const ChunkInfo& chunk) const;
 
   // Streams the records of one kind, in bounded memory. The indexes inside records are not checked.
   template <class Record, class Visit>
-  void for_each(const Visit& visit) const {
-    for (const ChunkInfo& chunk : chunks(Record::kKind)) {
+  void for_each(const Visit& visit, uint32_t since = 0) const {
+    for (const ChunkInfo& chunk : chunks(Record::kKind, since)) {
       for_each_message(chunk, [&](std::string_view message) {
         Record record;
         DecodeCost cost;
@@ -67,8 +75,8 @@ class LogReader {
   }
 
   template <class Record>
-  std::vector<Record> load() const {
-    return load<Record>(chunks(Record::kKind));
+  std::vector<Record> load(uint32_t since = 0) const {
+    return load<Record>(chunks(Record::kKind, since));
   }
 
   // The chunk that holds the event or record `index`, which must be below count(kind).
@@ -76,14 +84,15 @@ class LogReader {
 
  private:
   static void check_table_size(uint64_t bytes);
-  std::optional<std::string> index_chunks(uint64_t file_size);
+  uint64_t file_size() const;
+  std::optional<std::string> index_chunks();
   std::string read_raw(const ChunkInfo& chunk) const;
   void for_each_message(const ChunkInfo& chunk, const std::function<void(std::string_view)>& visit) const;
 
   Descriptor file_;
   std::map<uint16_t, std::vector<ChunkInfo>> chunks_;
   std::optional<std::string> damage_;
-  uint64_t intact_bytes_ = 0;
+  uint64_t intact_bytes_ = 0, seen_bytes_ = 0;
   uint32_t chunk_count_ = 0;
 };
 
