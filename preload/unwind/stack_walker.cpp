@@ -8,8 +8,7 @@ namespace {
 uintptr_t word_at(uintptr_t address) { return at_address<const uintptr_t>(address); }
 
 uint64_t extend_hash(uint64_t hash, uintptr_t return_address) {
-  const auto product = static_cast<__uint128_t>(hash ^ return_address) * 0x9E3779B97F4A7C15ULL;
-  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  return fold_product(hash ^ return_address, 0x9E3779B97F4A7C15ULL);
 }
 
 }  // namespace

@@ -11,6 +11,12 @@
 
 namespace mprofiler::preload {
 
+// The step of the shim's hashes: every bit of the result depends on every bit of both numbers.
+constexpr uint64_t fold_product(uint64_t a, uint64_t b) {
+  const auto product = static_cast<__uint128_t>(a) * b;
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+}
+
 // Starts as zeroed memory.
 class StackWalker {
  public:
@@ -30,6 +36,18 @@ class StackWalker {
   // Whether all of it lies on the thread's own stack, without a signal frame or generated code.
   bool is_usual() const { return reusable_depth_ != 0; }
   StackMemory& memory() { return memory_; }
+
+  // For a usual stack: the address of each word that the walk depends on. While those words are the same, so is the
+  // stack of a caller with the same stack pointer.
+  template <class Visit>
+  void visit_deciding_words(const Visit& visit) const {
+    const Frame* const innermost = &frames_[depth_];
+    if (innermost->needs_frame_pointer) visit(innermost->stack_pointer - sizeof(CallerFrame));
+    for (const Frame* frame = innermost; frame != frames_; --frame) {
+      visit(frame->stack_pointer - sizeof(uintptr_t));
+      if (frame != innermost && frame->frame_pointer_slot != 0) visit(frame->stack_pointer - frame->frame_pointer_slot);
+    }
+  }
 
   // How many outer frames have stayed the same since the last call.
   uint32_t take_unchanged_depth() {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "preload/elf/libc_features.h"
+#include "preload/unwind/stack_shortcuts.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -32,17 +33,26 @@ struct Bench {
 
   std::unique_ptr<RuleTable> rules = std::make_unique<RuleTable>();
   std::unique_ptr<StackWalker> walker = std::make_unique<StackWalker>();
+  std::unique_ptr<StackShortcuts> shortcuts = std::make_unique<StackShortcuts>();
+  std::map<uint64_t, uint32_t> slots;  // by hash
   Stack ours, expected, rebuilt;
   std::map<uint64_t, Stack> by_hash;
   std::mt19937 random{7};
   bool compares = true;
-  int walks = 0;
+  int walks = 0, recognitions = 0;
 };
 
 Bench* bench;
 
 [[gnu::noinline]] void capture() {
-  const uint64_t hash = bench->walker->walk(MPROFILER_CALLER());
+  const CallerFrame& caller = MPROFILER_CALLER();
+  const uint32_t recognised = bench->shortcuts->slot_of(caller, bench->walker->memory());
+  const uint64_t hash = bench->walker->walk(caller);
+  const uint32_t slot = bench->slots.try_emplace(hash, bench->slots.size() + 1).first->second;
+  if (recognised == 0) bench->shortcuts->learn(caller, *bench->walker, [slot] { return slot; });
+  bench->recognitions += recognised != 0 ? 1 : 0;
+  ASSERT_TRUE(recognised == 0 || recognised == slot);
+
   // As the tracer does: keep the unchanged frames and take only the others.
   Stack& rebuilt = bench->rebuilt;
   rebuilt.resize(bench->walker->take_unchanged_depth());
@@ -148,6 +158,26 @@ TEST(StackWalker, AgreesWithLibunwindWhileReusingOuterFrames) {
 TEST(StackWalker, IsNotFooledByStaleFrames) {
   Bench own;
   explore(own, {plain, with_alloca}, 5000);
+}
+
+TEST(StackShortcuts, RecogniseMostOfAFewStacksAndNeverAnother) {
+  Bench own;
+  own.compares = false;
+  bench = &own;
+  shapes = {plain, two_call_sites, with_alloca, clobbers_frame_pointer};
+  for (int round = 0; round < 50000; ++round) descend(static_cast<int>(own.random() % 3));
+  EXPECT_GT(own.recognitions, own.walks / 2);
+}
+
+TEST(StackShortcuts, RecogniseNothingOnceTheSlotsAreForgotten) {
+  Bench own;
+  bench = &own;
+  // Counted in memory, so that the loop is not unrolled into three stacks.
+  while (own.walks < 3) {
+    if (own.walks == 2) own.shortcuts->forget_slots();
+    descend(0);
+  }
+  EXPECT_EQ(own.recognitions, 1);
 }
 
 TEST(StackWalker, AgreesWithLibunwindOnRealignedFrames) {
