@@ -18,6 +18,9 @@ class EventEncoder {
   // An event that is earlier than its predecessor gets that one's time.
   void add(const Event& event);
 
+  // No later event will be given an earlier time.
+  void skip_to(uint64_t time) { time_ = std::max(time_, time); }
+
   uint32_t count() const { return count_; }
   bool full() const { return count_ == kCapacity; }
   uint64_t time() const { return time_; }

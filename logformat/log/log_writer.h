@@ -1,4 +1,4 @@
-// Writes a log. Compression and I/O happen on a thread of its own.
+// Writes a log. Compression and I/O happen on a thread of its own, and runs of events are merged on further ones.
 //
 // Records may be added from any thread; events and flushes belong to one. Whatever a record or event names must be
 // added before it, and then also reaches the file before it, provided that it is of a lower kind. So every prefix
@@ -8,6 +8,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <future>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -15,6 +16,7 @@
 
 #include "logformat/log/chunk.h"
 #include "logformat/log/event_encoder.h"
+#include "logformat/log/event_runs.h"
 #include "logformat/log/record_codec.h"
 #include "logformat/support/file.h"
 
@@ -39,6 +41,9 @@ class LogWriter {
     if (events_.full()) flush();
   }
 
+  // Has them merged, encoded and compressed on another core. Waits while all cores are busy with earlier ones.
+  void add_events(EventRuns runs);
+
   uint64_t event_count() const { return flushed_events_ + events_.count(); }
   uint64_t last_event_time() const { return events_.time(); }
 
@@ -60,6 +65,12 @@ class LogWriter {
     ChunkHeader header;
     std::vector<std::string> parts;
   };
+  struct StoredChunk {
+    ChunkHeader header;  // without its sequence and checksum
+    std::string bytes;
+  };
+  // The work on it either runs already, or is left to the writing thread.
+  using QueuedChunks = std::future<std::vector<StoredChunk>>;
   struct RecordBuffer {
     std::string bytes;
     uint32_t count = 0;
@@ -67,22 +78,28 @@ class LogWriter {
   };
 
   uint32_t add_message(uint16_t kind, std::string_view message);
+  static PendingChunk take_events(EventEncoder& events);
+  static StoredChunk compress(const PendingChunk& chunk, Compressor& compressor);
+  static std::vector<StoredChunk> merge_and_compress(const EventRuns& runs, uint64_t start_time);
+  void queue(PendingChunk chunk);
   void queue_records();
   void write_queued_chunks();
-  void write_chunk(PendingChunk& chunk, Compressor& compressor);
+  void write_chunk(StoredChunk& chunk);
   void write_bytes(std::string_view bytes);
 
   Descriptor file_;
   EventEncoder events_;
   uint64_t flushed_events_ = 0;
   uint32_t sequence_;
+  Compressor compressor_;  // for the writing thread
   std::atomic<uint64_t> bytes_written_ = 0;
   std::atomic<uint64_t> written_events_ = 0;
 
   mutable std::mutex mutex_;  // guards the members below
   std::condition_variable queue_changed_;
   std::map<uint16_t, RecordBuffer> records_;
-  std::deque<PendingChunk> queue_;
+  std::deque<QueuedChunks> queue_;
+  unsigned merging_ = 0;  // runs of events
   std::optional<std::string> failure_;
   bool is_writing_ = false;
   bool closing_ = false;
