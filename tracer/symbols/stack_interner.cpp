@@ -60,15 +60,41 @@ FrameId StackInterner::named_frame(const Frame& frame, const logformat::SourceLo
   return entry->second;
 }
 
+StackId StackInterner::add_node(StackId caller, FrameId frame, uint64_t hash) {
+  const auto id = static_cast<StackId>(hashes_.size());
+  hashes_.push_back(hash);
+  stacks_.emplace(hash, id);
+  const logformat::StackNode node{index_of(id) - index_of(caller), frame};
+  log_.add(node);
+  if (keeps_for_printing_) node_list_.push_back(node);
+  return id;
+}
+
 StackId StackInterner::push(StackId caller, FrameId frame) {
   const std::lock_guard lock(mutex_);
-  const auto [entry, is_new] = stacks_.try_emplace({caller, frame}, static_cast<StackId>(stacks_.size() + 1));
-  if (is_new) {
-    const logformat::StackNode node{index_of(entry->second) - index_of(caller), frame};
-    log_.add(node);
-    if (keeps_for_printing_) node_list_.push_back(node);
+  const uint64_t hash = StackPath::extend(hashes_[index_of(caller)], frame);
+  const auto known = stacks_.find(hash);
+  return known != stacks_.end() ? known->second : add_node(caller, frame, hash);
+}
+
+// A new stack mostly differs from a known one in a few inner frames, so the search goes outwards.
+StackId StackInterner::id_of(const StackPath& path) {
+  constexpr size_t kLookahead = 6;
+  const std::lock_guard lock(mutex_);
+  const auto& steps = path.steps_;
+  StackId id = StackId::none;
+  size_t known = steps.size();
+  for (size_t fetched = known; known > 0; --known) {
+    while (fetched > 0 && known - fetched < kLookahead) stacks_.prefetch(steps[--fetched].hash);
+    if (const auto found = stacks_.find(steps[known - 1].hash); found != stacks_.end()) {
+      id = found->second;
+      break;
+    }
   }
-  return entry->second;
+  for (const StackPath::Step& step : std::span(steps).subspan(known)) {
+    if (step.frame) id = add_node(id, *step.frame, step.hash);
+  }
+  return id;
 }
 
 std::vector<std::string> StackInterner::describe(StackId stack) {

@@ -4,12 +4,38 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <mutex>
+#include <optional>
 
 #include "tracer/symbols/module_files.h"
 
 namespace mprofiler::tracer {
 
 class Symbolizer;
+
+// A stack that is built from its outermost frame inwards. It and each of its callers is known by a 64-bit hash, so that
+// one lookup finds it: among ten million of them, the chance of any mix-up is 3 in a million.
+class StackPath {
+ public:
+  size_t depth() const { return steps_.size(); }
+  void keep_outermost(size_t depth) { steps_.resize(depth); }
+  // An empty frame only counts towards the depth.
+  void push(std::optional<logformat::FrameId> frame) {
+    const uint64_t caller = steps_.empty() ? 0 : steps_.back().hash;
+    steps_.push_back({frame ? extend(caller, *frame) : caller, frame});
+  }
+
+ private:
+  friend class StackInterner;
+
+  struct Step {
+    uint64_t hash;
+    std::optional<logformat::FrameId> frame;
+  };
+
+  static uint64_t extend(uint64_t caller, logformat::FrameId frame) { return absl::HashOf(caller, frame); }
+
+  std::vector<Step> steps_;
+};
 
 class StackInterner {
  public:
@@ -26,6 +52,7 @@ class StackInterner {
   logformat::FrameId named_frame(const logformat::Frame& frame, const logformat::SourceLocation& location);
 
   logformat::StackId push(logformat::StackId caller, logformat::FrameId frame);
+  logformat::StackId id_of(const StackPath& path);
 
   // From now on it remembers enough for describe().
   void keep_for_printing() { keeps_for_printing_ = true; }
@@ -34,12 +61,14 @@ class StackInterner {
 
  private:
   logformat::FrameId intern(const logformat::Frame& frame, const ModuleFile* module, bool& is_new);
+  logformat::StackId add_node(logformat::StackId caller, logformat::FrameId frame, uint64_t hash);
 
   logformat::LogWriter& log_;
   Symbolizer& symbolizer_;
   std::mutex mutex_;
   absl::flat_hash_map<std::pair<uint64_t, uint64_t>, logformat::FrameId> frames_;
-  absl::flat_hash_map<std::pair<logformat::StackId, logformat::FrameId>, logformat::StackId> stacks_;
+  absl::flat_hash_map<uint64_t, logformat::StackId> stacks_;  // by hash
+  std::vector<uint64_t> hashes_{0};                           // by StackId
   absl::flat_hash_map<std::tuple<logformat::Frame::Type, uint64_t, std::string, std::string, uint32_t>,
                       logformat::FrameId>
       named_frames_;
