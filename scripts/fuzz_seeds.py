@@ -18,17 +18,18 @@ def plain_chunks(log: bytes) -> bytes:
     return plain
 
 
-def commit(ring: int, record_type: int, details: int, order: int, *words: int) -> bytes:
-    record = [order << 32 | details << 8 | record_type, *words]
+def commit(ring: int, record_type: int, details: int, order_step: int, *words: int) -> bytes:
+    record = [order_step << 32 | details << 8 | record_type, *words]
     return struct.pack(f"<BB{len(record)}Q", ring | 16, len(record), *record)
 
 
 def ring_commits() -> bytes:
     """Two threads, a stack, an allocation, a failed realloc, a release and a mapping; see ring_records.h."""
     return b"".join([
-        commit(0, 6, 3, 0, 100, 0), commit(1, 6, 3, 0, 101, 0), commit(0, 8, 4, 0, 0, 0x401000, 0x402000),
-        commit(0, 9, 2, 0, 1), commit(0, 0, 1, 1, 0x5000, 24 << 32 | 1), commit(1, 1, 3, 2, 0x5000), commit(1, 4, 1, 0),
-        commit(0, 1, 7, 3, 0x5000), commit(0, 10, 2, 0, 0x61), commit(0, 2, 4 << 6 | 10, 4, 0x7000, 4096, 0, 1),
+        commit(0, 8, 3, 0, 100, 0), commit(1, 8, 3, 0, 101, 0), commit(0, 10, 4, 0, 0, 0x401000, 0x402000),
+        commit(0, 11, 2, 0, 1), commit(0, 0, 1, 1, 0x5000, 24 << 32 | 1), commit(1, 1, 3, 2, 0x5000),
+        commit(1, 6, 1, 0), commit(0, 1, 7, 2, 0x5000), commit(0, 12, 2, 0, 0x61),
+        commit(0, 4, 4 << 6 | 10, 1, 0x7000, 4096, 0, 1),
     ])
 
 

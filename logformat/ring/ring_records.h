@@ -1,10 +1,11 @@
 // What the shim writes into a ring: 64-bit words, of which a record's first is
 //
 //     63          32 31        8 7    0
-//    |    order     |  details  | type |
+//    |  order step  |  details  | type |
 //
-// An ordered record becomes exactly one event, and takes its order from a counter of its process. The other records
-// say something about those that follow in the same ring; their details are their length in words.
+// An ordered record becomes exactly one event. Its *order*, which is its place among the events of its process, is that
+// of the ring's previous one plus the step. The other records say something about those that follow in the same ring;
+// their details are their length in words.
 #pragma once
 
 #include <cstdint>
@@ -31,13 +32,17 @@ enum class Type : uint8_t {
   stack,        // slot: from now on it names the stack that `frames` built
   pool,         // text: the pool of the next pool event
   counter,      // CLOCK_MONOTONIC; a double; text
-  module,       // load bias; address of its dynamic section; text: its name. Applies at the next request
+  // Load bias; address of its dynamic section; start and end of its first mapping, or zeros; text: its name. It applies
+  // at the next request.
+  module,
 
   python_bytes,  // a count; that many bytes, which are added to those for the next python_code
   // Its number in this ring; minor version; first line; the bytes and the width of a character in its name, and the
   // same of its file. The bytes after those two texts are its line table.
   python_code,
   python_obstacle,  // a python::Obstacle
+
+  order,  // the next step counts from this
 
   // Requests: the thread waits until RingHeader::served moves.
   sync,
@@ -46,7 +51,9 @@ enum class Type : uint8_t {
 };
 
 constexpr bool is_ordered(Type type) { return type <= Type::event; }
-constexpr uint32_t kAllocateWords = 3, kReleaseWords = 2, kEventWords = 5;
+constexpr uint32_t kAllocateWords = 3, kReleaseWords = 2, kEventWords = 5, kOrderWords = 2;
+// Orders that come from a counter lie above all that a clock gives.
+constexpr uint64_t kFirstCountedOrder = 1ULL << 63;
 
 constexpr uint32_t kMaxTextBytes = 4096;  // text ends with a zero byte, and longer text is cut
 constexpr uint32_t kMaxFramesPerRecord = 512;
@@ -72,12 +79,12 @@ constexpr bool is_python_frame(uint64_t word) { return word >> 48 == kPythonFram
 constexpr uint32_t code_number_of(uint64_t word) { return word >> 24 & 0xffffff; }
 constexpr uint32_t instruction_of(uint64_t word) { return word & kUnknownInstruction; }
 
-constexpr uint64_t first_word(Type type, uint32_t details, uint32_t order = 0) {
-  return uint64_t{order} << 32 | details << 8 | static_cast<uint8_t>(type);
+constexpr uint64_t first_word(Type type, uint32_t details, uint32_t order_step = 0) {
+  return uint64_t{order_step} << 32 | details << 8 | static_cast<uint8_t>(type);
 }
 constexpr Type type_of(uint64_t word) { return static_cast<Type>(word & 0xff); }
 constexpr uint32_t details_of(uint64_t word) { return static_cast<uint32_t>(word) >> 8; }
-constexpr uint32_t order_of(uint64_t word) { return word >> 32; }
+constexpr uint32_t order_step_of(uint64_t word) { return word >> 32; }
 
 //     23                 6 5       4 3    0
 //    |        rest        |placement| call |   rest: the slack, or alignment << 8 | kind

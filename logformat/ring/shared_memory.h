@@ -15,7 +15,7 @@
 
 namespace mprofiler::ring {
 
-constexpr uint32_t kProtocolVersion = 3;
+constexpr uint32_t kProtocolVersion = 4;
 
 // The value is a Rendezvous, then kHiddenSuffix if the program did not ask for this variable to be passed on.
 constexpr char kSessionVariable[] = "MPROFILER_SESSION";
@@ -97,6 +97,7 @@ struct ProcessHeader {
   uint32_t stack_limit;
   uint32_t has_own_filter;  // a seccomp filter that the tracer has not; an attached shim has not seen it
   uint32_t records_python;
+  uint32_t has_common_clock;  // the time stamp counters of all cores are in step
   uint64_t sample_bytes;
   DetourRequest detours;
 
@@ -115,8 +116,9 @@ struct ProcessHeader {
 // One writer and one reader. Positions count words and wrap at 2^32. The words start on the next page.
 struct alignas(kPageSize) RingHeader {
   char unused[kOverrunRoom];
-  // High half: the order of the last ordered record. Low half: the position behind the last record.
-  std::atomic<uint64_t> head;
+  std::atomic<uint32_t> head;           // the position behind the last record
+  std::atomic<uint64_t> order;          // of the last ordered record; it moves just before the head
+  std::atomic<uint64_t> shared_writes;  // how often ordering them took a write that all threads share
   alignas(128) std::atomic<uint32_t> tail;
   std::atomic<uint32_t> served;  // counts the requests that the tracer has answered
   alignas(128) std::atomic<uint32_t> writer_waits;

@@ -74,6 +74,12 @@ bool has_what_recording_needs(ring::Greeting greeting) {
   return may_make_calls(ring::Need::to_record_program) && require_memory_probe() && wipe_state_on_fork();
 }
 
+uint64_t count_events() {
+  uint64_t events = inherited.other_event_count;
+  for (const uint64_t count : inherited.event_counts) events += count;
+  return events;
+}
+
 void count_lost_child(ring::FailedCall cause) {
   if (cause) inherited.session->lost_child_cause = cause;
   ++inherited.session->lost_children;
@@ -100,9 +106,10 @@ bool connect_to_tracer(ring::Greeting greeting) {
   if (!has_what_recording_needs(greeting)) return false;
   const long program_break = needed_call(SYS_brk, 0), pid = needed_call(SYS_getpid);
   if (program_break < 0 || pid < 0) return false;
+  const uint64_t events = count_events();
   ring::Hello hello{.greeting = greeting,
                     .parent = inherited.process_id,
-                    .fork_position = inherited.order - inherited.order_at_connect,
+                    .fork_position = events - inherited.events_at_connect,
                     .program_break = static_cast<uint64_t>(program_break),
                     .shim_address = program.shim.start,
                     .defines_malloc = program.defines_malloc};
@@ -117,7 +124,7 @@ bool connect_to_tracer(ring::Greeting greeting) {
 
   inherited.has_connected = true;
   inherited.process_id = header->id;
-  inherited.order_at_connect = inherited.order;
+  inherited.events_at_connect = events;
   process.pid = pid;
   process.initial_break = hello.program_break;
   process.known_break = 0;

@@ -13,6 +13,7 @@ struct ThreadDirectory;
 
 constexpr size_t kCachedThreads = 1024;
 constexpr size_t kCodeDeathCounters = 1 << 16;
+constexpr uint32_t kOwnEventCounts = 2048;
 
 // The kernel zeroes this in a forked child, however the fork was made. The child then connects by itself.
 struct alignas(kPageSize) ProcessState {
@@ -28,15 +29,17 @@ struct alignas(kPageSize) ProcessState {
   std::atomic<uint16_t>* code_deaths;       // how many of Python's code objects were freed, by a hash of their address
   std::atomic<uint32_t> module_generation;  // counts unloads
   std::atomic<uint32_t> announced_modules;
+  // See EventOrder.
+  alignas(64) std::atomic<uintptr_t> sole_writer;
+  std::atomic<bool> counts_stamps;
+  std::atomic<uint64_t> counted_stamps;
   alignas(64) std::atomic<uint32_t> connect_lock, thread_lock, module_lock;
   alignas(64) std::atomic<Thread*> thread_by_tid[kCachedThreads];
 };
 
 // What a forked child keeps, to find the tracer and to say where its heap came from.
 struct InheritedState {
-  // Every event writes this. It is all that threads share on the usual path.
-  alignas(128) uint64_t order;
-  alignas(128) uint64_t order_at_connect;
+  uint64_t events_at_connect;
   uint32_t process_id;
   bool has_connected;
   bool has_rendezvous;
@@ -44,16 +47,13 @@ struct InheritedState {
   ring::SessionPage* session;
   uintptr_t main_thread;           // its thread pointer
   AddressRange shell_environment;  // for system and popen; empty until it is needed
+  // Their sum in a child is how many events came before the fork. Each thread has its own, as far as they go.
+  alignas(64) uint64_t other_event_count;
+  alignas(64) uint64_t event_counts[kOwnEventCounts];
 };
 
 extern ProcessState process;
 extern InheritedState inherited;
-
-// The place of an event among all of the process's.
-inline uint32_t take_order() {
-  return 1 + (is_single_threaded() ? fetch_increment_unshared(inherited.order)
-                                   : __atomic_fetch_add(&inherited.order, 1, __ATOMIC_SEQ_CST));
-}
 
 bool is_tracer_listening(const ring::SessionPage& session);
 void wake_tracer(ring::SessionPage& session);

@@ -4,14 +4,25 @@ namespace mprofiler::preload {
 
 void record_event(Thread& thread, const RareEvent& event) {
   const uint32_t rest = uint32_t{event.alignment_log2} << 8 | static_cast<uint8_t>(event.kind);
-  thread.ring.write_ordered(take_order(), ring::Type::event, ring::pack_details(event.call, event.placement, rest),
-                            event.address, event.size, event.usable, uint64_t{event.stack_slot});
+  thread.ring.write_ordered(ring::Type::event, ring::pack_details(event.call, event.placement, rest), event.address,
+                            event.size, event.usable, uint64_t{event.stack_slot});
 }
 
 void record_thread_name(Thread& thread) {
   char name[16] = {};
   system_call(SYS_prctl, PR_GET_NAME, name);
   thread.ring.write(ring::Type::thread_name, {}, name);
+}
+
+uint32_t unwound_stack_slot(Thread& thread, const CallerFrame& caller) {
+  const uint64_t hash = thread.walker.walk(caller);
+  if (const auto complete = process.complete_stack) {
+    return thread.stacks.slot_of(complete(thread, hash), thread.walker, thread.ring);
+  }
+  // The outline is made while the slot is fetched from memory.
+  thread.stacks.prefetch(hash);
+  return thread.stacks.shortcuts().learn(caller, thread.walker,
+                                         [&] { return thread.stacks.slot_of(hash, thread.walker, thread.ring); });
 }
 
 uint32_t release_stack_slot(Thread& thread, const CallerFrame& caller) {

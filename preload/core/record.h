@@ -30,30 +30,33 @@ void record_new_break(Thread& thread, const CallerFrame& caller, bool is_release
 // Returns AllocationSampler::extra_spacing.
 uint8_t count_sampled_block(Thread& thread, uintptr_t address, size_t size);
 
-// The stack of a hook's caller. Take it before the real call, so that fetching its slot overlaps with that call.
+uint32_t unwound_stack_slot(Thread& thread, const CallerFrame& caller);
+
+// The slot of the stack of a hook's caller; 0 if no stacks are kept.
+[[gnu::always_inline]] inline uint32_t stack_slot(Thread& thread, const CallerFrame& caller) {
+  if (!thread.keeps_stacks) return 0;
+  // Python's frames are placed by the native ones, so those must be unwound.
+  if (process.complete_stack == nullptr) [[likely]] {
+    if (const uint32_t slot = thread.stacks.shortcuts().slot_of(caller, thread.walker.memory())) [[likely]] {
+      return slot;
+    }
+  }
+  return unwound_stack_slot(thread, caller);
+}
+
+// A hook's caller, and the slot of its stack.
 class CallerStack {
  public:
-  [[gnu::always_inline]] CallerStack(Thread& thread, const CallerFrame& caller) : thread_(thread), caller_(caller) {
-    if (!thread.keeps_stacks) return;
-    hash_ = thread.walker.walk(caller);
-    if (const auto complete = process.complete_stack) [[unlikely]] {
-      hash_ = complete(thread, hash_);
-    }
-    thread.stacks.prefetch(hash_);
-  }
+  [[gnu::always_inline]] CallerStack(Thread& thread, const CallerFrame& caller)
+      : caller_(caller), slot_(stack_slot(thread, caller)) {}
 
   const CallerFrame& caller() const { return caller_; }
-  [[gnu::always_inline]] uint32_t slot() const {
-    return thread_.keeps_stacks ? thread_.stacks.slot_of(hash_, thread_.walker, thread_.ring) : 0;
-  }
+  uint32_t slot() const { return slot_; }
 
  private:
-  Thread& thread_;
   const CallerFrame& caller_;
-  uint64_t hash_ = 0;
+  uint32_t slot_;
 };
-
-inline uint32_t stack_slot(Thread& thread, const CallerFrame& caller) { return CallerStack(thread, caller).slot(); }
 
 // glibc moves the break without passing through a hook, but leaves the result in __curbrk.
 [[gnu::always_inline]] inline void check_break(Thread& thread, const CallerFrame& caller, bool is_release = false) {
@@ -79,9 +82,7 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
   const uintptr_t address = thread.last_allocated = address_of(block);
   const uint8_t extra_spacing = process.sample_filter != nullptr ? count_sampled_block(thread, address, size) : 0;
   if (extra_spacing == 0 && alignment <= 1 && size <= UINT32_MAX && usable - size <= ring::kMaxSlack) [[likely]] {
-    // First, because an atomic instruction would wait for the slot's cache miss.
-    const uint32_t order = take_order();
-    thread.ring.write_ordered(order, ring::Type::allocate, ring::pack_details(call, placement, usable - size), address,
+    thread.ring.write_ordered(ring::Type::allocate, ring::pack_details(call, placement, usable - size), address,
                               size << 32 | stack.slot());
   } else {
     const auto alignment_log2 = static_cast<uint8_t>(alignment <= 1 ? 0 : 64 - __builtin_clzl(alignment - 1));
@@ -129,8 +130,7 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
                           .address = address_of(block),
                           .stack_slot = release_stack_slot(thread, caller)});
   } else {
-    thread.ring.write_ordered(take_order(), ring::Type::release, ring::pack_details(call, Placement::unknown, 0),
-                              address_of(block));
+    thread.ring.write_ordered(ring::Type::release, ring::pack_details(call, Placement::unknown, 0), address_of(block));
   }
 }
 

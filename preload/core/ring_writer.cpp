@@ -33,7 +33,7 @@ bool RingWriter::open(ring::ProcessHeader& process, ring::SessionPage& session) 
   words_ = reinterpret_cast<uint64_t*>(header_ + 1);
   mask_ = ring::ring_bytes(index) / sizeof(uint64_t) - 1;
   position_ = limit_ = 0;
-  order_ = __atomic_load_n(&inherited.order, __ATOMIC_RELAXED);
+  order_ = {};
   session_ = &session;
   process_ = &process;
   commit();
@@ -58,6 +58,17 @@ bool RingWriter::make_room(uint32_t words) {
   // Sends every thread to its slow path, where it finds that recording is over.
   ++process_->epoch;
   return false;
+}
+
+// Returns the step for the event's record.
+uint32_t RingWriter::stamp_order() {
+  const uint64_t previous = order_.value();
+  order_.stamp(process_->has_common_clock != 0);
+  header_->shared_writes.store(order_.shared_writes(), std::memory_order_relaxed);
+  const uint64_t step = order_.value() - previous;
+  if (step <= UINT32_MAX) return step;
+  write(ring::Type::order, {order_.value()});
+  return 0;
 }
 
 bool RingWriter::write(ring::Type type, std::initializer_list<uint64_t> words, const char* text) {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "logformat/ring/ring_records.h"
-#include "preload/core/connection.h"
+#include "preload/core/event_order.h"
 
 namespace mprofiler::preload {
 
@@ -13,6 +13,8 @@ class RingWriter {
  public:
   // Takes a ring of `process`, and gives up any earlier one.
   bool open(ring::ProcessHeader& process, ring::SessionPage& session);
+  // For each thread that takes the ring over.
+  void start_thread(uint32_t slot) { order_.start(slot); }
   AddressRange mapping() const {
     if (header_ == nullptr) return {};
     return {address_of(header_), sizeof(ring::RingHeader) + (mask_ + 1) * sizeof(uint64_t)};
@@ -21,19 +23,20 @@ class RingWriter {
   // Waits while the ring is full. False, and the record must be dropped, once the tracer is gone or done.
   bool reserve(uint32_t words) { return static_cast<int32_t>(limit_ - position_ - words) >= 0 || make_room(words); }
 
-  // `order` is from take_order(), and later than that of the ring's last record.
+  // The event takes its place among the process's now.
   template <class... Words>
-  [[gnu::always_inline]] void write_ordered(uint32_t order, ring::Type type, uint32_t details, Words... words) {
-    if (!reserve(1 + sizeof...(words))) return;
+  [[gnu::always_inline]] void write_ordered(ring::Type type, uint32_t details, Words... words) {
+    if (!reserve(ring::kOrderWords + 1 + sizeof...(words))) return;
+    const uint32_t order_step = order_.step() ? 1 : stamp_order();
     uint64_t* const ring = words_;
     const uint32_t mask = mask_;
     uint32_t position = position_;
-    ring[position++ & mask] = ring::first_word(type, details, order);
+    ring[position++ & mask] = ring::first_word(type, details, order_step);
     ((ring[position++ & mask] = words), ...);
     // The tracer read these lines last, so fetching them for writing takes long.
     __builtin_prefetch(&ring[(position + 64) & mask], 1);
     position_ = position;
-    order_ = order;
+    header_->order.store(order_.value(), std::memory_order_release);
     commit();
   }
 
@@ -55,8 +58,9 @@ class RingWriter {
 
  private:
   // Pairs with the tracer's acquire load of the head.
-  void commit() { header_->head.store(uint64_t{order_} << 32 | position_, std::memory_order_release); }
+  void commit() { header_->head.store(position_, std::memory_order_release); }
   bool make_room(uint32_t words);
+  uint32_t stamp_order();
   bool is_being_read() const { return is_tracer_listening(*session_) && process_->abandoned == 0; }
 
   uint64_t* words_;
@@ -64,7 +68,7 @@ class RingWriter {
   uint32_t mask_;
   uint32_t position_;
   uint32_t limit_;  // up to here there is room, and no need to wake the tracer
-  uint32_t order_;
+  EventOrder order_;
   ring::SessionPage* session_;
   ring::ProcessHeader* process_;
 };

@@ -7,6 +7,7 @@ void StackTable::clear() {
   hashes_ = first_hashes_;
   mask_ = kFirstSlots - 1;
   used_ = 0;
+  shortcuts_.forget_slots();
   for (uint64_t& hash : first_hashes_) hash = 0;
 }
 

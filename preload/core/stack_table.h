@@ -3,7 +3,7 @@
 #pragma once
 
 #include "preload/core/ring_writer.h"
-#include "preload/unwind/stack_walker.h"
+#include "preload/unwind/stack_shortcuts.h"
 
 namespace mprofiler::preload {
 
@@ -15,6 +15,8 @@ class StackTable {
   AddressRange mapping() const {
     return hashes_ != first_hashes_ ? mapping_of(hashes_, (mask_ + 1) * sizeof(uint64_t)) : AddressRange{};
   }
+
+  StackShortcuts& shortcuts() { return shortcuts_; }
 
   void prefetch(uint64_t hash) const { __builtin_prefetch(&hashes_[hash >> 32 & mask_]); }
 
@@ -59,6 +61,7 @@ class StackTable {
   uint32_t mask_;
   uint32_t used_;
   uint64_t first_hashes_[kFirstSlots];
+  StackShortcuts shortcuts_;
 };
 
 }  // namespace mprofiler::preload

@@ -108,6 +108,8 @@ Thread* register_thread(ring::ProcessHeader& header, uint64_t key) {
   thread.is_in_hook = false;
   thread.keeps_stacks = header.stack_limit != 0;
   thread.last_stamp = 0;
+  thread.ring.start_thread(thread.slot);
+  thread.stacks.shortcuts().start_thread();
   thread.walker.reset(process.threads->rules, stack_top, header.stack_limit);
   thread.sampler.start(monotonic_time() ^ key << 32, header.sample_bytes, header.extra_samples);
 

@@ -42,8 +42,7 @@ class CallScope {
   bool releasing(Word block, Call call) const {
     if (thread_ == nullptr || block == 0 || !may_be_recorded(as_block(block))) return false;
     thread_->last_released = block;
-    thread_->ring.write_ordered(take_order(), ring::Type::release, ring::pack_details(call, Placement::unknown, 0),
-                                block);
+    thread_->ring.write_ordered(ring::Type::release, ring::pack_details(call, Placement::unknown, 0), block);
     return true;
   }
 

@@ -49,8 +49,8 @@ bool records_objects() { return process.complete_stack != nullptr; }
   const size_t slack = -size % python::kObjectAlignment;
   const uint8_t extra_spacing = process.sample_filter != nullptr ? count_sampled_block(thread, address, size) : 0;
   if (extra_spacing == 0) [[likely]] {
-    return thread.ring.write_ordered(take_order(), ring::Type::object_allocate,
-                                     ring::pack_details(call, Placement::unknown, slack), address, size << 32 | slot);
+    return thread.ring.write_ordered(ring::Type::object_allocate, ring::pack_details(call, Placement::unknown, slack),
+                                     address, size << 32 | slot);
   }
   record_event(thread, {.kind = EventKind::extra_object_allocate,
                         .call = call,
@@ -63,8 +63,7 @@ bool records_objects() { return process.complete_stack != nullptr; }
 
 [[gnu::always_inline]] inline void record_object_release(Thread& thread, Call call, uintptr_t address) {
   if (address == thread.last_released || !records_objects()) return;
-  thread.ring.write_ordered(take_order(), ring::Type::object_release, ring::pack_details(call, Placement::unknown, 0),
-                            address);
+  thread.ring.write_ordered(ring::Type::object_release, ring::pack_details(call, Placement::unknown, 0), address);
 }
 
 template <class Real>

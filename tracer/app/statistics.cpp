@@ -50,7 +50,7 @@ std::string format_statinfo(const logformat::RecordingStart& start, const std::v
     text += fmt::format("events : {}\nlost_events : {}\nthreads : {}\nallocations : {}\nallocated_bytes : {}\n",
                         outcome->end.events, outcome->lost_events, totals.threads, totals.allocations,
                         totals.allocated_bytes) +
-            call_counts(totals);
+            fmt::format("shared_writes : {}\n", totals.shared_writes) + call_counts(totals);
   }
   for (const auto& [key, value] : start.extras) text += stat_line(key, value);
   return text;

@@ -14,6 +14,7 @@ struct Totals {
   uint64_t allocations = 0, allocated_bytes = 0, releases = 0, break_changes = 0;
   uint64_t extra_samples = 0;
   uint64_t threads = 0;
+  uint64_t shared_writes = 0;  // that the threads of a process made to order their events
   std::vector<uint32_t> pids;
 };
 
@@ -25,6 +26,16 @@ class EventSink {
     if (events_until_size_check_-- == 0 && !has_room_for(event)) [[unlikely]] {
       return;
     }
+    count(event);
+    if (prints_) [[unlikely]] {
+      print(event);
+    }
+    log_.add_event(event);
+  }
+
+  // Whether events may bypass add(), and reach the log in runs. They must then be counted.
+  bool takes_runs() const { return !prints_ && !recording_.settings().max_size; }
+  void count(const logformat::Event& event) {
     if (event.kind == logformat::EventKind::allocate) {
       ++totals_.allocations;
       totals_.allocated_bytes += event.size;
@@ -36,10 +47,6 @@ class EventSink {
                event.kind != logformat::EventKind::object_release) {
       count_rare(event);
     }
-    if (prints_) [[unlikely]] {
-      print(event);
-    }
-    log_.add_event(event);
   }
 
   // Whether the log has reached --max-size. From then on it takes only the ends of processes.

@@ -32,11 +32,14 @@ class ProcessImage {
   // As the thread itself knows it; 0 if it has ended.
   pid_t tid_of(logformat::ThreadId thread) const;
 
-  // `caller` with the frame of one more return address, or of ring::kCutFrame.
+  // The frame of a return address, or of ring::kCutFrame. Empty for the shim's own.
+  std::optional<logformat::FrameId> frame_of(uint64_t return_address);
+  // `caller` with that frame.
   logformat::StackId push_frame(logformat::StackId caller, uint64_t return_address);
 
   // Fills in a brk event's old break.
-  void add_break(logformat::Event event);
+  logformat::Event complete_break(logformat::Event event);
+  void add_break(const logformat::Event& event) { sink_.add(complete_break(event)); }
 
   // Empty if the kernel will not say. The caller sets `still`, and then adds it.
   std::optional<logformat::Residency> take_sample(logformat::Residency::Reason reason);

@@ -12,6 +12,9 @@
 namespace mprofiler::tracer {
 namespace {
 
+// A library loaded from a memory file is open in the target under the name that the loader was given.
+constexpr std::string_view kOwnFiles = "/proc/self/";
+
 // The name comes from the target, and opening a FIFO would wait.
 Descriptor open_without_waiting(const std::string& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
@@ -45,8 +48,28 @@ const ModuleFile& AddressSpace::open_mapped(const MapsLine& line) {
   return files_.add(path, std::move(file));
 }
 
-void AddressSpace::add_loaded(const std::vector<MapsLine>& maps, const std::string& name, uint64_t bias,
-                              uint64_t inside) {
+void AddressSpace::add_loaded(const std::vector<AnnouncedModule>& modules, const std::string& program) {
+  // It is empty if the process does not let its mappings be read.
+  std::optional<std::vector<MapsLine>> maps;
+  for (const AnnouncedModule& module : modules) {
+    if (add_by_first_mapping(module)) continue;
+    if (!maps) maps = read_maps(living_id_of(pid_));
+    add_by_maps(*maps, module.name.empty() ? program : module.name, module.bias, module.inside);
+  }
+}
+
+// Listing all mappings for each new library would take a time that grows with the square of their number.
+bool AddressSpace::add_by_first_mapping(const AnnouncedModule& module) {
+  const std::string link = fmt::format("map_files/{:x}-{:x}", module.first_start, module.first_end);
+  const MapsLine line{.start = module.first_start, .end = module.first_end, .name = read_link(proc_path(pid_, link))};
+  if (line.name.empty() || module.name.starts_with(kOwnFiles)) return false;
+  const ModuleFile& file = open_mapped(line);
+  place(file, module.bias, 0, 0);
+  return !file.segments.empty();
+}
+
+void AddressSpace::add_by_maps(const std::vector<MapsLine>& maps, const std::string& name, uint64_t bias,
+                               uint64_t inside) {
   const MapsLine* line = find_mapping(maps, inside);
   if (line == nullptr) {
     if (name.starts_with('/')) place(files_.add(name, open_without_waiting(name)), bias, 0, 0);
@@ -58,8 +81,6 @@ void AddressSpace::add_loaded(const std::vector<MapsLine>& maps, const std::stri
     start = std::min(start, other.start);
     end = std::max(end, other.end);
   }
-  // A library loaded from a memory file is open in the target under the name that the loader was given.
-  constexpr std::string_view kOwnFiles = "/proc/self/";
   Descriptor own = name.starts_with(kOwnFiles)
                        ? open_without_waiting(proc_path(living_id_of(pid_), name.substr(kOwnFiles.size())))
                        : Descriptor();
@@ -86,10 +107,12 @@ void AddressSpace::place(const ModuleFile& file, uint64_t bias, uint64_t start, 
     end = bias + file.segments.back().address + file.segments.back().size;
   }
   if (start >= end) return;
-  for (auto old = by_end_.upper_bound(start); old != by_end_.end() && old->second.start < end;)
+  for (auto old = by_end_.upper_bound(start); old != by_end_.end() && old->second.start < end;) {
+    const LoadedFile& gone = old->second;
+    absl::erase_if(frames_, [&](const auto& known) { return known.first >= gone.start && known.first < gone.end; });
     old = by_end_.erase(old);
+  }
   by_end_[end] = {start, end, bias, &file};
-  absl::erase_if(frames_, [&](const auto& known) { return known.first >= start && known.first < end; });
 }
 
 const AddressSpace::LoadedFile* AddressSpace::find(uint64_t address) const {
@@ -97,14 +120,10 @@ const AddressSpace::LoadedFile* AddressSpace::find(uint64_t address) const {
   return found != by_end_.end() && found->second.start <= address ? &found->second : nullptr;
 }
 
-logformat::FrameId AddressSpace::frame_at(uint64_t address) {
-  const auto [entry, is_new] = frames_.try_emplace(address);
-  if (is_new) {
-    const LoadedFile* loaded = find(address);
-    entry->second = loaded != nullptr ? stacks_.code_frame(*loaded->file, address - loaded->bias)
-                                      : stacks_.other_frame(logformat::Frame::Type::unknown, address);
-  }
-  return entry->second;
+std::optional<logformat::FrameId> AddressSpace::add_frame(uint64_t address) {
+  const LoadedFile* loaded = find(address);
+  if (loaded == nullptr) return std::nullopt;
+  return frames_[address] = stacks_.code_frame(*loaded->file, address - loaded->bias);
 }
 
 }  // namespace mprofiler::tracer

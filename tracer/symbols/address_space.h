@@ -10,6 +10,14 @@
 
 namespace mprofiler::tracer {
 
+// A module as the loader knows it.
+struct AnnouncedModule {
+  std::string name;
+  uint64_t bias = 0;
+  uint64_t inside = 0;                      // any address in it
+  uint64_t first_start = 0, first_end = 0;  // of its first mapping; zeros if that is unknown
+};
+
 class AddressSpace {
  public:
   struct LoadedFile {
@@ -19,18 +27,23 @@ class AddressSpace {
 
   AddressSpace(pid_t pid, ModuleFiles& files, StackInterner& stacks) : pid_(pid), files_(files), stacks_(stacks) {}
 
-  // A module that the loader knows as `name`; `inside` is any address in it. It replaces what it overlaps.
-  // `maps` may be empty, if the process does not let them be read.
-  void add_loaded(const std::vector<MapsLine>& maps, const std::string& name, uint64_t bias, uint64_t inside);
+  // Each replaces what it overlaps. `program` stands for an empty name.
+  void add_loaded(const std::vector<AnnouncedModule>& modules, const std::string& program);
   // The module of an executable mapping.
   void add_mapped(const MapsLine& line);
 
   const LoadedFile* find(uint64_t address) const;
 
-  // The frame of the instruction at `address`. For a return address, pass it minus one.
-  logformat::FrameId frame_at(uint64_t address);
+  // The frame of the instruction at `address`, if that lies in a module. For a return address, pass it minus one.
+  std::optional<logformat::FrameId> frame_at(uint64_t address) {
+    const auto known = frames_.find(address);
+    return known != frames_.end() ? known->second : add_frame(address);
+  }
 
  private:
+  bool add_by_first_mapping(const AnnouncedModule& module);
+  void add_by_maps(const std::vector<MapsLine>& maps, const std::string& name, uint64_t bias, uint64_t inside);
+  std::optional<logformat::FrameId> add_frame(uint64_t address);
   const ModuleFile& open_mapped(const MapsLine& line);
   void place(const ModuleFile& file, uint64_t bias, uint64_t start, uint64_t end);
 

@@ -167,13 +167,9 @@ uint64_t ProcessTable::drain() {
 
 void ProcessTable::serve(Entry& entry, const RingRequest& request) {
   ProcessImage& image = *entry.image;
-  if (!request.modules.empty()) {
-    const std::vector<MapsLine> maps = read_maps(living_id_of(image.pid()));
-    for (const AnnouncedModule& module : request.modules) {
-      const std::string& name = module.name.empty() ? image.record().executable : module.name;
-      image.modules().add_loaded(maps, name, module.bias, module.inside);
-      if (const auto* loaded = image.modules().find(module.inside)) entry.linked_allocators->add(*loaded);
-    }
+  image.modules().add_loaded(request.modules, image.record().executable);
+  for (const AnnouncedModule& module : request.modules) {
+    if (const auto* loaded = image.modules().find(module.inside)) entry.linked_allocators->add(*loaded);
   }
   if (request.type == ring::Type::sync) entry.linked_allocators->serve(entry.rings->detour_request());
   const pid_t waiting_thread = request.thread ? image.tid_of(*request.thread) : 0;

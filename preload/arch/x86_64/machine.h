@@ -35,11 +35,11 @@ constexpr uintptr_t kUsualTidOffset = 0x2d0;
 
 constexpr uintptr_t kUserSpaceEnd = 1ULL << 47;
 
-// Atomic against signals but not against other threads, and far cheaper than a locked instruction.
-inline uint64_t fetch_increment_unshared(uint64_t& counter) {
-  uint64_t value = 1;
-  asm volatile("xaddq %0, %1" : "+r"(value), "+m"(counter));
-  return value;
+// The time stamp counter, once all earlier instructions have their results. It ticks faster than events can follow.
+inline uint64_t read_cycle_counter() {
+  uint32_t low, high;
+  asm volatile("lfence\n rdtsc" : "=a"(low), "=d"(high) : : "memory");
+  return uint64_t{high} << 32 | low;
 }
 
 constexpr bool stores_symbol_address(uint32_t relocation_type) {

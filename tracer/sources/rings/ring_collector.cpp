@@ -1,9 +1,12 @@
 #include "tracer/sources/rings/ring_collector.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "logformat/allocators/allocation_sampler.h"
 #include "tracer/os/process_tree.h"
@@ -14,6 +17,7 @@ namespace {
 
 // Longer than this, the thread is probably suspended, and the others must not be made to wait for it.
 constexpr uint64_t kReallocPatience = 200'000'000;
+constexpr unsigned kMicrosecondsBetweenLooks = 50;
 
 // The file is sparse, but its size counts against `ulimit -f`.
 uint64_t ring_file_size() {
@@ -23,6 +27,16 @@ uint64_t ring_file_size() {
     throw Error("the limit on file sizes leaves no room for shared memory; raise `ulimit -f`");
   }
   return std::min<uint64_t>(ring::ring_offset(ring::kMaxRings), limit.rlim_cur);
+}
+
+// The kernel offers this clock only while it finds the counters of all cores steady and in step.
+bool have_cores_one_clock() {
+  static const bool answer = [] {
+    std::istringstream names(
+        read_file("/sys/devices/system/clocksource/clocksource0/available_clocksource").value_or(""));
+    return std::count(std::istream_iterator<std::string>(names), {}, "tsc") != 0;
+  }();
+  return answer;
 }
 
 }  // namespace
@@ -38,6 +52,7 @@ RingCollector::RingCollector(ProcessImage& image, bool estimates_live_bytes)
   const bool may_be_attached = image.record().origin != logformat::Process::Origin::exec;
   header.has_own_filter = may_be_attached && has_own_seccomp_filter(image.pid()) ? 1 : 0;
   header.records_python = settings.records_python ? 1 : 0;
+  header.has_common_clock = have_cores_one_clock() ? 1 : 0;
   header.sample_bytes = settings.sample_bytes;
   header.extra_samples = allocators::ExtraSchedule::head_start(image.sink().totals().extra_samples);
   uint32_t rings = ring::kMaxRings;
@@ -64,12 +79,12 @@ void RingCollector::give_up(const std::string& reason) {
   ++context_.header.epoch;
 }
 
-std::optional<uint32_t> RingCollector::find_horizon() {
-  std::optional<uint32_t> horizon;
+std::optional<uint64_t> RingCollector::find_horizon() {
+  std::optional<uint64_t> horizon;
   const auto look_at_rings = [&] {
     for (const RingReader& ring : rings_) {
       const auto order = ring.newest_unread_order();
-      if (order && (!horizon || comes_after(*order, *horizon))) horizon = order;
+      if (order && (!horizon || *order > *horizon)) horizon = order;
     }
   };
   const auto map_new_rings = [&] {
@@ -92,15 +107,66 @@ std::optional<uint32_t> RingCollector::find_horizon() {
   return horizon;
 }
 
+// Each piece is about one chunk of the log. What is left at the end is too little to be worth another thread.
+void RingCollector::hand_off_backlog(uint64_t horizon, bool is_final) {
+  constexpr unsigned kLeastRings = 3;
+  constexpr uint64_t kLeastWords = 1 << 19, kWordsPerPiece = 1 << 20;
+  // The others need each event in its turn.
+  if (context_.live || context_.types || !context_.image.sink().takes_runs() || rings_.size() < kLeastRings) return;
+  for (uint64_t last = 0; last != horizon;) {
+    uint64_t words = 0, first = horizon;
+    unsigned waiting_rings = 0;
+    for (RingReader& ring : rings_) {
+      const uint64_t own_words = ring.refresh();
+      context_.now = context_.image.sink().recording().now();
+      const auto order = ring.next_order();
+      if (!order || *order > horizon) continue;
+      words += own_words;
+      first = std::min(first, *order);
+      ++waiting_rings;
+    }
+    if (waiting_rings < kLeastRings || words < kLeastWords) return;
+    const uint64_t pieces = (words + kWordsPerPiece - 1) / kWordsPerPiece;
+    last = first + (horizon - first) / pieces;
+    hand_off_events(last, words / pieces / ring::kReleaseWords, is_final);
+  }
+}
+
+void RingCollector::hand_off_events(uint64_t last_order, size_t expected_events, bool is_final) {
+  Recording& recording = context_.image.sink().recording();
+  context_.runs.emplace(expected_events);
+  // Also if a ring turns out to be damaged.
+  const absl::Cleanup hand_off = [&] {
+    std::ranges::sort(context_.breaks, {}, [](const auto& entry) { return entry.first; });
+    for (const auto& [order, event] : std::exchange(context_.breaks, {})) {
+      context_.image.sink().count(event);
+      context_.runs->add(order, context_.image.complete_break(event));
+    }
+    recording.log().add_events(*std::exchange(context_.runs, std::nullopt));
+  };
+  for (RingReader& ring : rings_) {
+    // Other rings have been read beyond a realloc that is under way here, so its outcome cannot wait for a later round.
+    const uint64_t deadline = context_.now + kReallocPatience;
+    while (ring.read_events(last_order, is_final || context_.now > deadline) == RingReader::Stop::undecided_call) {
+      ring.release_space();
+      usleep(kMicrosecondsBetweenLooks);
+      ring.refresh();
+      context_.now = recording.now();
+    }
+    ring.release_space();
+  }
+}
+
 // False if it stopped short of the horizon.
-bool RingCollector::merge(std::optional<uint32_t> horizon, bool is_final) {
-  const auto is_later = [](const auto& a, const auto& b) { return comes_after(a.first, b.first); };
+bool RingCollector::merge(std::optional<uint64_t> horizon, bool is_final) {
+  const auto is_later = [](const auto& a, const auto& b) { return a.first > b.first; };
   const auto enqueue = [&](RingReader& ring) {
     const auto order = ring.next_order();
-    if (!order || !horizon || comes_after(*order, *horizon)) return;
+    if (!order || !horizon || *order > *horizon) return;
     heap_.emplace_back(*order, &ring);
     std::push_heap(heap_.begin(), heap_.end(), is_later);
   };
+  if (horizon) hand_off_backlog(*horizon, is_final);
   heap_.clear();
   for (RingReader& ring : rings_) ring.refresh();
   context_.now = context_.image.sink().recording().now();
@@ -113,9 +179,9 @@ bool RingCollector::merge(std::optional<uint32_t> horizon, bool is_final) {
     const bool is_overdue =
         undecided_ && undecided_->first == order && context_.now - undecided_->second > kReallocPatience;
     const uint64_t events_before = context_.events;
-    const uint32_t last = is_overdue ? order : heap_.empty() ? *horizon : heap_.front().first;
+    const uint64_t last = is_overdue ? order : heap_.empty() ? *horizon : heap_.front().first;
     if (ring->read_events(last, is_final || is_overdue) == RingReader::Stop::undecided_call) {
-      const uint32_t stuck_at = ring->next_order().value_or(0);
+      const uint64_t stuck_at = ring->next_order().value_or(0);
       if (!undecided_ || undecided_->first != stuck_at) undecided_ = {stuck_at, context_.now};
       return false;
     }
@@ -126,7 +192,7 @@ bool RingCollector::merge(std::optional<uint32_t> horizon, bool is_final) {
   return true;
 }
 
-bool RingCollector::merge_guarded(std::optional<uint32_t> horizon, bool is_final) {
+bool RingCollector::merge_guarded(std::optional<uint64_t> horizon, bool is_final) {
   bool is_complete = true;
   try {
     if (!has_given_up_) is_complete = merge(horizon, is_final);
@@ -150,7 +216,7 @@ void RingCollector::drain() {
 void RingCollector::catch_up() {
   const auto horizon = find_horizon();
   const uint64_t deadline = monotonic_nanoseconds() + 2 * kReallocPatience;
-  while (!merge_guarded(horizon, monotonic_nanoseconds() > deadline)) usleep(50);
+  while (!merge_guarded(horizon, monotonic_nanoseconds() > deadline)) usleep(kMicrosecondsBetweenLooks);
   ++context_.header.epoch;
 }
 
@@ -161,6 +227,7 @@ void RingCollector::finish() {
   if (context_.types) context_.types->after_round();
   Recording& recording = context_.image.sink().recording();
   const pid_t pid = context_.image.pid();
+  for (const RingReader& ring : rings_) context_.image.sink().totals().shared_writes += ring.shared_writes();
   if (const ring::FailedCall call = context_.header.stopped_by; call && !has_given_up_) give_up(describe(call));
   if (context_.header.has_short_stacks != 0) {
     recording.add_gap(fmt::format(

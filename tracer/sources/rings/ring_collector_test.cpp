@@ -17,18 +17,22 @@ class Collecting : public testing::Test {
  protected:
   // The last rings are small ones, so that they wrap.
   static constexpr uint32_t kRings = 36;
-  // The order is about to wrap as well.
-  static constexpr uint32_t kStart = UINT32_MAX - 1000;
+  // Too large for a step.
+  static constexpr uint64_t kStart = 1ULL << 40;
 
   Collecting() {
     for (uint32_t ring = 0; ring < kRings; ++ring) {
-      process.header(ring).head = uint64_t{kStart} << 32;
       process.commit(ring, {ring::first_word(Type::thread, 3), 1000 + ring, 0});
     }
   }
 
   void release(uint32_t ring, uint32_t order, Call call = Call::free) {
-    process.commit(ring, {ring::first_word(Type::release, ring::pack_details(call, {}, 0), kStart + order), order});
+    process.commit_at(ring, kStart + order, {ring::first_word(Type::release, ring::pack_details(call, {}, 0)), order});
+  }
+
+  void move_break(uint32_t ring, uint32_t order) {
+    const uint32_t details = ring::pack_details(Call::none, {}, static_cast<uint32_t>(EventKind::brk));
+    process.commit_at(ring, kStart + order, {ring::first_word(Type::event, details), order, 0, 0, 0});
   }
 
   std::vector<Event> events() {
@@ -50,10 +54,10 @@ class Collecting : public testing::Test {
 
   Descriptor file{memfd_create("log", MFD_CLOEXEC)};
   Recording recording{{}, {"test"}, Descriptor(dup(file.get()))};
-  FakeProcess process{recording, kRings};
+  FakeProcess process{recording, kRings, false};
 };
 
-TEST_F(Collecting, MergesRingsInTheOrderOfTheCounter) {
+TEST_F(Collecting, MergesRingsInOrder) {
   std::mt19937 random(3);
   std::vector<uint64_t> expected;
   for (uint32_t order = 1; order <= 60000; ++order) {
@@ -62,6 +66,26 @@ TEST_F(Collecting, MergesRingsInTheOrderOfTheCounter) {
     if (random() % 200 == 0) process.collector().drain();
   }
   EXPECT_TRUE(orders() == expected);
+  EXPECT_EQ(recording.lost_events(), 0U);
+}
+
+TEST_F(Collecting, MergesABacklogOnOtherThreadsAsItWouldItself) {
+  constexpr uint32_t kEvents = 600'000, kEventsBetweenBreaks = 1000;
+  std::mt19937 random(5);
+  for (uint32_t order = 1; order <= kEvents; ++order) {
+    const uint32_t ring = random() % 32;
+    order % kEventsBetweenBreaks == 0 ? move_break(ring, order) : release(ring, order);
+  }
+  release(35, kEvents + 1, Call::realloc);
+  const std::vector<Event> all = events();
+  ASSERT_EQ(all.size(), kEvents + 1);
+  uint64_t previous = 0;
+  for (const Event& event : all) {
+    ASSERT_EQ(event.address, ++previous);
+    if (event.kind == EventKind::brk && event.address > kEventsBetweenBreaks) {
+      ASSERT_EQ(event.size, event.address - kEventsBetweenBreaks);
+    }
+  }
   EXPECT_EQ(recording.lost_events(), 0U);
 }
 
@@ -110,7 +134,7 @@ TEST_F(Collecting, ServesARequestAfterTheEarlierEventsOfAllThreads) {
 
 TEST_F(Collecting, KeepsWhatCameBeforeNonsenseAndCountsTheLoss) {
   release(0, 1);
-  process.commit(0, {ring::first_word(Type::allocate, 0, kStart + 2), 0x1000, 999 /* a stack slot never defined */});
+  process.commit_at(0, kStart + 2, {ring::first_word(Type::allocate, 0), 0x1000, 999 /* a stack slot never defined */});
   release(0, 3);
   EXPECT_THAT(orders(), testing::ElementsAre(1));
   EXPECT_GT(recording.lost_events(), 0U);

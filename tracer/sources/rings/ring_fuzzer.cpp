@@ -23,6 +23,7 @@ void play_commits(Recording& recording, std::string_view input) {
 
     if (action >= 0xf0 && !words.empty()) {
       process.header(ring).head = words[0];
+      process.header(ring).order = words.back();
     } else {
       process.commit(ring, words);
     }

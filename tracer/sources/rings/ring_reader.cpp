@@ -32,17 +32,17 @@ RingReader::RingReader(boost::interprocess::mapped_region memory, RingContext& c
       words_(reinterpret_cast<const uint64_t*>(&header_ + 1)),
       mask_((memory_.get_size() - sizeof header_) / sizeof(uint64_t) - 1) {}
 
-std::optional<uint32_t> RingReader::newest_unread_order() const {
-  const uint64_t head = header_.head.load(std::memory_order_acquire);
-  const uint32_t order = ring::order_of(head);
-  return static_cast<uint32_t>(head) != position_ && order != read_order_ ? std::optional(order) : std::nullopt;
+std::optional<uint64_t> RingReader::newest_unread_order() const {
+  const uint32_t head = header_.head.load(std::memory_order_acquire);
+  const uint64_t order = header_.order.load(std::memory_order_acquire);
+  return head != position_ && order != read_order_ ? std::optional(order) : std::nullopt;
 }
 
-bool RingReader::refresh() {
+uint32_t RingReader::refresh() {
   // Pairs with the writer's release store: the words before the head are complete.
-  end_ = static_cast<uint32_t>(header_.head.load(std::memory_order_acquire));
+  end_ = header_.head.load(std::memory_order_acquire);
   expect_in_ring(available() <= mask_ + 1);
-  return available() != 0;
+  return available();
 }
 
 void RingReader::release_space() {
@@ -55,7 +55,7 @@ void RingReader::release_space() {
 }
 
 void RingReader::discard() {
-  const auto head = static_cast<uint32_t>(header_.head.load());
+  const uint32_t head = header_.head.load();
   if (head == released_ && !request_) return;
   position_ = end_ = head;
   request_.reset();
@@ -89,18 +89,15 @@ inline logformat::StackId RingReader::stack_in(uint64_t slot) const {
 
 void RingReader::read_frames(uint32_t length) {
   const uint64_t kept = word(1);
-  expect_in_ring(kept <= path_.size() && kept + length - 2 <= ring::kMaxFrames + 1);
-  path_.resize(kept);
+  expect_in_ring(kept <= path_.depth() && kept + length - 2 <= ring::kMaxFrames + 1);
+  path_.keep_outermost(kept);
   for (uint32_t offset = 2; offset < length; ++offset) {
-    const logformat::StackId caller = path_.empty() ? logformat::StackId::none : path_.back();
     const uint64_t frame = word(offset);
     if (ring::is_python_frame(frame) && ring::code_number_of(frame) < python_codes_.size()) {
-      Recording& recording = context_.image.sink().recording();
       PythonCodes::Code& code = *python_codes_[ring::code_number_of(frame)];
-      path_.push_back(
-          recording.stacks().push(caller, recording.python_codes().frame_at(code, ring::instruction_of(frame))));
+      path_.push(context_.image.sink().recording().python_codes().frame_at(code, ring::instruction_of(frame)));
     } else {
-      path_.push_back(context_.image.push_frame(caller, frame));
+      path_.push(context_.image.frame_of(frame));
     }
   }
 }
@@ -155,7 +152,7 @@ void RingReader::read_unordered(uint64_t first) {
       const uint64_t slot = word(1);
       expect_in_ring(slot != 0 && slot <= ring::kMaxStackSlots);
       if (slot >= stacks_.size()) stacks_.resize(slot + 1);
-      stacks_[slot] = path_.empty() ? logformat::StackId::none : path_.back();
+      stacks_[slot] = recording.stacks().id_of(path_);
       break;
     }
     case Type::pool:
@@ -168,9 +165,9 @@ void RingReader::read_unordered(uint64_t first) {
                                                  std::bit_cast<double>(word(2))});
       break;
     case Type::module:
-      expect_words(3);
+      expect_words(5);
       expect_in_ring(modules_.size() < 1 << 16);
-      modules_.push_back({text(3, length), word(1), word(2)});
+      modules_.push_back({text(5, length), word(1), word(2), word(3), word(4)});
       break;
     case Type::python_bytes: {
       expect_words(2);
@@ -188,6 +185,10 @@ void RingReader::read_unordered(uint64_t first) {
       expect_words(2);
       recording.add_notice({describe(static_cast<python::Obstacle>(word(1)), image.record().executable)});
       break;
+    case Type::order:
+      expect_words(ring::kOrderWords);
+      order_ = word(1);
+      break;
     case Type::sync:
     case Type::mark:
     case Type::exit:
@@ -200,10 +201,10 @@ void RingReader::read_unordered(uint64_t first) {
   position_ += length;
 }
 
-std::optional<uint32_t> RingReader::next_order() {
+std::optional<uint64_t> RingReader::next_order() {
   while (available() != 0) {
     const uint64_t first = word(0);
-    if (ring::is_ordered(ring::type_of(first))) return ring::order_of(first);
+    if (ring::is_ordered(ring::type_of(first))) return order_ + ring::order_step_of(first);
     read_unordered(first);
   }
   return std::nullopt;
@@ -215,6 +216,17 @@ bool RingReader::is_decided(uint32_t length, bool assumes_success, bool& has_fai
   has_failed = has_next && ring::type_of(word(length)) == Type::call_failed;
   has_assumed_success_ = !has_next && assumes_success;
   return has_next || assumes_success;
+}
+
+[[gnu::always_inline]] inline void RingReader::add(const Event& event, uint64_t order) {
+  if (context_.runs) [[unlikely]] {
+    context_.image.sink().count(event);
+    context_.runs->add(order, event);
+  } else if (context_.live) {
+    add_tracked(event);
+  } else {
+    context_.image.sink().add(event);
+  }
 }
 
 void RingReader::add_tracked(const Event& event) {
@@ -273,7 +285,7 @@ void RingReader::add_object_event(Event event) {
   image.sink().add(event);
 }
 
-bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
+bool RingReader::read_rare_event(uint64_t first, uint64_t order, bool assumes_success) {
   expect_in_ring(available() >= ring::kEventWords);
   const uint32_t details = ring::details_of(first);
   Event event{.time = time_,
@@ -312,20 +324,21 @@ bool RingReader::read_rare_event(uint64_t first, bool assumes_success) {
   position_ += ring::kEventWords;
   context_.image.memory_guard().note(event);
 
-  if (event.kind == EventKind::brk) {
+  if (event.kind == EventKind::brk && context_.runs) {
+    context_.breaks.emplace_back(order, event);
+  } else if (event.kind == EventKind::brk) {
     context_.image.add_break(event);
   } else if (is_of_object(event.kind)) {
     add_object_event(event);
   } else {
-    context_.live ? add_tracked(event) : context_.image.sink().add(event);
+    add(event, order);
   }
   if (event.kind == EventKind::thread_end) context_.image.forget_thread(event.thread);
   return true;
 }
 
-RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_success) {
+RingReader::Stop RingReader::read_events(uint64_t last_order, bool assumes_success) {
   constexpr uint32_t kWordsBetweenReleases = 16384;
-  EventSink& sink = context_.image.sink();
   MemoryGuard& guard = context_.image.memory_guard();
   while (available() != 0) {
     const uint64_t first = word(0);
@@ -335,7 +348,8 @@ RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_succe
       if (position_ - released_ > kWordsBetweenReleases) release_space();
       continue;
     }
-    if (comes_after(ring::order_of(first), last_order)) break;
+    const uint64_t order = order_ + ring::order_step_of(first);
+    if (order > last_order) break;
     expect_in_ring(thread_.has_value());
     __builtin_prefetch(&words_[(position_ + 128) & mask_]);
 
@@ -367,15 +381,15 @@ RingReader::Stop RingReader::read_events(uint32_t last_order, bool assumes_succe
       expect_in_ring(available() >= ring::kReleaseWords);
       event.kind = EventKind::object_release;
       position_ += ring::kReleaseWords;
-    } else if (!read_rare_event(first, assumes_success)) {
+    } else if (!read_rare_event(first, order, assumes_success)) {
       return Stop::undecided_call;
     }
     if (type <= Type::release) {
-      context_.live ? add_tracked(event) : sink.add(event);
+      add(event, order);
     } else if (type != Type::event) {
       add_object_event(event);
     }
-    read_order_ = ring::order_of(first);
+    read_order_ = order_ = order;
     ++context_.events;
   }
   return Stop::done;

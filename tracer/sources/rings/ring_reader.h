@@ -16,11 +16,6 @@ namespace mprofiler::tracer {
 
 struct RingDamaged {};
 
-struct AnnouncedModule {
-  std::string name;
-  uint64_t bias = 0, inside = 0;
-};
-
 struct RingRequest {
   ring::Type type;
   std::string text;
@@ -36,36 +31,38 @@ struct RingContext {
   absl::flat_hash_set<uint64_t> extra_blocks;           // the live extra samples
   absl::flat_hash_map<uint64_t, bool> sampled_objects;  // the live ones, and whether each is an extra sample
   std::optional<TypeSamples> types;                     // from the first of Python's objects on
+  // While it is set, rings are read one after another, and their events go here to be merged later.
+  std::optional<logformat::EventRuns> runs;
+  std::vector<std::pair<uint64_t, logformat::Event>> breaks;  // with their orders; each depends on the one before
   bool is_sampled = false;
   uint64_t now = 0;  // of this round; no event is later
   uint64_t events = 0;
   uint64_t allocations = 0;
 };
 
-// Whether `order` comes after `other`. The counter wraps.
-constexpr bool comes_after(uint32_t order, uint32_t other) { return static_cast<int32_t>(order - other) > 0; }
-
 class RingReader {
  public:
   RingReader(boost::interprocess::mapped_region memory, RingContext& context);
 
   // The order of the newest committed event, unless that has been read.
-  std::optional<uint32_t> newest_unread_order() const;
-  // Makes the records committed so far readable. False if there are none.
-  bool refresh();
+  std::optional<uint64_t> newest_unread_order() const;
+  // Makes the records committed so far readable. Gives the number of their words.
+  uint32_t refresh();
 
   // Reads up to the next event and gives its order.
-  std::optional<uint32_t> next_order();
+  std::optional<uint64_t> next_order();
 
   enum class Stop { done, undecided_call };
   // Adds the events up to `last_order` to the log. It stops before the release of a realloc that has not returned,
   // unless it `assumes_success`.
-  Stop read_events(uint32_t last_order, bool assumes_success);
+  Stop read_events(uint64_t last_order, bool assumes_success);
 
   // Lets the writer reuse what was read.
   void release_space();
   // Drops all that is in the ring, and lets a waiting writer go on.
   void discard();
+
+  uint64_t shared_writes() const { return header_.shared_writes; }
 
   bool has_request() const { return request_.has_value(); }
   RingRequest take_request() { return *std::exchange(request_, std::nullopt); }
@@ -83,7 +80,8 @@ class RingReader {
   void read_unordered(uint64_t first);
   void read_frames(uint32_t length);
   bool is_decided(uint32_t length, bool assumes_success, bool& has_failed);
-  bool read_rare_event(uint64_t first, bool assumes_success);
+  bool read_rare_event(uint64_t first, uint64_t order, bool assumes_success);
+  void add(const logformat::Event& event, uint64_t order);
   void add_tracked(const logformat::Event& event);
   void add_sampled(logformat::Event event);
   void uncount_sample(uint64_t address);
@@ -96,13 +94,14 @@ class RingReader {
   const uint64_t* words_;
   uint32_t mask_;
   uint32_t position_ = 0, end_ = 0, released_ = 0;
-  uint32_t read_order_ = 0;
+  uint64_t read_order_ = 0;  // of the last event that was read
+  uint64_t order_ = 0;       // from which the next step counts
   bool has_assumed_success_ = false;
 
   std::optional<logformat::ThreadId> thread_;
   uint64_t time_ = 0;
   uint32_t pool_ = UINT32_MAX;
-  std::vector<logformat::StackId> path_;                              // the stack being built, at each of its depths
+  StackPath path_;                                                    // the stack being built
   std::vector<logformat::StackId> stacks_{logformat::StackId::none};  // by slot
   std::string code_bytes_;
   std::vector<PythonCodes::Code*> python_codes_;  // by number
