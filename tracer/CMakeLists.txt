@@ -53,6 +53,13 @@ mprofiler_add_component(app DEPENDS tracer/session tracer/sources/probes tracer/
                                     tracer/targets/core tracer/targets/launch)
 mprofiler_add_part_tests()
 
+if(BUILD_TESTING AND NOT MPROFILER_SANITIZE)
+  add_executable(ring_benchmark sources/rings/ring_benchmark_main.cpp)
+  mprofiler_compile_options(ring_benchmark)
+  mprofiler_depend(ring_benchmark PRIVATE tracer/sources/rings)
+  set_target_properties(ring_benchmark PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()
+
 add_executable(mprofiler app/mprofiler_main.cpp)
 mprofiler_compile_options(mprofiler)
 mprofiler_depend(mprofiler PRIVATE tracer/app)

@@ -11,11 +11,12 @@ import recording
 import references
 import scale
 import service
+import shapes
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "sampling", "cpu", "analysis", "advice", "scale", "billion", "inspection", "references",
-         "service", "python"]
+PARTS = ["recording", "stacks", "libraries", "cores", "sampling", "cpu", "analysis", "advice", "scale", "billion",
+         "inspection", "references", "service", "python"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -37,12 +38,17 @@ def main() -> None:
         for name in {*parts, *(arguments.workload or [])} - {*PARTS, *workloads}:
             parser.error(f"there is no part or workload called {name}")
         chosen = {name: workloads[name] for name in arguments.workload or workloads}
-        real = {name: workloads[name] for name in arguments.workload or ["python", "sqlite", "compiler"]}
 
         if "recording" in parts:
             recording.compare_with_heaptrack(scratch, chosen, timer)
+        if "stacks" in parts:
+            recording.compare_with_heaptrack(scratch, shapes.stack_workloads(scratch), timer)
+        if "libraries" in parts:
+            shapes.measure_libraries(scratch, timer)
+        if "cores" in parts:
+            shapes.measure_cores(scratch)
         if modes := [options for part, options in CHEAP_MODES.items() if part in parts]:
-            recording.measure_cheap_modes(scratch, real, patient_timer, modes)
+            recording.measure_cheap_modes(scratch, chosen, patient_timer, modes)
         if "sampling" in parts:
             recording.measure_sampling_error(scratch, workloads["python"], CHEAP_MODES["sampling"])
         if "python" in parts:

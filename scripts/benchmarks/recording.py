@@ -7,6 +7,9 @@ from statistics import geometric_mean, median
 from running import MANALYZE, Command, heaptrack_file, log_size, record, require_no_loss, run, statistic
 from turns import Timer
 
+# As heaptrack sees a Python program. It changes nothing for the others.
+NATIVE_ONLY = ["--no-python"]
+
 
 def compare_with_heaptrack(scratch: Path, workloads: dict[str, Command], timer: Timer) -> None:
     print(f"Full stacks, beside heaptrack --raw. {timer}.")
@@ -15,7 +18,8 @@ def compare_with_heaptrack(scratch: Path, workloads: dict[str, Command], timer: 
     trace, stem = scratch / "trace", scratch / "raw"
     time_ratios, size_ratios = [], []
     for name, workload in workloads.items():
-        rounds = timer.rounds([workload, workload.under_mprofiler(trace), workload.under_heaptrack(stem, ["--raw"])])
+        rounds = timer.rounds([workload, workload.under_mprofiler(trace, NATIVE_ONLY),
+                               workload.under_heaptrack(stem, ["--raw"])])
         require_no_loss(trace)
         added = [(ours - plain) / (theirs - plain) for plain, ours, theirs in rounds]
         our_size, their_size = log_size(trace), heaptrack_file(stem).stat().st_size
@@ -36,7 +40,8 @@ def measure_cheap_modes(scratch: Path, workloads: dict[str, Command], timer: Tim
     print(f"Added wall time. {timer}; the control is untraced against itself.")
     print(f"{'':9}{'untraced':>9}" + "".join(f"{' '.join(options):>19}" for options in [["control"], *modes]))
     for name, workload in workloads.items():
-        traced = [workload.under_mprofiler(scratch / f"mode{index}", options) for index, options in enumerate(modes)]
+        traced = [workload.under_mprofiler(scratch / f"mode{index}", [*NATIVE_ONLY, *options])
+                  for index, options in enumerate(modes)]
         plain, *others = zip(*timer.rounds([workload, workload, *traced]))
         added = [median(seconds / base - 1 for seconds, base in zip(times, plain)) for times in others]
         print(f"{name:9}{median(plain):8.2f}s" + "".join(f"{share:19.1%}" for share in added), flush=True)

@@ -23,12 +23,13 @@ Word = Union[str, Path, int]
 class Command:
     words: Sequence[Word]
     environment: dict[str, str] = field(default_factory=dict)
+    folder: Path = WORKLOADS
 
     def under_mprofiler(self, trace: Path, options: Sequence[Word] = ()) -> "Command":
-        return Command([MPROFILER, "-o", trace, *options, "--", *self.words], self.environment)
+        return Command([MPROFILER, "-o", trace, *options, "--", *self.words], self.environment, self.folder)
 
     def under_heaptrack(self, stem: Path, options: Sequence[Word] = ()) -> "Command":
-        return Command(["heaptrack", *options, "-o", stem, *self.words], self.environment)
+        return Command(["heaptrack", *options, "-o", stem, *self.words], self.environment, self.folder)
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Run:
 
 
 def start(command: Command, output: int, errors: IO[str], own_group: bool = False) -> "subprocess.Popen[str]":
-    return subprocess.Popen([str(word) for word in command.words], cwd=WORKLOADS,
+    return subprocess.Popen([str(word) for word in command.words], cwd=command.folder,
                             env={**os.environ, **command.environment}, stdin=subprocess.DEVNULL, stdout=output,
                             stderr=errors, text=True, errors="replace", start_new_session=own_group)
 
