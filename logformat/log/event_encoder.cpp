@@ -1,9 +1,6 @@
 #include "logformat/log/event_encoder.h"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
-#include <cstring>
 #include <utility>
 
 namespace mprofiler::logformat {
@@ -11,7 +8,6 @@ namespace {
 
 // A slot is: address / 8 << kPositionBits | position.
 constexpr uint32_t kLastUseSlots = 1 << 19;
-constexpr size_t kLastUseBytes = kLastUseSlots * sizeof(uint64_t);
 constexpr unsigned kPositionBits = 19;
 static_assert(EventEncoder::kCapacity == 1 << kPositionBits);
 // A reference farther than this from the last one costs as much as the address itself.
@@ -32,11 +28,7 @@ uint32_t last_use_slot(uint64_t address) { return ((address >> 4) + (address >> 
 
 }  // namespace
 
-EventEncoder::EventEncoder()
-    : storage_(new uint8_t[column_offset(columns::kCount)]),
-      last_use_(static_cast<uint64_t*>(std::aligned_alloc(2 << 20, kLastUseBytes)), std::free) {
-  if (!last_use_) throw std::bad_alloc();
-  madvise(last_use_.get(), kLastUseBytes, MADV_HUGEPAGE);
+EventEncoder::EventEncoder() : storage_(new uint8_t[column_offset(columns::kCount)]) {
   for (unsigned column = 0; column < columns::kCount; ++column) ends_[column] = column_start(column);
 }
 
@@ -87,7 +79,7 @@ inline columns::Mode EventEncoder::put_address(const Event& event, columns::Cont
 }
 
 void EventEncoder::add(const Event& event) {
-  if (count_ == 0) std::memset(last_use_.get(), 0, kLastUseBytes);
+  if (count_ == 0) last_use_.assign(kLastUseSlots, 0);
   Event& place = waiting_[count_ % kLookahead];
   if (count_++ >= kLookahead) encode(place);
   place = event;

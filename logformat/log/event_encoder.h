@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "logformat/log/event_columns.h"
+#include "logformat/support/huge_page_allocator.h"
 
 namespace mprofiler::logformat {
 
@@ -44,7 +45,7 @@ class EventEncoder {
   std::unique_ptr<uint8_t[]> storage_;
   std::array<uint8_t*, columns::kCount> ends_{};
   // By address: which of the chunk's allocate and release events had it last. It forgets on a collision.
-  std::unique_ptr<uint64_t[], void (*)(void*)> last_use_;
+  std::vector<uint64_t, HugePageAllocator<uint64_t>> last_use_;
   std::array<columns::Contexts, 2> contexts_;  // of blocks, and of objects
   bool is_in_objects_ = false;
   uint32_t address_count_ = 0;

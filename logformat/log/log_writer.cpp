@@ -28,13 +28,13 @@ LogWriter::LogWriter(Descriptor file, uint32_t first_sequence) : file_(std::move
 
 LogWriter::~LogWriter() { close(); }
 
-uint32_t LogWriter::add_message(uint16_t kind, std::string_view message) {
+uint32_t LogWriter::add_entries(uint16_t kind, std::string_view entries, uint32_t count) {
   const std::lock_guard lock(mutex_);
   RecordBuffer& buffer = records_[kind];
-  put_bytes_field(buffer.bytes, 1, message);
-  ++buffer.count;
+  buffer.bytes += entries;
+  buffer.count += count;
   if (buffer.bytes.size() >= kRecordChunkBytes) queue_records();
-  return buffer.total++;
+  return std::exchange(buffer.total, buffer.total + count);
 }
 
 LogWriter::PendingChunk LogWriter::take_events(EventEncoder& events) {

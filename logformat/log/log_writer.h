@@ -33,7 +33,21 @@ class LogWriter {
   uint32_t add(const Record& record) {
     std::string message;
     encode_record(record, message);
-    return add_message(Record::kKind, message);
+    std::string entry;
+    put_bytes_field(entry, kRecordField, message);
+    return add_entries(Record::kKind, entry, 1);
+  }
+
+  // The same for many small records, which takes the lock only once.
+  template <class Record>
+  void add_all(const std::vector<Record>& records) {
+    std::string entries, message;
+    for (const Record& record : records) {
+      message.clear();
+      encode_record(record, message);
+      put_bytes_field(entries, kRecordField, message);
+    }
+    add_entries(Record::kKind, entries, records.size());
   }
 
   void add_event(const Event& event) {
@@ -61,6 +75,8 @@ class LogWriter {
   std::optional<std::string> failure() const;
 
  private:
+  static constexpr uint32_t kRecordField = 1;
+
   struct PendingChunk {
     ChunkHeader header;
     std::vector<std::string> parts;
@@ -77,7 +93,7 @@ class LogWriter {
     uint32_t total = 0;
   };
 
-  uint32_t add_message(uint16_t kind, std::string_view message);
+  uint32_t add_entries(uint16_t kind, std::string_view entries, uint32_t count);
   static PendingChunk take_events(EventEncoder& events);
   static StoredChunk compress(const PendingChunk& chunk, Compressor& compressor);
   static std::vector<StoredChunk> merge_and_compress(const EventRuns& runs, uint64_t start_time);

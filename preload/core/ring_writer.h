@@ -33,8 +33,7 @@ class RingWriter {
     uint32_t position = position_;
     ring[position++ & mask] = ring::first_word(type, details, order_step);
     ((ring[position++ & mask] = words), ...);
-    // The tracer read these lines last, so fetching them for writing takes long.
-    __builtin_prefetch(&ring[(position + 64) & mask], 1);
+    prefetch_beyond(position);
     position_ = position;
     header_->order.store(order_.value(), std::memory_order_release);
     commit();
@@ -47,8 +46,14 @@ class RingWriter {
   template <class Word>
   bool write_words(ring::Type type, uint32_t count, const Word& word) {
     if (!reserve(1 + count)) return false;
-    words_[position_++ & mask_] = ring::first_word(type, 1 + count);
-    for (uint32_t index = 0; index < count; ++index) words_[position_++ & mask_] = word(index);
+    uint64_t* const ring = words_;
+    const uint32_t mask = mask_, start = position_;
+    ring[start & mask] = ring::first_word(type, 1 + count);
+    for (uint32_t index = 0; index < count; ++index) {
+      if (index % kWordsPerLine == 0) prefetch_beyond(start + index);
+      ring[(start + 1 + index) & mask] = word(index);
+    }
+    position_ = start + 1 + count;
     commit();
     return true;
   }
@@ -57,6 +62,12 @@ class RingWriter {
   void request(ring::Type type, const char* text = nullptr);
 
  private:
+  static constexpr uint32_t kWordsPerLine = 8;
+
+  // The tracer read these lines last, so fetching them for writing takes long.
+  void prefetch_beyond(uint32_t position) const {
+    __builtin_prefetch(&words_[(position + 8 * kWordsPerLine) & mask_], 1);
+  }
   // Pairs with the tracer's acquire load of the head.
   void commit() { header_->head.store(position_, std::memory_order_release); }
   bool make_room(uint32_t words);

@@ -86,22 +86,24 @@ pid_t ProcessImage::tid_of(ThreadId thread) const {
   return live != live_threads_.end() ? static_cast<pid_t>(live->second.tid) : 0;
 }
 
-std::optional<logformat::FrameId> ProcessImage::frame_of(uint64_t return_address) {
+logformat::FrameId ProcessImage::find_frame(uint64_t return_address, RecentFrame& recent) {
   if (return_address == ring::kCutFrame) return recording_.stacks().other_frame(logformat::Frame::Type::cut, 0);
   // The address is the shim's first byte, and the shim is far smaller than this.
   constexpr uint64_t kShimReach = 1 << 20;
   if (shim_address_ != 0 && return_address - shim_address_ < kShimReach) {
     const AddressSpace::LoadedFile* loaded = modules_.find(return_address);
-    if (loaded != nullptr && loaded->start == shim_address_) return std::nullopt;
+    if (loaded != nullptr && loaded->start == shim_address_) return StackPath::kLeftOut;
   }
   const uint64_t address = return_address - 1;
-  if (const auto frame = modules_.frame_at(address)) return frame;
-  return recording_.generated_code().frame_at(pid(), address);
+  const auto frame = modules_.frame_at(address);
+  if (!frame) return recording_.generated_code().frame_at(pid(), address);
+  recent = {.return_address = return_address, .generation = modules_.generation(), .frame = *frame};
+  return *frame;
 }
 
 StackId ProcessImage::push_frame(StackId caller, uint64_t return_address) {
   const auto frame = frame_of(return_address);
-  return frame ? recording_.stacks().push(caller, *frame) : caller;
+  return frame != StackPath::kLeftOut ? recording_.stacks().push(caller, frame) : caller;
 }
 
 logformat::Event ProcessImage::complete_break(logformat::Event event) {

@@ -32,8 +32,12 @@ class ProcessImage {
   // As the thread itself knows it; 0 if it has ended.
   pid_t tid_of(logformat::ThreadId thread) const;
 
-  // The frame of a return address, or of ring::kCutFrame. Empty for the shim's own.
-  std::optional<logformat::FrameId> frame_of(uint64_t return_address);
+  // The frame of a return address, or of ring::kCutFrame. StackPath::kLeftOut for the shim's own.
+  logformat::FrameId frame_of(uint64_t return_address) {
+    RecentFrame& recent = recent_frames_[return_address / 2 % recent_frames_.size()];
+    const bool is_known = recent.return_address == return_address && recent.generation == modules_.generation();
+    return is_known ? recent.frame : find_frame(return_address, recent);
+  }
   // `caller` with that frame.
   logformat::StackId push_frame(logformat::StackId caller, uint64_t return_address);
 
@@ -58,6 +62,14 @@ class ProcessImage {
   void add_end();
 
  private:
+  struct RecentFrame {
+    uint64_t return_address = 0;
+    uint32_t generation = UINT32_MAX;
+    logformat::FrameId frame{};
+  };
+
+  logformat::FrameId find_frame(uint64_t return_address, RecentFrame& recent);
+
   struct LiveThread {
     uint32_t tid = 0;
     uint64_t stack_address = 0;
@@ -82,6 +94,7 @@ class ProcessImage {
   AddressSpace modules_;
   ResidencySampler sampler_;
   MemoryGuard memory_guard_;
+  std::array<RecentFrame, 1024> recent_frames_;
 };
 
 }  // namespace mprofiler::tracer

@@ -112,6 +112,7 @@ void AddressSpace::place(const ModuleFile& file, uint64_t bias, uint64_t start, 
     absl::erase_if(frames_, [&](const auto& known) { return known.first >= gone.start && known.first < gone.end; });
     old = by_end_.erase(old);
   }
+  ++generation_;
   by_end_[end] = {start, end, bias, &file};
 }
 
@@ -120,7 +121,8 @@ const AddressSpace::LoadedFile* AddressSpace::find(uint64_t address) const {
   return found != by_end_.end() && found->second.start <= address ? &found->second : nullptr;
 }
 
-std::optional<logformat::FrameId> AddressSpace::add_frame(uint64_t address) {
+std::optional<logformat::FrameId> AddressSpace::frame_at(uint64_t address) {
+  if (const auto known = frames_.find(address); known != frames_.end()) return known->second;
   const LoadedFile* loaded = find(address);
   if (loaded == nullptr) return std::nullopt;
   return frames_[address] = stacks_.code_frame(*loaded->file, address - loaded->bias);

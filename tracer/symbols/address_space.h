@@ -35,15 +35,13 @@ class AddressSpace {
   const LoadedFile* find(uint64_t address) const;
 
   // The frame of the instruction at `address`, if that lies in a module. For a return address, pass it minus one.
-  std::optional<logformat::FrameId> frame_at(uint64_t address) {
-    const auto known = frames_.find(address);
-    return known != frames_.end() ? known->second : add_frame(address);
-  }
+  std::optional<logformat::FrameId> frame_at(uint64_t address);
+  // Moves whenever an address may have come to mean other code.
+  uint32_t generation() const { return generation_; }
 
  private:
   bool add_by_first_mapping(const AnnouncedModule& module);
   void add_by_maps(const std::vector<MapsLine>& maps, const std::string& name, uint64_t bias, uint64_t inside);
-  std::optional<logformat::FrameId> add_frame(uint64_t address);
   const ModuleFile& open_mapped(const MapsLine& line);
   void place(const ModuleFile& file, uint64_t bias, uint64_t start, uint64_t end);
 
@@ -52,6 +50,7 @@ class AddressSpace {
   StackInterner& stacks_;
   std::map<uint64_t, LoadedFile> by_end_;
   absl::flat_hash_map<uint64_t, logformat::FrameId> frames_;
+  uint32_t generation_ = 0;
 };
 
 }  // namespace mprofiler::tracer

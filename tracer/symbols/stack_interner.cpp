@@ -60,41 +60,45 @@ FrameId StackInterner::named_frame(const Frame& frame, const logformat::SourceLo
   return entry->second;
 }
 
-StackId StackInterner::add_node(StackId caller, FrameId frame, uint64_t hash) {
-  const auto id = static_cast<StackId>(hashes_.size());
-  hashes_.push_back(hash);
-  stacks_.emplace(hash, id);
-  const logformat::StackNode node{index_of(id) - index_of(caller), frame};
-  log_.add(node);
-  if (keeps_for_printing_) node_list_.push_back(node);
-  return id;
+// None of the `steps` may be in `branches_`. So each either follows its caller, or is new.
+StackId StackInterner::descend(StackId caller, std::span<StackPath::Step> steps) {
+  new_nodes_.clear();
+  for (auto& [hash, frame, id] : steps) {
+    const uint32_t follower = index_of(caller) + 1, next = hashes_.size();
+    if (frame == StackPath::kLeftOut) {
+      id = caller;
+    } else if (follower < next && hashes_[follower] == hash) {
+      id = static_cast<StackId>(follower);
+    } else {
+      id = static_cast<StackId>(next);
+      hashes_.push_back(hash);
+      if (next != follower) branches_.emplace(hash, id);
+      new_nodes_.push_back({next - index_of(caller), frame});
+    }
+    caller = id;
+  }
+  if (!new_nodes_.empty()) log_.add_all(new_nodes_);
+  if (keeps_for_printing_) node_list_.insert(node_list_.end(), new_nodes_.begin(), new_nodes_.end());
+  return caller;
 }
 
 StackId StackInterner::push(StackId caller, FrameId frame) {
   const std::lock_guard lock(mutex_);
-  const uint64_t hash = StackPath::extend(hashes_[index_of(caller)], frame);
-  const auto known = stacks_.find(hash);
-  return known != stacks_.end() ? known->second : add_node(caller, frame, hash);
+  StackPath::Step step{StackPath::extend(hashes_[index_of(caller)], frame), frame};
+  const auto branch = branches_.find(step.hash);
+  return branch != branches_.end() ? branch->second : descend(caller, {&step, 1});
 }
 
 // A new stack mostly differs from a known one in a few inner frames, so the search goes outwards.
-StackId StackInterner::id_of(const StackPath& path) {
-  constexpr size_t kLookahead = 6;
+StackId StackInterner::id_of(StackPath& path) {
   const std::lock_guard lock(mutex_);
-  const auto& steps = path.steps_;
-  StackId id = StackId::none;
-  size_t known = steps.size();
-  for (size_t fetched = known; known > 0; --known) {
-    while (fetched > 0 && known - fetched < kLookahead) stacks_.prefetch(steps[--fetched].hash);
-    if (const auto found = stacks_.find(steps[known - 1].hash); found != stacks_.end()) {
-      id = found->second;
-      break;
-    }
+  const std::span steps(path.steps_);
+  for (size_t known = steps.size(); known > 0; --known) {
+    StackPath::Step& step = steps[known - 1];
+    if (const auto branch = branches_.find(step.hash); branch != branches_.end()) step.id = branch->second;
+    if (step.id != StackId::none) return descend(step.id, steps.subspan(known));
   }
-  for (const StackPath::Step& step : std::span(steps).subspan(known)) {
-    if (step.frame) id = add_node(id, *step.frame, step.hash);
-  }
-  return id;
+  return descend(StackId::none, steps);
 }
 
 std::vector<std::string> StackInterner::describe(StackId stack) {

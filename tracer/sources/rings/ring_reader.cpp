@@ -90,16 +90,15 @@ inline logformat::StackId RingReader::stack_in(uint64_t slot) const {
 void RingReader::read_frames(uint32_t length) {
   const uint64_t kept = word(1);
   expect_in_ring(kept <= path_.depth() && kept + length - 2 <= ring::kMaxFrames + 1);
-  path_.keep_outermost(kept);
-  for (uint32_t offset = 2; offset < length; ++offset) {
-    const uint64_t frame = word(offset);
-    if (ring::is_python_frame(frame) && ring::code_number_of(frame) < python_codes_.size()) {
-      PythonCodes::Code& code = *python_codes_[ring::code_number_of(frame)];
-      path_.push(context_.image.sink().recording().python_codes().frame_at(code, ring::instruction_of(frame)));
-    } else {
-      path_.push(context_.image.frame_of(frame));
+  ProcessImage& image = context_.image;
+  path_.replace_inner(kept, length - 2, [&](size_t index) {
+    const uint64_t frame = word(2 + index);
+    if (!ring::is_python_frame(frame) || ring::code_number_of(frame) >= python_codes_.size()) {
+      return image.frame_of(frame);
     }
-  }
+    PythonCodes::Code& code = *python_codes_[ring::code_number_of(frame)];
+    return image.sink().recording().python_codes().frame_at(code, ring::instruction_of(frame));
+  });
 }
 
 void RingReader::read_python_code() {
@@ -344,6 +343,10 @@ RingReader::Stop RingReader::read_events(uint64_t last_order, bool assumes_succe
     const uint64_t first = word(0);
     const Type type = ring::type_of(first);
     if (!ring::is_ordered(type)) [[unlikely]] {
+      constexpr uint32_t kWordsPerLine = 8, kLookahead = 128;
+      for (uint32_t at = 0; at < std::min(ring::details_of(first), kLookahead); at += kWordsPerLine) {
+        __builtin_prefetch(&words_[(position_ + kLookahead + at) & mask_]);
+      }
       read_unordered(first);
       if (position_ - released_ > kWordsBetweenReleases) release_space();
       continue;
