@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 #include "logformat/ring/linked_function.h"
 #include "logformat/ring/shim_calls.h"
@@ -31,6 +32,10 @@ enum class PreloadChange : char { none = '=', variable_added = '+', shim_added =
 // A large block has a mapping of its own, which may end where one of the shim's begins. Each of those starts with
 // this many unused bytes, so that a small overrun does no more harm than in an untraced program.
 constexpr size_t kOverrunRoom = kPageSize;
+
+// A load waits for any recent store at the same offset in another page, until the processor has told them apart. So the
+// words that every call touches lie at different offsets: a thread's state at 0, and the others at multiples of this.
+constexpr size_t kHotWordSpacing = 1024;
 
 // Random hex digits. Any user can find the socket, so each side proves itself with a secret from the environment.
 struct Rendezvous {
@@ -82,13 +87,39 @@ struct alignas(kPageSize) SessionPage {
 };
 static_assert(sizeof(SessionPage) == kPageSize);
 
-constexpr size_t kSampleFilterSlots = 1 << 16;
-constexpr uint8_t kSampleFilterSaturated = 255;
-// Neighbouring blocks share a cache line of the filter.
-constexpr size_t sample_filter_slot(uint64_t address) { return (address >> 4 ^ address >> 12) % kSampleFilterSlots; }
+// When sampling: a counting Bloom filter of the recorded blocks that are live. The shim adds them and the tracer
+// removes them. The release of any other block needs no record.
+class SampleFilter {
+ public:
+  [[gnu::always_inline]] bool may_have(uint64_t address) const {
+    return counts_[near_slot(address)].load(std::memory_order_relaxed) != 0 &&
+           counts_[far_slot(address)].load(std::memory_order_relaxed) != 0;
+  }
+  void add(uint64_t address) { change(address, 1); }
+  void remove(uint64_t address) { change(address, -1); }
+
+ private:
+  static constexpr unsigned kSlotBits = 16;
+  static constexpr size_t kSlots = 1 << kSlotBits;
+  static constexpr uint8_t kSaturated = 255;
+
+  // Neighbouring blocks share a cache line of the first half. Few releases get as far as the second.
+  static size_t near_slot(uint64_t address) { return (address >> 4 ^ address >> 12) % kSlots; }
+  static size_t far_slot(uint64_t address) { return kSlots + (address * 0x9E3779B97F4A7C15ULL >> (64 - kSlotBits)); }
+
+  void change(uint64_t address, int by) {
+    for (const size_t slot : {near_slot(address), far_slot(address)}) {
+      uint8_t count = counts_[slot].load();
+      while (count != kSaturated && count + by >= 0 && !counts_[slot].compare_exchange_weak(count, count + by))
+        continue;
+    }
+  }
+
+  std::atomic<uint8_t> counts_[2 * kSlots];
+};
 
 struct ProcessHeader {
-  char unused[kOverrunRoom];
+  char unused[kOverrunRoom + 2 * kHotWordSpacing];
   // Changes when threads must take their slow path: time has passed, a module was unloaded, or recording has ended.
   std::atomic<uint32_t> epoch;
   std::atomic<uint32_t> abandoned;  // no more is to be written into these rings
@@ -108,14 +139,12 @@ struct ProcessHeader {
   std::atomic<uint64_t> damaged_headers;   // of blocks that malloc returned
   std::atomic<uint64_t> extra_samples;     // taken so far, for allocators::ExtraSchedule
 
-  // When sampling: how many recorded blocks are live per slot. The shim counts up and the tracer counts down. The
-  // release of a block whose slot is 0 needs no record.
-  alignas(kPageSize) std::atomic<uint8_t> sample_filter[kSampleFilterSlots];
+  alignas(kPageSize) SampleFilter sample_filter;
 };
 
 // One writer and one reader. Positions count words and wrap at 2^32. The words start on the next page.
 struct alignas(kPageSize) RingHeader {
-  char unused[kOverrunRoom];
+  char unused[kOverrunRoom + 3 * kHotWordSpacing];
   std::atomic<uint32_t> head;           // the position behind the last record
   std::atomic<uint64_t> order;          // of the last ordered record; it moves just before the head
   std::atomic<uint64_t> shared_writes;  // how often ordering them took a write that all threads share

@@ -128,7 +128,7 @@ bool connect_to_tracer(ring::Greeting greeting) {
   process.pid = pid;
   process.initial_break = hello.program_break;
   process.known_break = 0;
-  process.sample_filter = header->sample_bytes != 0 ? header->sample_filter : nullptr;
+  process.sample_filter = header->sample_bytes != 0 ? &header->sample_filter : nullptr;
   if (header->records_python == 0) process.complete_stack = nullptr;
   process.announced_modules = 0;
   ++process.module_generation;

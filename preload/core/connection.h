@@ -17,8 +17,10 @@ constexpr uint32_t kOwnEventCounts = 2048;
 
 // The kernel zeroes this in a forked child, however the fork was made. The child then connects by itself.
 struct alignas(kPageSize) ProcessState {
+  std::atomic<Thread*> thread_by_tid[kCachedThreads];
+  char unused[ring::kHotWordSpacing];
   std::atomic<ring::ProcessHeader*> header;  // null until connected
-  std::atomic<uint8_t>* sample_filter;       // null unless sampling
+  ring::SampleFilter* sample_filter;         // null unless sampling
   // Null unless Python's frames are recorded. It takes the hash of the walker's stack, and gives that of the whole.
   uint64_t (*complete_stack)(Thread&, uint64_t);
   std::atomic<uintptr_t> known_break;
@@ -34,7 +36,6 @@ struct alignas(kPageSize) ProcessState {
   std::atomic<bool> counts_stamps;
   std::atomic<uint64_t> counted_stamps;
   alignas(64) std::atomic<uint32_t> connect_lock, thread_lock, module_lock;
-  alignas(64) std::atomic<Thread*> thread_by_tid[kCachedThreads];
 };
 
 // What a forked child keeps, to find the tracer and to say where its heap came from.

@@ -61,9 +61,7 @@ uint8_t count_sampled_block(Thread& thread, uintptr_t address, size_t size) {
   const uint8_t extra_spacing = thread.sampler.extra_spacing(size);
   thread.sampler.draw_next(header.sample_bytes,
                            extra_spacing != 0 ? ++header.extra_samples : header.extra_samples.load());
-  std::atomic<uint8_t>& slot = header.sample_filter[ring::sample_filter_slot(address)];
-  uint8_t count = slot.load();
-  while (count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count + 1)) continue;
+  header.sample_filter.add(address);
   return extra_spacing;
 }
 

@@ -34,7 +34,11 @@ struct Thread {
 
 // The calling thread's state, if the cache has it.
 [[gnu::always_inline]] inline Thread* cached_thread() {
-  const uint32_t tid = thread_descriptor_field(program.tid_offset);
+  // Every hook waits for this chain of loads. With a constant offset it is one shorter.
+  uint32_t tid = thread_descriptor_field(kUsualTidOffset);
+  if (program.tid_offset != kUsualTidOffset) [[unlikely]] {
+    tid = thread_descriptor_field(program.tid_offset);
+  }
   Thread* thread = process.thread_by_tid[tid % kCachedThreads].load(std::memory_order_relaxed);
   return thread != nullptr && thread->tid == tid && thread->descriptor == thread_pointer() ? thread : nullptr;
 }

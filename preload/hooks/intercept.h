@@ -16,8 +16,8 @@ namespace mprofiler::preload {
 }
 
 [[gnu::always_inline]] inline bool may_be_recorded(const void* block) {
-  const std::atomic<uint8_t>* filter = process.sample_filter;
-  return filter == nullptr || filter[ring::sample_filter_slot(address_of(block))].load(std::memory_order_relaxed) != 0;
+  const ring::SampleFilter* filter = process.sample_filter;
+  return filter == nullptr || filter->may_have(address_of(block));
 }
 
 // These two decide, before any other work, that sampling leaves a call out. The loader's calls never are,

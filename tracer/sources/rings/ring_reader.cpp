@@ -251,16 +251,9 @@ void RingReader::add_sampled(Event event) {
       if (context_.extra_blocks.erase(event.address) == 0) return;
       event.kind = EventKind::extra_release;
     }
-    uncount_sample(event.address);
+    context_.header.sample_filter.remove(event.address);
   }
   context_.image.sink().add(event);
-}
-
-void RingReader::uncount_sample(uint64_t address) {
-  std::atomic<uint8_t>& slot = context_.header.sample_filter[ring::sample_filter_slot(address)];
-  uint8_t count = slot.load();
-  while (count != 0 && count != ring::kSampleFilterSaturated && !slot.compare_exchange_weak(count, count - 1)) {
-  }
 }
 
 void RingReader::add_object_event(Event event) {
@@ -278,7 +271,7 @@ void RingReader::add_object_event(Event event) {
     const auto sampled = context_.sampled_objects.extract(event.address);
     if (sampled.empty()) return;
     if (sampled.mapped()) event.kind = EventKind::extra_object_release;
-    uncount_sample(event.address);
+    context_.header.sample_filter.remove(event.address);
   }
   context_.types->on_release(event.address);
   image.sink().add(event);

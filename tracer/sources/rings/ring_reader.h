@@ -84,7 +84,6 @@ class RingReader {
   void add(const logformat::Event& event, uint64_t order);
   void add_tracked(const logformat::Event& event);
   void add_sampled(logformat::Event event);
-  void uncount_sample(uint64_t address);
   void read_python_code();
   void add_object_event(logformat::Event event);
 
