@@ -1,6 +1,7 @@
 #include "tracer/python/code.h"
 
 #include <algorithm>
+#include <boost/nowide/utf/utf.hpp>
 #include <cstring>
 
 namespace mprofiler::tracer {
@@ -12,13 +13,11 @@ std::string utf8_of_python_text(std::string_view characters, uint32_t width) {
   for (size_t at = 0; width != 0 && width <= sizeof(uint32_t) && at + width <= characters.size(); at += width) {
     uint32_t point = 0;
     std::memcpy(&point, characters.data() + at, width);
-    if (point < 0x80 || (point >= kFirstEscape && point <= kLastEscape)) {
+    if (point >= kFirstEscape && point <= kLastEscape) {
       text += static_cast<char>(point);
-      continue;
+    } else {
+      boost::nowide::utf::utf_traits<char>::encode(point, std::back_inserter(text));
     }
-    const int following = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    text += static_cast<char>(0xff80 >> following | point >> 6 * following);
-    for (int rest = following - 1; rest >= 0; --rest) text += static_cast<char>(0x80 | (point >> 6 * rest & 0x3f));
   }
   return text;
 }
