@@ -140,10 +140,10 @@ void blame_region(const HeapLayout& heap, const Region& region, const Seniority&
   PinnedPages pinned(heap, seniority, sheet);
   ResidentBytes resident(heap.resident);
   const bool has_slabs = region.kind == Region::Kind::pymalloc || (heap.reading && !heap.reading->slabs.empty());
-  for_each_stretch(heap, region, [&](const Stretch& stretch) {
+  const auto blame_stretch = [&](const Stretch& stretch) {
     if (stretch.block != nullptr) sheet.add_live(*stretch.block, weigh_block(region, stretch, resident));
     if (region.kind == Region::Kind::mapped) return;
-    if (const Gap gap(heap, stretch.gap); gap.resident != 0) {
+    if (const Gap gap(heap, stretch.gap, stretch.below, stretch.block); gap.resident != 0) {
       sheet.add_neighbours(gap, stretch.below, stretch.block);
       rules.on_gap(region, has_slabs ? Gap(heap, outside_held_slabs(heap, region, stretch)) : gap, stretch.below,
                    stretch.block);
@@ -151,6 +151,15 @@ void blame_region(const HeapLayout& heap, const Region& region, const Seniority&
     if (stretch.block == nullptr) return;
     pinned.add(*stretch.block, stretch.extent);
     rules.on_block(region, *stretch.block);
+  };
+  for_each_stretch(heap, region, blame_stretch, [&](const SolidRun& run) {
+    if (has_slabs || region.kind == Region::Kind::mapped || resident.in(run.range) != run.range.size() ||
+        !sheet.add_live(run))
+      return false;
+    // Its pages have nothing to share out, so any block can stand for all.
+    pinned.add(*run.shares.front().first, run.range);
+    for (const SolidRun::Share& share : run.shares) rules.on_block(region, share.as_one);
+    return true;
   });
   pinned.close_pages();
   sheet.charge_pinned(region.arena);

@@ -55,6 +55,29 @@ void BlameSheet::add_live(const Block& block, const BlockBytes& bytes) {
   entry.total_age += static_cast<double>(minus_or_zero(time_, block.time));
 }
 
+bool BlameSheet::add_live(const SolidRun& run) {
+  if (run.latest_time > time_) return false;
+  for (const SolidRun::Share& share : run.shares) {
+    StackSums& sums = by_stack_[index_of(share.as_one.stack)];
+    sums.resident_live += share.requested;
+    sums.rounding += share.extents - share.requested;
+    LiveEntry& entry = live_[index_of(sites_->of(share.as_one.stack))];
+    entry.slack += share.as_one.usable - share.requested;
+    entry.blocks += share.blocks;
+    entry.bytes += share.requested;
+    entry.total_age += static_cast<double>(share.blocks) * static_cast<double>(time_) - share.sum_of_times;
+  }
+  return true;
+}
+
+inline BlameSheet::NeighbourEntry& BlameSheet::neighbours_of(SiteId live, SiteId freed) {
+  if (last_neighbour_entry_ == nullptr || last_neighbours_ != std::pair(live, freed)) {
+    last_neighbours_ = {live, freed};
+    last_neighbour_entry_ = &neighbours_[live][freed];
+  }
+  return *last_neighbour_entry_;
+}
+
 void BlameSheet::add_neighbours(const Gap& gap, const Block* below, const Block* above) {
   gap.for_each_occupant([&](const Block& freed, double share) {
     // A reading finds a few freed blocks in caches, but not when they lived.
@@ -72,7 +95,7 @@ void BlameSheet::add_neighbours(const Gap& gap, const Block* below, const Block*
     }
     for (const Block* block : {below, above}) {
       if (block == nullptr) continue;
-      NeighbourEntry& entry = neighbours_[sites_->of(block->stack)][sites_->of(freed.stack)];
+      NeighbourEntry& entry = neighbours_of(sites_->of(block->stack), sites_->of(freed.stack));
       entry.bytes += bytes;
       entry.weighted_lifetime += bytes * freed.lifetime;
     }

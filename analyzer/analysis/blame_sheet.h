@@ -28,6 +28,8 @@ class BlameSheet final : public Charges {
   void add_overlap(const Block& block, Cause cause) override;
   void add_neighbours(const Gap& gap, const Block* below, const Block* above) override;
   void add_live(const Block& block, const BlockBytes& bytes);
+  // For a run that is all resident. False, with nothing done, if its blocks must be added one by one.
+  bool add_live(const SolidRun& run);
   // There are millions of these, so they are summed by stack, and become charges at the end of their region.
   void add_pinned(StackId stack, double bytes) {
     double& pinned = by_stack_[index_of(stack)].pinned;
@@ -72,6 +74,7 @@ class BlameSheet final : public Charges {
     double bytes = 0, weighted_lifetime = 0;
   };
 
+  NeighbourEntry& neighbours_of(SiteId live, SiteId freed);
   Finding make_finding(SiteId site, Cause cause, const SiteEntry& entry) const;
   std::vector<std::string> types_of(const SiteEntry& entry) const;
   Variety variety_of(SiteId site, Cause cause, const SiteEntry& entry) const;
@@ -89,6 +92,8 @@ class BlameSheet final : public Charges {
   std::vector<StackId> pinning_stacks_;
   std::vector<LiveEntry> live_;  // by site
   absl::flat_hash_map<SiteId, absl::flat_hash_map<SiteId, NeighbourEntry>> neighbours_;
+  std::pair<SiteId, SiteId> last_neighbours_;
+  NeighbourEntry* last_neighbour_entry_ = nullptr;
   std::map<SiteId, AlignedHoles> aligned_holes_;
   double unblamed_ = 0;
 };

@@ -1,6 +1,15 @@
 #include "analyzer/analysis/history.h"
 
 namespace mprofiler::analyzer {
+namespace {
+
+uint64_t work_of_point(const ReplayedProcess& replayed) {
+  return replayed.live().heap().page_count() + replayed.objects().live().heap().page_count() +
+         8 * replayed.pages().resident().run_count() + 8 * replayed.pages().space().run_count() +
+         8 * replayed.live().mappings().entry_count();
+}
+
+}  // namespace
 
 HistoryObserver::HistoryObserver(const Trace& trace, const HistoryOptions& options)
     : trace_(&trace), options_(options), running_(trace.processes().size()) {
@@ -36,7 +45,19 @@ void HistoryObserver::on_event(const Step& step) {
     due = true;
   }
   if (event.kind == EventKind::mark) due |= running.mark_points++ < options_.points;
-  if (due) add_point(replayed, step.index + 1, event.time, is_sample);
+  if (takes_jump(step, running) || due) add_point(replayed, step.index + 1, event.time, is_sample);
+}
+
+// A pause may follow a call that changes much, and would be drawn at the level of the point before.
+inline bool HistoryObserver::takes_jump(const Step& step, Running& running) const {
+  constexpr uint64_t kSpareJumps = 16;
+  const uint64_t now = step.process.live().totals().bytes, before = std::exchange(running.live_bytes, now);
+  const uint64_t change = std::max(now, before) - std::min(now, before);
+  if (change < kMiB || change < running.rss_anon / 20 || is_within_realloc(step.event)) return false;
+  // They are rationed by time, so that early ones leave some for the rest.
+  if (running.jump_points >= kSpareJumps + step.event.time / (trace_->duration() / options_.points + 1)) return false;
+  ++running.jump_points;
+  return true;
 }
 
 void HistoryObserver::add_point(const ReplayedProcess& replayed, uint64_t position, uint64_t time, bool measured) {
@@ -44,10 +65,7 @@ void HistoryObserver::add_point(const ReplayedProcess& replayed, uint64_t positi
   HistoryPoint point{position, time, replayed.live().totals().bytes, replayed.live().totals().blocks,
                      std::max(running.most_live_bytes, replayed.live().totals().bytes)};
   if (replayed.has_layout()) {
-    const uint64_t work = replayed.live().heap().page_count() + replayed.objects().live().heap().page_count() +
-                          8 * replayed.pages().resident().run_count() + 8 * replayed.pages().space().run_count() +
-                          8 * replayed.live().mappings().entry_count();
-    const auto unpaid = static_cast<int64_t>(minus_or_zero(work, running.events_since_point));
+    const auto unpaid = static_cast<int64_t>(minus_or_zero(work_of_point(replayed), running.events_since_point));
     if (unpaid > budget_) return;
     budget_ -= unpaid;
     const HeapUsage usage = measure_usage(replayed.layout());
@@ -58,6 +76,27 @@ void HistoryObserver::add_point(const ReplayedProcess& replayed, uint64_t positi
   }
   histories_[index_of(replayed.id())].points.push_back(point);
   running.events_since_point = running.most_live_bytes = 0;
+}
+
+// A run ends before the next point, which needs the heap as it is then.
+uint64_t HistoryObserver::longest_run(const ReplayedProcess& replayed) const {
+  // A call can also make a point cheaper, though hardly by more than this.
+  constexpr uint64_t kMostWorkPerCall = 16;
+  if (options_.process && replayed.id() != *options_.process) return CallRun::kLongest;
+  const Running& running = running_[index_of(replayed.id())];
+  if (!running.awaiting_request.empty() || histories_[index_of(replayed.id())].points.empty()) return 0;
+  const uint64_t unaffordable = minus_or_zero(work_of_point(replayed), running.events_since_point + budget_ + 1);
+  return std::max(minus_or_zero(stride_, running.events_since_point + 1), unaffordable / kMostWorkPerCall);
+}
+
+void HistoryObserver::on_run(const CallRun& run) {
+  if (options_.process && run.process.id() != *options_.process) return;
+  Running& running = running_[index_of(run.process.id())];
+  uint64_t most = running.most_live_bytes;
+  for (const CallEffect& effect : run.effects) most = std::max(most, effect.heap_bytes);
+  running.most_live_bytes = most;
+  running.live_bytes = run.effects.back().heap_bytes;
+  running.events_since_point += run.events.size();
 }
 
 void HistoryObserver::add_reading(const ReplayedProcess& replayed, uint64_t position, uint64_t time) {

@@ -36,7 +36,7 @@ struct NeedlessGrowth {
 struct History {
   ProcessId process{};
   bool has_layout = false;
-  std::vector<HistoryPoint> points;  // ascending: evenly over events, at samples and marks, and at the ends
+  std::vector<HistoryPoint> points;  // ascending: evenly over events, at samples, marks and jumps, and at the ends
   std::vector<size_t> peaks;         // indexes of the points where the impact score peaks, ascending
   std::vector<BrkEvent> brk_events;  // ascending; an even selection if there are more than the limit
   uint64_t brk_event_count = 0;
@@ -44,8 +44,8 @@ struct History {
 };
 
 struct HistoryOptions {
-  // Points are spaced so that the span has this many; samples and marks can each add as many again. A very large heap
-  // gets fewer, since a point takes time by the page.
+  // Points are spaced so that the span has this many; samples, marks and jumps can each add as many again. A very large
+  // heap gets fewer, since a point takes time by the page.
   uint64_t points = 500;
   uint64_t brk_events = 2000;  // for each process
   std::optional<ProcessId> process;
@@ -59,6 +59,9 @@ class HistoryObserver : public Observer {
   explicit HistoryObserver(const Trace& trace, const HistoryOptions& options = {});
 
   void on_event(const Step& step) override;
+  bool takes_runs() const override { return options_.from == 0 && options_.to == UINT64_MAX && !options_.at_readings; }
+  uint64_t longest_run(const ReplayedProcess& replayed) const override;
+  void on_run(const CallRun& run) override;
   void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override;
   // Call it yourself after a replay that stopped early.
   void on_finish() override;
@@ -71,11 +74,13 @@ class HistoryObserver : public Observer {
     uint64_t events_since_point = 0, most_live_bytes = 0;
     uint64_t rss_anon = 0;
     uint64_t next_sample_time = 0, mark_points = 0;
+    uint64_t live_bytes = 0, jump_points = 0;
     uint64_t brk_stride = 1;
     absl::flat_hash_map<ThreadId, BrkEvent> awaiting_request;
     absl::flat_hash_map<StackId, NeedlessGrowth> needless;
   };
 
+  bool takes_jump(const Step& step, Running& running) const;
   void add_point(const ReplayedProcess& replayed, uint64_t position, uint64_t time, bool measured);
   void add_reading(const ReplayedProcess& replayed, uint64_t position, uint64_t time);
   void follow_break(const Step& step, Running& running);

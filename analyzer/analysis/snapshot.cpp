@@ -55,7 +55,6 @@ Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayou
 std::vector<GapClass> classify_gaps(const HeapLayout& heap, const HeapUsage& usage) {
   std::vector<GapClass> classes(64);
   const auto count = [&](Range gap) {
-    if (gap.empty()) return;
     GapClass& size_class = classes[std::bit_width(gap.size()) - 1];
     size_class.from = std::bit_floor(gap.size());
     ++size_class.count;
@@ -63,7 +62,7 @@ std::vector<GapClass> classify_gaps(const HeapLayout& heap, const HeapUsage& usa
   };
   for (const RegionUsage& part : usage.regions) {
     if (part.region.kind == Region::Kind::mapped) continue;
-    for_each_stretch(heap, part.region, [&](const Stretch& stretch) { count(stretch.gap); });
+    for_each_gap(heap, part.region, [&](const Stretch& stretch) { count(stretch.gap); });
   }
   std::erase_if(classes, [](const GapClass& size_class) { return size_class.count == 0; });
   return classes;

@@ -1,5 +1,7 @@
 #include "analyzer/analysis/usage.h"
 
+#include "analyzer/layout/solid_run.h"
+
 namespace mprofiler::analyzer {
 
 UsageObserver::UsageObserver(const Trace& trace, const Scope& scope)
@@ -25,11 +27,34 @@ UsageObserver::UsageObserver(const Trace& trace, const Scope& scope)
   return counts_[slot - 1];
 }
 
-inline void UsageObserver::change_live(Counts& counts, uint64_t change) {
-  if (counts.changed_at <= peak_at_) counts.at_peak = counts.live;
-  counts.changed_at = ++clock_;
-  counts.live += change;
-  live_ += change;
+inline void UsageObserver::Level::change(Counts& counts, uint64_t bytes) {
+  counts.at_peak = counts.changed_at <= peak_at ? counts.live : counts.at_peak;
+  counts.changed_at = ++clock;
+  counts.live += bytes;
+  live += bytes;
+}
+
+inline void UsageObserver::Level::allocate(Counts& counts, uint64_t bytes, double calls) {
+  counts.calls += calls;
+  counts.bytes += bytes;
+  change(counts, bytes);
+  if (live > peak) {
+    peak = live;
+    peak_at = clock;
+  }
+}
+
+inline uint64_t UsageObserver::Level::release(Counts& counts, uint64_t bytes) {
+  bytes = std::min(bytes, counts.live);
+  change(counts, -bytes);
+  return bytes;
+}
+
+inline void UsageObserver::count_if_temporary(const Event& release, const Block& block, Counts& counts) {
+  uint64_t& last = last_allocated_[index_of(release.thread)];
+  if (last != block.address || block.thread != release.thread) return;
+  ++counts.temporary;
+  last = 0;
 }
 
 inline bool UsageObserver::counted(const ReplayedProcess& replayed, const Block& block) const {
@@ -43,31 +68,19 @@ inline bool UsageObserver::counted(const ReplayedProcess& replayed, const Block&
 [[gnu::always_inline]] inline void UsageObserver::count_release(const Step& step, const Block& block) {
   if (!counted(step.process, block)) return;
   Counts& counts = counts_of(block.stack);
-  const uint64_t bytes = std::min(sampled_ ? trace_->estimated_bytes(block.size()) : block.size(), counts.live);
-  change_live(counts, -bytes);
+  const uint64_t bytes = level_.release(counts, sampled_ ? trace_->estimated_bytes(block.size()) : block.size());
   if (const auto& own = own_live_[index_of(step.process.id())]) (*own)[block.stack] -= bytes;
-  uint64_t& last = last_allocated_[index_of(step.event.thread)];
-  if (last == block.address && step.event.kind == releasing_ && block.thread == step.event.thread) {
-    ++counts.temporary;
-    last = 0;
-  }
+  if (step.event.kind == releasing_) count_if_temporary(step.event, block, counts);
 }
 
 [[gnu::always_inline]] inline void UsageObserver::count_allocation(const Step& step) {
   const Event& event = step.event;
   const uint64_t bytes = sampled_ ? trace_->estimated_bytes(event.size) : event.size;
-  Counts& counts = counts_of(event.stack);
-  counts.calls += sampled_ ? trace_->weight_of(event.size) : 1;
-  counts.bytes += bytes;
-  change_live(counts, bytes);
+  level_.allocate(counts_of(event.stack), bytes, sampled_ ? trace_->weight_of(event.size) : 1);
   if (const auto& own = own_live_[index_of(step.process.id())]) (*own)[event.stack] += bytes;
   last_allocated_[index_of(event.thread)] = event.address;
   if (scope_.from.position != 0 && event.time == scope_.from.time)
     allocated_at_from_.emplace(event.thread, event.address);
-  if (live_ > peak_) {
-    peak_ = live_;
-    peak_at_ = clock_;
-  }
 }
 
 void UsageObserver::on_event(const Step& step) {
@@ -79,14 +92,32 @@ void UsageObserver::on_event(const Step& step) {
   if (kind == allocating_) count_allocation(step);
 }
 
+void UsageObserver::on_run(const CallRun& run) {
+  if (scope_.source != Scope::Source::heap || !in_scope_[index_of(run.process.id())]) return;
+  auto* const own = own_live_[index_of(run.process.id())].get();
+  Level level = level_;  // which can then stay in registers
+  for (size_t at = 0; at < run.events.size(); ++at) {
+    const Event& event = run.events[at];
+    if (event.kind == EventKind::allocate) {
+      level.allocate(counts_of(event.stack), event.size, 1);
+      last_allocated_[index_of(event.thread)] = event.address;
+      if (own != nullptr) (*own)[event.stack] += event.size;
+    } else if (const Block& block = run.effects[at].released; own == nullptr || !run.process.inherited(block)) {
+      Counts& counts = counts_of(block.stack);
+      const uint64_t bytes = level.release(counts, block.size());
+      count_if_temporary(event, block, counts);
+      if (own != nullptr) (*own)[block.stack] -= bytes;
+    }
+  }
+  level_ = level;
+}
+
 void UsageObserver::on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t /*time*/) {
   // After `to`, what is live stays so, and profile() counts it as unfreed.
   if (position > scope_.to.position || !in_scope_[index_of(replayed.id())]) return;
   const auto leave = [&](StackId stack, uint64_t bytes) {
     Counts& counts = counts_of(stack);
-    bytes = std::min(bytes, counts.live);
-    counts.unfreed += bytes;
-    change_live(counts, -bytes);
+    counts.unfreed += level_.release(counts, bytes);
   };
   if (const auto own = std::move(own_live_[index_of(replayed.id())])) {
     for (const auto& [stack, bytes] : *own) leave(stack, bytes);
@@ -112,7 +143,7 @@ Profile UsageObserver::profile(Metric metric) const {
     uint64_t weight = 0;
     if (metric == Metric::calls) weight = to_count(counts.calls);
     if (metric == Metric::bytes) weight = counts.bytes;
-    if (metric == Metric::peak) weight = counts.changed_at <= peak_at_ ? counts.live : counts.at_peak;
+    if (metric == Metric::peak) weight = counts.changed_at <= level_.peak_at ? counts.live : counts.at_peak;
     if (metric == Metric::unfreed) weight = counts.unfreed + counts.live;
     if (metric == Metric::temporary) weight = counts.temporary;
     if (metric == Metric::unfreed && trace_->is_suppressed(counts.stack)) suppressed += std::exchange(weight, 0);
@@ -124,13 +155,22 @@ Profile UsageObserver::profile(Metric metric) const {
 }
 
 Profile live_profile(const HeapLayout& heap, const Trace& trace, Scope::Source source) {
-  absl::flat_hash_map<StackId, uint64_t> bytes;
-  blocks_of(heap, source).for_each_live(kAllAddresses, [&](const Block& block) {
-    bytes[block.stack] += heap.is_whole ? block.size() : trace.estimated_bytes(block.size());
+  std::vector<uint64_t> bytes(trace.stacks().count());
+  const BlockMap& blocks = blocks_of(heap, source);
+  const auto add_blocks = [&](Range range) {
+    blocks.for_each_live(range, [&](const Block& block) {
+      bytes[index_of(block.stack)] += heap.is_whole ? block.size() : trace.estimated_bytes(block.size());
+    });
+  };
+  split_at_solid_runs(blocks, kAllAddresses, add_blocks, [&](const SolidRun& run) {
+    if (!heap.is_whole) return false;
+    for (const SolidRun::Share& share : run.shares) bytes[index_of(share.as_one.stack)] += share.requested;
+    return true;
   });
   std::vector<StackWeight> weights;
-  weights.reserve(bytes.size());
-  for (const auto& [stack, weight] : bytes) weights.push_back({stack, weight});
+  for (uint32_t stack = 0; stack < bytes.size(); ++stack) {
+    if (bytes[stack] != 0) weights.push_back({StackId{stack}, bytes[stack]});
+  }
   return Profile::of(Metric::live, std::move(weights), trace.quality().sampled);
 }
 

@@ -12,6 +12,8 @@ class UsageObserver : public Observer {
   explicit UsageObserver(const Trace& trace, const Scope& scope = {});
 
   void on_event(const Step& step) override;
+  bool takes_runs() const override { return scope_.from.position == 0 && scope_.to.position >= trace_->event_count(); }
+  void on_run(const CallRun& run) override;
   void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override;
 
   // After the replay, for one of:
@@ -30,11 +32,21 @@ class UsageObserver : public Observer {
     StackId stack = StackId::none;
   };
 
+  // Over all stacks. The clock ticks at each change.
+  struct Level {
+    uint64_t live = 0, peak = 0, clock = 0, peak_at = 0;
+
+    void change(Counts& counts, uint64_t bytes);
+    void allocate(Counts& counts, uint64_t bytes, double calls);
+    // Returns the bytes that it took off.
+    uint64_t release(Counts& counts, uint64_t bytes);
+  };
+
   Counts& counts_of(StackId stack);
-  void change_live(Counts& counts, uint64_t change);
   bool counted(const ReplayedProcess& replayed, const Block& block) const;
   void count_release(const Step& step, const Block& block);
   void count_allocation(const Step& step);
+  void count_if_temporary(const Event& release, const Block& block, Counts& counts);
 
   const Trace* trace_;
   Scope scope_;
@@ -48,7 +60,7 @@ class UsageObserver : public Observer {
   std::vector<std::unique_ptr<absl::flat_hash_map<StackId, uint64_t>>> own_live_;
   // Times are coarse, so the blocks allocated at the very time of `from` are listed.
   absl::flat_hash_set<std::pair<ThreadId, uint64_t>> allocated_at_from_;
-  uint64_t live_ = 0, peak_ = 0, clock_ = 0, peak_at_ = 0;
+  Level level_;
 };
 
 // The live heap blocks of one heap, with inherited ones.

@@ -2,12 +2,14 @@
 
 #include <zstd.h>
 
+#include <utility>
+
 #include "logformat/log/chunk.h"
 
 namespace mprofiler::analyzer {
 namespace {
 
-constexpr size_t kPieceBytes = 1 << 20;
+constexpr size_t kPieceBytes = 1 << 20, kPiecesAtOnce = 16;
 
 // A piece is framed like a chunk of the log. Its offset and the key are part of what the checksum covers.
 logformat::ChunkHeader piece_header(uint32_t key, uint64_t offset, size_t raw_size, std::string_view stored) {
@@ -21,21 +23,34 @@ logformat::ChunkHeader piece_header(uint32_t key, uint64_t offset, size_t raw_si
 
 }  // namespace
 
+void Archive::write_behind() {
+  if (!buffer_.empty()) full_pieces_.push_back(std::exchange(buffer_, {}));
+  if (writing_.valid()) writing_.get();
+  if (full_pieces_.empty()) return;
+  writing_ = std::async(std::launch::async, [this, pieces = std::exchange(full_pieces_, {})]() mutable {
+    for (std::string& piece : pieces) write_piece(std::string(std::move(piece)));
+  });
+}
+
 uint64_t Archive::flush() {
-  if (buffer_.empty()) return offset_;
-  // The replay waits for this, so speed counts for more than size.
+  write_behind();
+  if (writing_.valid()) writing_.get();
+  return offset_;
+}
+
+void Archive::write_piece(const std::string& raw) {
+  // It competes with the replay, so speed counts for more than size.
   constexpr int kLevel = -3;
-  std::string stored(ZSTD_compressBound(buffer_.size()), '\0');
-  const size_t size = ZSTD_compress(stored.data(), stored.size(), buffer_.data(), buffer_.size(), kLevel);
+  std::string stored(ZSTD_compressBound(raw.size()), '\0');
+  const size_t size = ZSTD_compress(stored.data(), stored.size(), raw.data(), raw.size(), kLevel);
   if (ZSTD_isError(size) != 0) throw Error("cannot compress the cache");
   stored.resize(size);
-  const logformat::ChunkHeader header = piece_header(key_, offset_, buffer_.size(), stored);
+  const logformat::ChunkHeader header = piece_header(key_, offset_, raw.size(), stored);
   if (!write_all(file_->get(), {reinterpret_cast<const char*>(&header), sizeof header}) ||
       !write_all(file_->get(), stored)) {
     throw_errno("cannot write the cache");
   }
-  buffer_.clear();
-  return offset_ += sizeof header + stored.size();
+  offset_ += sizeof header + stored.size();
 }
 
 void Archive::read_piece() {
@@ -57,8 +72,12 @@ void Archive::read_piece() {
 // A value is never split between pieces.
 void Archive::pass_bytes(void* bytes, size_t size) {
   if (!is_reading_) {
+    if (buffer_.size() + size > kPieceBytes && !buffer_.empty()) {
+      full_pieces_.push_back(std::exchange(buffer_, {}));
+      if (full_pieces_.size() == kPiecesAtOnce) write_behind();
+      buffer_.reserve(kPieceBytes);
+    }
     buffer_.append(static_cast<const char*>(bytes), size);
-    if (buffer_.size() >= kPieceBytes) flush();
     return;
   }
   if (used_ == buffer_.size()) read_piece();
@@ -69,8 +88,9 @@ void Archive::pass_bytes(void* bytes, size_t size) {
 void Archive::pass(BlockMap& blocks) {
   if (is_reading_) {
     blocks = BlockMap();
+    std::vector<Block> page;
     while (const uint64_t count = pass_count(0)) {
-      std::vector<Block> page(count);
+      page.resize(count);
       pass_bytes(page.data(), count * sizeof(Block));
       blocks.restore_page(page);
     }

@@ -4,6 +4,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <future>
+
 #include "analyzer/layout/block_map.h"
 #include "analyzer/layout/range_set.h"
 #include "logformat/support/file.h"
@@ -25,10 +27,13 @@ class Archive {
   void operator()(Values&&... values) {
     (pass(const_cast<std::remove_cvref_t<Values>&>(values)), ...);
   }
-  // Ends a written piece, and returns the offset of the next.
+  // Ends a written piece. Another thread compresses and writes it, and a later call reports a failure.
+  void write_behind();
+  // Also waits for that, and returns the offset of the next piece.
   uint64_t flush();
 
  private:
+  void write_piece(const std::string& raw);
   void read_piece();
   void pass_bytes(void* bytes, size_t size);
   void pass(BlockMap& blocks);
@@ -64,6 +69,8 @@ class Archive {
   uint64_t offset_;
   std::string buffer_;
   size_t used_ = 0;  // of the buffer, when reading
+  std::vector<std::string> full_pieces_;
+  std::future<void> writing_;  // has offset_ to itself while it is valid
 };
 
 }  // namespace mprofiler::analyzer

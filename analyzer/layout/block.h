@@ -50,6 +50,14 @@ struct Block {
   bool is_overaligned() const { return alignment_log2 > 4; }
   uint64_t end() const { return address + usable; }
 
+  // As `=`, but member by member. That is quicker for a block that was just put together, since a processor cannot
+  // load one wide word from several stores that are under way.
+  [[gnu::always_inline]] void assign(const Block& other) {
+    address = other.address, usable = other.usable, time = other.time, slack = other.slack;
+    stack = other.stack, thread = other.thread, call = other.call, placement = other.placement;
+    state = other.state, alignment_log2 = other.alignment_log2;
+  }
+
   // The bytes that it takes, with its header: a size field in an arena, and two words in a mapping.
   [[gnu::always_inline]] Range extent() const {
     const uint64_t header = placement == Placement::unknown ? 0 : placement == Placement::mapped ? 16 : 8;
@@ -59,7 +67,7 @@ struct Block {
 static_assert(sizeof(Block) == 40);
 
 // The block that an allocate, object_allocate, pool_allocate or map event makes.
-inline Block block_from(const Event& event) {
+[[gnu::always_inline]] inline Block block_from(const Event& event) {
   Block block;
   block.address = event.address;
   block.usable = event.size;

@@ -1,5 +1,8 @@
 #include "analyzer/layout/block_map.h"
 
+#include <absl/hash/hash.h>
+
+#include <atomic>
 #include <bit>
 #include <utility>
 
@@ -66,26 +69,79 @@ const Page* page_at(const Node* root, uint64_t address) {
   return static_cast<const Page*>(child);
 }
 
-}  // namespace
-
-// Visits the pages that touch `range`, until `visit` returns false.
-bool BlockMap::walk(const Node* node, int level, uint64_t base, Range range, bool descending,
-                    FunctionRef<bool(const Page&)> visit) {
+// Calls `visit(child, its address)` for the children of the nodes of level `lowest` that touch `range`, until it
+// returns false.
+template <class Visit>
+bool walk_down_to(int lowest, const Node* node, int level, uint64_t base, Range range, bool descending,
+                  const Visit& visit) {
   if (node == nullptr || range.empty()) return true;
   const int shift = child_shift(level);
   const uint64_t first = minus_or_zero(range.start, base) >> shift;
   const uint64_t last = std::min<uint64_t>((range.end - 1 - base) >> shift, kFanOut - 1);
   if (first > last) return true;
-  for (uint64_t left = node->present & (~0ULL << first) & (~0ULL >> (kFanOut - 1 - last)); left != 0;) {
+  const uint64_t wanted = node->present & (~0ULL << first) & (~0ULL >> (kFanOut - 1 - last));
+  for (uint64_t left = wanted; left != 0;) {
     const uint64_t index = descending ? kFanOut - 1 - std::countl_zero(left) : std::countr_zero(left);
     left ^= 1ULL << index;
     const void* child = node->children[index];
-    const bool go_on = level == 0 ? visit(*static_cast<const Page*>(child))
-                                  : walk(static_cast<const Node*>(child), level - 1, base + (index << shift), range,
-                                         descending, visit);
+    const uint64_t address = base + (index << shift);
+    // Pages lie anywhere in memory.
+    if (level == 0) __builtin_prefetch(node->children[(index + 4) % kFanOut]);
+    const bool go_on = level == lowest ? visit(child, address)
+                                       : walk_down_to(lowest, static_cast<const Node*>(child), level - 1, address,
+                                                      range, descending, visit);
     if (!go_on) return false;
   }
   return true;
+}
+
+template <class Visit>
+void walk_pages(const Node* root, Range range, bool descending, const Visit& visit) {
+  walk_down_to(0, root, kRootLevel, 0, range, descending,
+               [&](const void* page, uint64_t) { return visit(*static_cast<const Page*>(page)); });
+}
+
+template <class Visit>
+void walk_leaves(const Node* root, Range range, const Visit& visit) {
+  walk_down_to(1, root, kRootLevel, 0, range, false, [&](const void* leaf, uint64_t address) {
+    visit(*static_cast<const Node*>(leaf), Range{address, address + (uint64_t{1} << child_shift(1))});
+    return true;
+  });
+}
+
+// Pages grow by steps, each of which copies them. A heap that grows fills a page much like the one below it.
+size_t first_capacity(const Node& leaf, unsigned index, const Block& block) {
+  const auto* below = index == 0 ? nullptr : static_cast<const Page*>(leaf.children[index - 1]);
+  if (below == nullptr || block.address % kPageSize > block.extent().size()) return 1;
+  const size_t alike = (kPageSize - 1) / std::max<uint64_t>(block.extent().size(), 1) + 1;
+  return std::min<size_t>(below->count + 1, alike);
+}
+
+}  // namespace
+
+LeafNotes& BlockMap::notes_of(const Node& leaf, uint64_t address) const {
+  static std::atomic<uint64_t> serials;
+  if (!leaf.notes) {
+    leaf.notes = std::make_unique<LeafNotes>(
+        LeafNotes{.serial = ++serials, .pages = static_cast<uint64_t>(std::popcount(leaf.present))});
+    // So the next change goes through claim_path, which drops them.
+    if (recent_leaf(address) != nullptr) recent_[recent_slot(address)] = {};
+  }
+  return *leaf.notes;
+}
+
+void BlockMap::for_each_leaf(Range range, FunctionRef<void(Range, LeafNotes*)> visit) const {
+  walk_leaves(root_, range, [&](const Node& leaf, Range whole) {
+    const Range part = whole.within(range);
+    visit(part, part == whole ? &notes_of(leaf, whole.start) : nullptr);
+  });
+}
+
+uint64_t BlockMap::fingerprint(Range range) const {
+  uint64_t print = 0;
+  walk_leaves(root_, range,
+              [&](const Node& leaf, Range whole) { print = absl::HashOf(print, notes_of(leaf, whole.start).serial); });
+  return print;
 }
 
 void BlockMap::for_each_page(Range range, FunctionRef<void(std::span<const Block>)> visit) const {
@@ -94,7 +150,7 @@ void BlockMap::for_each_page(Range range, FunctionRef<void(std::span<const Block
     if (const Page* page = page_at(root_, range.start)) visit(page->starting_in(range));
     return;
   }
-  walk(root_, kRootLevel, 0, range, false, [&](const Page& page) {
+  walk_pages(root_, range, false, [&](const Page& page) {
     visit(page.starting_in(range));
     return true;
   });
@@ -102,7 +158,7 @@ void BlockMap::for_each_page(Range range, FunctionRef<void(std::span<const Block
 
 void BlockMap::for_each_summary(Range range,
                                 FunctionRef<void(const PageSummary&, std::span<const Block>)> visit) const {
-  walk(root_, kRootLevel, 0, range, false, [&](const Page& page) {
+  walk_pages(root_, range, false, [&](const Page& page) {
     if (page.summary.live_count == Page::kStale) page.summarize();
     visit(page.summary, {page.blocks(), page.count});
     return true;
@@ -118,7 +174,7 @@ const Block* BlockMap::find(uint64_t address) const {
 
 const Block* BlockMap::before(uint64_t address) const {
   const Block* found = nullptr;
-  walk(root_, kRootLevel, 0, {0, address}, true, [&](const Page& page) {
+  walk_pages(root_, {0, address}, true, [&](const Page& page) {
     if (const auto below = page.starting_in({0, address}); !below.empty()) found = &below.back();
     return found == nullptr;
   });
@@ -127,7 +183,7 @@ const Block* BlockMap::before(uint64_t address) const {
 
 const Block* BlockMap::last_live_in(Range range) const {
   const Block* found = nullptr;
-  walk(root_, kRootLevel, 0, range, true, [&](const Page& page) {
+  walk_pages(root_, range, true, [&](const Page& page) {
     if (page.summary.live_count == Page::kStale) page.summarize();
     if (page.summary.live_count == 0) return true;
     for (const Block& block : page.starting_in(range)) {
@@ -140,7 +196,7 @@ const Block* BlockMap::last_live_in(Range range) const {
 
 const Block* BlockMap::last_in_use(Range range) const {
   const Block* found = nullptr;
-  walk(root_, kRootLevel, 0, range, true, [&](const Page& page) {
+  walk_pages(root_, range, true, [&](const Page& page) {
     const std::span<const Block> blocks = page.starting_in(range);
     for (size_t at = blocks.size(); at > 0 && found == nullptr; --at) {
       if (blocks[at - 1].state != Block::State::freed) found = &blocks[at - 1];
@@ -170,6 +226,7 @@ Node& BlockMap::claim_path(uint64_t address) {
     node->present |= 1ULL << index;
     node = static_cast<Node*>(node->children[index] = claim(node->children[index], level - 1));
   }
+  node->notes.reset();
   if (recent_.empty()) recent_.resize(kRecentLeaves);
   recent_[recent_slot(address)] = {leaf_key(address), node};
   return *node;
@@ -180,16 +237,16 @@ inline Node& BlockMap::writable_leaf(uint64_t address) {
   return leaf != nullptr ? *leaf : claim_path(address);
 }
 
-// Null if the page does not exist and no room is asked for.
-inline Page* BlockMap::writable_page(Node& leaf, uint64_t address, bool add_room) {
+// Null if the page does not exist and nothing is to be added.
+inline Page* BlockMap::writable_page(Node& leaf, uint64_t address, const Block* to_add) {
   const unsigned index = child_index(address, 0);
   Page* page = static_cast<Page*>(leaf.children[index]);
   if (page == nullptr) {
-    if (!add_room) return nullptr;
+    if (to_add == nullptr) return nullptr;
     leaf.present |= 1ULL << index;
     ++page_count_;
-    page = Page::make(nullptr, 1);
-  } else if (const bool full = add_room && page->count == page->capacity; full || page->owners != 1) {
+    page = Page::make(nullptr, first_capacity(leaf, index, *to_add));
+  } else if (const bool full = to_add != nullptr && page->count == page->capacity; full || page->owners != 1) {
     Page* old = page;
     page = Page::make(old, old->count + (full ? old->count / 5 + 1 : 1));
     release(old, -1);
@@ -202,7 +259,7 @@ inline Page* BlockMap::writable_page(Node& leaf, uint64_t address, bool add_room
 Block* BlockMap::claim_entry(uint64_t address) {
   if (!kAllAddresses.contains(address)) return nullptr;
   Node& leaf = writable_leaf(address);
-  Page* page = writable_page(leaf, address, false);
+  Page* page = writable_page(leaf, address);
   if (page == nullptr) {
     if (leaf.present == 0) drop_page(address);
     return nullptr;
@@ -212,10 +269,10 @@ Block* BlockMap::claim_entry(uint64_t address) {
 
 // No entry may start at the block's address.
 void BlockMap::add_entry(const Block& block) {
-  Page& page = *writable_page(writable_leaf(block.address), block.address, true);
+  Page& page = *writable_page(writable_leaf(block.address), block.address, &block);
   const size_t at = page.lower_bound(block.address);
   if (at < page.count) std::memmove(page.blocks() + at + 1, page.blocks() + at, (page.count - at) * sizeof(Block));
-  page.blocks()[at] = block;
+  page.blocks()[at].assign(block);
   ++page.count;
   ++entry_count_;
 }
@@ -239,7 +296,7 @@ void BlockMap::insert_anywhere(const Block& block, std::vector<Block>& displaced
   const uint64_t page_end = page_floor(block.address) + kPageSize;
   Block last_removed;
 
-  Page* page = writable_page(writable_leaf(block.address), block.address, false);
+  Page* page = writable_page(writable_leaf(block.address), block.address);
   const size_t at = page == nullptr ? 0 : page->lower_bound(block.address);
   const Block* next = page != nullptr && at < page->count ? page->blocks() + at : nullptr;
   if (next != nullptr &&
@@ -247,7 +304,7 @@ void BlockMap::insert_anywhere(const Block& block, std::vector<Block>& displaced
     Block& slot = page->blocks()[at];
     if (slot.live()) displaced.push_back(slot);
     if (slot.address < end) last_removed = slot;
-    slot = block;
+    slot.assign(block);
     if (at + 1 < page->count && page->blocks()[at + 1].address < end) {
       erase_in_page({block.address + 1, std::min(end, page_end)}, displaced, &last_removed);
     }
@@ -279,7 +336,7 @@ void BlockMap::erase_entries(Range range, std::vector<Block>& removed, Block* la
 
 void BlockMap::erase_in_page(Range range, std::vector<Block>& removed, Block* last_removed) {
   Node& leaf = writable_leaf(range.start);
-  Page* page = writable_page(leaf, range.start, false);
+  Page* page = writable_page(leaf, range.start);
   if (page != nullptr) {
     Block* first = page->blocks() + page->lower_bound(range.start);
     Block* const end = page->blocks() + page->count;

@@ -49,19 +49,28 @@ class BlockMap {
   // Adds a block in place of the entries that start within it; live ones among them are appended to `displaced`.
   // Entries that start below it are left alone, so a freed entry may reach over its successors.
   [[gnu::always_inline]] void insert(const Block& block, std::vector<Block>& displaced) {
-    constexpr uint64_t kSmallSurplus = 64;
-    // Most blocks take the very place of a freed one.
-    if (Page* page = recent_page(block.address); page != nullptr && page->owners == 1) {
-      Block* slot = page->edit(block.address);
-      if (slot != nullptr && !slot->live() && slot->usable - block.usable < kSmallSurplus &&
-          block.end() <=
-              (slot + 1 == page->blocks() + page->count ? page_floor(block.address) + kPageSize : slot[1].address)) {
-        *slot = block;
-        return;
-      }
-    }
-    insert_anywhere(block, displaced);
+    if (!try_insert(block)) insert_anywhere(block, displaced);
   }
+  // Its two halves. Most blocks take the very place of a freed one, or follow the last of their page.
+  [[gnu::always_inline]] bool try_insert(const Block& block) {
+    constexpr uint64_t kSmallSurplus = 64;
+    Page* page = recent_page(block.address);
+    if (page == nullptr || page->owners != 1) return false;
+    page->summary.live_count = Page::kStale;
+    const size_t at = page->lower_bound(block.address), count = page->count;
+    Block* slot = page->blocks() + at;
+    if (block.end() > (at + 1 >= count ? page_floor(block.address) + kPageSize : slot[1].address)) return false;
+    if (at == count) {
+      if (count == page->capacity) return false;
+      ++page->count;
+      ++entry_count_;
+    } else if (slot->address != block.address || slot->live() || slot->usable - block.usable >= kSmallSurplus) {
+      return false;
+    }
+    slot->assign(block);
+    return true;
+  }
+  void insert_anywhere(const Block& block, std::vector<Block>& displaced);
   // Removes the entries that start in `range`; live ones among them are appended to `removed`.
   void erase(Range range, std::vector<Block>& removed);
 
@@ -84,6 +93,12 @@ class BlockMap {
   // not changed since the last call.
   void for_each_summary(Range range, FunctionRef<void(const PageSummary&, std::span<const Block>)> visit) const;
 
+  // For each leaf that touches `range`, ascending: the addresses that it spans within that, and its notes if those are
+  // all.
+  void for_each_leaf(Range range, FunctionRef<void(Range, LeafNotes*)> visit) const;
+  // Two maps, or two states of one, that give the same have the same entries in `range`.
+  uint64_t fingerprint(Range range) const;
+
  private:
   using Page = block_tree::Page;
   using Node = block_tree::Node;
@@ -93,8 +108,7 @@ class BlockMap {
   };
 
   static void release(void* child, int level);
-  static bool walk(const Node* node, int level, uint64_t base, Range range, bool descending,
-                   FunctionRef<bool(const Page&)> visit);
+  LeafNotes& notes_of(const Node& leaf, uint64_t address) const;
   Node* recent_leaf(uint64_t address) const {
     if (recent_.empty()) return nullptr;
     const RecentLeaf& leaf = recent_[block_tree::recent_slot(address)];
@@ -105,10 +119,9 @@ class BlockMap {
     return leaf == nullptr ? nullptr : static_cast<Page*>(leaf->children[block_tree::child_index(address, 0)]);
   }
   Block* claim_entry(uint64_t address);
-  void insert_anywhere(const Block& block, std::vector<Block>& displaced);
   Node& writable_leaf(uint64_t address);
   Node& claim_path(uint64_t address);
-  Page* writable_page(Node& leaf, uint64_t address, bool add_room);
+  Page* writable_page(Node& leaf, uint64_t address, const Block* to_add = nullptr);
   void add_entry(const Block& block);
   void erase_in_page(Range range, std::vector<Block>& removed, Block* last_removed);
   void erase_entries(Range range, std::vector<Block>& removed, Block* last_removed);
@@ -117,7 +130,7 @@ class BlockMap {
   Node* root_ = nullptr;
   uint64_t entry_count_ = 0;
   uint64_t page_count_ = 0;
-  // Leaves that this map alone owns, so that most changes skip the walk from the root.
+  // Leaves that this map alone owns and that have no notes, so that most changes skip the walk from the root.
   mutable std::vector<RecentLeaf> recent_;
 };
 

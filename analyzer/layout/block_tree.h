@@ -4,10 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <new>
 #include <span>
 
-#include "analyzer/layout/block.h"
+#include "analyzer/layout/leaf_notes.h"
 
 namespace mprofiler::analyzer::block_tree {
 
@@ -40,6 +41,7 @@ struct Node {
   uint32_t owners = 1;
   uint64_t present = 0;
   std::array<void*, kFanOut> children{};
+  mutable std::unique_ptr<LeafNotes> notes;  // only of a leaf
 };
 
 // Its blocks follow it in the same allocation.

@@ -3,11 +3,13 @@
 
 #include "analyzer/layout/heap_layout.h"
 #include "analyzer/layout/occupancy.h"
+#include "analyzer/layout/solid_run.h"
 
 namespace mprofiler::analyzer {
 
 struct Gap {
-  Gap(const HeapLayout& heap, Range addresses);
+  // `below` and `above` may be null. They are the live blocks on either side, which spare it a search.
+  Gap(const HeapLayout& heap, Range addresses, const Block* below = nullptr, const Block* above = nullptr);
 
   // Calls `visit(block, share)` for the freed blocks that lay here. The shares add up to 1 if there are any.
   template <class Visit>
@@ -28,7 +30,31 @@ struct Gap {
   const Block* highest_cached = nullptr;
 
  private:
-  void scan(FunctionRef<void(const Block&, uint64_t)> visit) const;
+  // Each freed block with its bytes in the gap.
+  template <class Visit>
+  void scan(const Visit& visit) const {
+    const Block* pending = nullptr;
+    const auto close_pending = [&](uint64_t limit) {
+      if (pending == nullptr) return;
+      if (const Range part = pending->extent().within({range.start, limit}); !part.empty())
+        visit(*pending, part.size());
+    };
+    const auto scan_page = [&](std::span<const Block> page) {
+      for (const Block& block : page) {
+        if (block.live()) continue;
+        close_pending(block.extent().start);
+        pending = &block;
+      }
+    };
+    if (entries_) {
+      scan_page(*entries_);
+    } else {
+      blocks->for_each_page(range, scan_page);
+    }
+    close_pending(range.end);
+  }
+
+  std::optional<std::span<const Block>> entries_;  // if the blocks beside it lie in one page, as most do
 };
 
 // A live block and the gap below it. A region's last stretch has no block, only the gap up to the region's end.
@@ -39,16 +65,36 @@ struct Stretch {
   Range extent;  // of `block`, within the region
 };
 
+// The blocks of a solid run are left out if `take` returns true for it; none of them has a gap beside it.
 template <class Visit>
-void for_each_stretch(const HeapLayout& heap, const Region& region, const Visit& visit) {
+void for_each_stretch(
+    const HeapLayout& heap, const Region& region, const Visit& visit,
+    FunctionRef<bool(const SolidRun&)> take = [](const SolidRun&) { return false; }) {
+  const BlockMap& blocks = heap.blocks_at(region.range.start);
   const Block* below = nullptr;
   uint64_t covered = region.range.start;
-  for_each_extent(heap.blocks_at(region.range.start), region.range, [&](const Block& block, Range extent) {
-    visit(Stretch{.gap = {covered, extent.start}, .below = below, .block = &block, .extent = extent});
-    below = &block;
-    covered = extent.end;
+  const auto visit_part = [&](Range part) {
+    for_each_extent(blocks, part, [&](const Block& block, Range extent) {
+      visit(Stretch{.gap = {covered, extent.start}, .below = below, .block = &block, .extent = extent});
+      below = &block;
+      covered = extent.end;
+    });
+  };
+  split_at_solid_runs(blocks, region.range, visit_part, [&](const SolidRun& run) {
+    if (!take(run)) return false;
+    covered = run.range.end;
+    return true;
   });
   visit(Stretch{.gap = {covered, region.range.end}, .below = below});
+}
+
+// The gaps that are not empty.
+template <class Visit>
+void for_each_gap(const HeapLayout& heap, const Region& region, const Visit& visit) {
+  const auto visit_gap = [&](const Stretch& stretch) {
+    if (!stretch.gap.empty()) visit(stretch);
+  };
+  for_each_stretch(heap, region, visit_gap, [](const SolidRun&) { return true; });
 }
 
 }  // namespace mprofiler::analyzer

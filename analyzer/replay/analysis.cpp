@@ -35,6 +35,7 @@ void Analysis::read_on() {
   if (sites_ && (sizes_.read_on(trace_.log()) || has_new_stacks)) sites_.reset();
   cache_.reset();
   overview_.reset();
+  starts_.clear();
 }
 
 void Analysis::prepare_sites() const {
@@ -218,6 +219,13 @@ Moment Analysis::nearest_layout(const Moment& moment) {
   return *nearest;
 }
 
+Moment Analysis::nearest_heap(Moment moment) {
+  const ProcessOverview& process = overview().processes[index_of(moment.process)];
+  if (moment.position < process.start.position) moment = process.start;
+  if (moment.position > process.exit.position) moment = process.exit;
+  return trace_.is_read(moment.process) ? nearest_layout(moment) : moment;
+}
+
 Moment Analysis::resolve_bound(const MomentSpec& spec, std::optional<uint32_t> pid) {
   using Kind = MomentSpec::Kind;
   if (spec.kind == Kind::exit) return {.position = trace_.event_count(), .time = trace_.duration()};
@@ -252,10 +260,24 @@ std::string Analysis::name_of(const Moment& moment) {
                                                                   : fmt::format("event:{}", moment.position - 1);
 }
 
+void Analysis::keep_starts(const std::vector<ProcessId>& processes) {
+  std::vector<Moment> moments;
+  for (const ProcessId id : processes) {
+    const ProcessOverview& process = overview().processes[index_of(id)];
+    const bool is_forked = trace_.process(id).origin == logformat::Process::Origin::fork;
+    if (is_forked && process.start.position < process.exit.position) moments.push_back(process.start);
+  }
+  for (const ReplayedProcess& state : states_at(moments)) starts_.emplace(state.id(), state);
+}
+
 std::unique_ptr<Replay> Analysis::start_near(const Moment& moment) {
   if (const Checkpoint* checkpoint = cache_ ? cache_->last_before(moment.process, moment.position) : nullptr) {
     if (const auto saved = cache_->load(*checkpoint)) return std::make_unique<Replay>(*saved, checkpoint->position);
     cache_.reset();
+  }
+  if (const auto kept = starts_.find(moment.process); kept != starts_.end()) {
+    const uint64_t start = overview().processes[index_of(moment.process)].start.position;
+    if (start <= moment.position) return std::make_unique<Replay>(kept->second, start);
   }
   // Only a forked process depends on events before its own.
   if (overview_ && trace_.process(moment.process).origin != logformat::Process::Origin::fork) {

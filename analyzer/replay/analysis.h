@@ -30,6 +30,7 @@ class Analysis {
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
+  const AnalysisOptions& options() const { return options_; }
   const Trace& trace() const { return trace_; }
   const Stacks& stacks() const { return trace_.stacks(); }
   // Takes in what was written since, and forgets the overview and the checkpoints. No Replay may be part of the way
@@ -51,12 +52,16 @@ class Analysis {
   void require_pid(std::optional<uint32_t> pid) const;
   // The largest process, or the largest image that had `pid`. Throws Error if there is none.
   ProcessId largest_process(std::optional<uint32_t> pid = std::nullopt);
+  // The same among those that ran at a position, if any did.
+  ProcessId largest_where(std::optional<uint32_t> pid, std::optional<uint64_t> running_at);
   // The process is the one with `pid`, else the one that set the mark, else the largest that ran at the time.
   // Throws Unsupported if the trace has no such mark, and Error if it has no such process, time or event.
   Moment resolve(const MomentSpec& spec, std::optional<uint32_t> pid = std::nullopt);
   // The moment itself if the layout is known there. Otherwise the process's reading that is nearest in time, which is
   // the same heap if no call lies between. Throws Unsupported if the process has no layout at all.
   Moment nearest_layout(const Moment& moment);
+  // The nearest moment at which its process ran and, if its heap is known only at readings, was read.
+  Moment nearest_heap(Moment moment);
   // As one end of a span over all processes, or over those with `pid`: a time or event past the end is the end, and
   // so is `exit`. The result's process says nothing.
   Moment resolve_bound(const MomentSpec& spec, std::optional<uint32_t> pid = std::nullopt);
@@ -66,6 +71,9 @@ class Analysis {
   // "event:N". resolve() gives the same heap for it.
   std::string name_of(const Moment& moment);
 
+  // Keeps the states of these processes at their starts, which spares each forked one a replay of its parent whenever
+  // it is looked at. It takes up to one pass.
+  void keep_starts(const std::vector<ProcessId>& processes);
   // A replay of the moment's process alone that stands at the moment, and can go on from there.
   std::unique_ptr<Replay> seek(const Moment& moment);
   HeapLayout heap_at(const Moment& moment);
@@ -83,12 +91,12 @@ class Analysis {
   std::unique_ptr<Replay> start_near(const Moment& moment);
   Event event_at(uint64_t index) const;
   Moment place_of(const MomentSpec& spec) const;
-  ProcessId largest_where(std::optional<uint32_t> pid, std::optional<uint64_t> running_at);
 
   Trace trace_;
   AnalysisOptions options_;
   std::unique_ptr<Cache> cache_;
   std::optional<Overview> overview_;
+  std::map<ProcessId, ReplayedProcess> starts_;
   mutable SizeSample sizes_;
   mutable std::optional<Sites> sites_;
   mutable std::future<Sites> coming_sites_;  // last, since its thread uses the others

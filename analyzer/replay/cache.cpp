@@ -84,8 +84,6 @@ CacheWriter::CacheWriter(const Trace& trace, uint64_t spacing, bool keep)
   if (!cache_->file_) {
     const char* folder = std::getenv("TMPDIR");
     cache_->file_ = Descriptor(open(folder == nullptr ? "/tmp" : folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600));
-    // Four, of which the last lies just before the end, where the worst moment often is.
-    spacing_ = std::max(spacing, trace.event_count() / 400 * 99);
   }
   if (cache_->file_) archive_ = std::make_unique<Archive>(Archive::Mode::write, cache_->file_, cache_->key_);
 }
@@ -111,9 +109,19 @@ void CacheWriter::give_up() {
   archive_.reset();
 }
 
+uint64_t CacheWriter::spacing_for(uint64_t blocks) const {
+  // A file that stays should not be much larger than the log.
+  constexpr uint64_t kEventsPerKeptBlock = 24;
+  if (!draft_path_.empty()) return std::max(spacing_, kEventsPerKeptBlock * blocks);
+  // Saving a block costs about half as much as replaying an event, and each moment then takes a replay of half the
+  // spacing. With two moments, as in a summary, the sum is least at this root. Loading a block costs more still.
+  constexpr uint64_t kMostTemporary = 64, kEventsPerTemporaryBlock = 4;
+  const uint64_t events = cache_->trace_->event_count();
+  const uint64_t cheapest = to_count(std::sqrt(static_cast<double>(events) * static_cast<double>(blocks) / 2));
+  return std::max({cheapest, events / kMostTemporary, kEventsPerTemporaryBlock * blocks});
+}
+
 void CacheWriter::on_event(const Step& step) {
-  // Saving a block costs about as much as replaying three events.
-  constexpr uint64_t kEventsPerBlock = 24;
   const ReplayedProcess& replayed = step.process;
   const uint64_t since = replayed.own_events() - last_saved_[index_of(replayed.id())];
   const uint64_t blocks = replayed.live().entry_count();
@@ -121,8 +129,8 @@ void CacheWriter::on_event(const Step& step) {
   // last.
   constexpr uint64_t kEventsPerBlockAtEnd = 6;
   const bool is_near_end = replayed.trace().event_count() - step.index <= spacing_ / 100;
-  const bool is_due = is_near_end ? since >= std::max(spacing_ / 10, kEventsPerBlockAtEnd * blocks)
-                                  : since >= std::max(spacing_, kEventsPerBlock * blocks);
+  const bool is_due =
+      is_near_end ? since >= std::max(spacing_ / 10, kEventsPerBlockAtEnd * blocks) : since >= spacing_for(blocks);
   if (is_due && comes_from_target(step.event.kind)) save(step);
 }
 
@@ -132,6 +140,7 @@ void CacheWriter::save(const Step& step) {
   try {
     cache_->checkpoints_.push_back({step.process.id(), step.index + 1, archive_->flush()});
     (*archive_)(step.process);
+    archive_->write_behind();
   } catch (const Error&) {
     give_up();
   }

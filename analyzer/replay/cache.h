@@ -38,7 +38,7 @@ class Cache {
 class CacheWriter : public Observer {
  public:
   // A process gets a checkpoint every `spacing` of its events, or less often if its heap is large. If the cache is not
-  // to be kept, or cannot be, a few go into a temporary file without a name, to spare this run a second pass.
+  // to be kept, or cannot be, some go into a temporary file without a name, to spare this run a second pass.
   CacheWriter(const Trace& trace, uint64_t spacing, bool keep);
   ~CacheWriter() override;
 
@@ -48,6 +48,7 @@ class CacheWriter : public Observer {
 
  private:
   void open_draft();
+  uint64_t spacing_for(uint64_t blocks) const;
   void save(const Step& step);
   void give_up();
 

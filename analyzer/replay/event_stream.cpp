@@ -34,8 +34,8 @@ EventStream::~EventStream() {
 void EventStream::decode(const logformat::LogReader& log, uint64_t first) {
   std::vector<Event> batch;
   uint64_t earliest = 0;
-  for (const logformat::ChunkInfo& chunk : log.chunks(logformat::kEventChunk)) {
-    if (chunk.first + chunk.header.count <= first) continue;
+  const uint32_t since = log.chunk_with(logformat::kEventChunk, first).header.sequence;
+  for (const logformat::ChunkInfo& chunk : log.chunks(logformat::kEventChunk, since)) {
     const auto decoder = log.decode_events(chunk);
     for (uint64_t index = chunk.first, end = index + chunk.header.count; index < end;) {
       const bool skipping = index < first;

@@ -15,7 +15,7 @@ namespace mprofiler::analyzer {
 
 class EventStream {
  public:
-  // Starts with the event of index `first`.
+  // Starts with the event of index `first`, which must exist.
   explicit EventStream(const logformat::LogReader& log, uint64_t first = 0);
   ~EventStream();
 

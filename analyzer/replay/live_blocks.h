@@ -36,7 +36,16 @@ class LiveBlocks {
   uint64_t entry_count() const { return heap_.entry_count() + mappings_.entry_count() + pool_blocks_; }
 
   [[gnu::always_inline]] void add(const Block& block, std::vector<Block>& released) {
-    heap_.insert(block, released);
+    if (!try_add(block)) add_anywhere(block, released);
+  }
+  // False, with nothing done, unless it is as quick as it is for most blocks.
+  [[gnu::always_inline]] bool try_add(const Block& block) {
+    if (!heap_.try_insert(block)) return false;
+    count(block, 1);
+    return true;
+  }
+  void add_anywhere(const Block& block, std::vector<Block>& released) {
+    heap_.insert_anywhere(block, released);
     count(block, 1);
     for (const Block& displaced : released) {
       ++mismatches_.displaced_blocks;
@@ -50,9 +59,11 @@ class LiveBlocks {
       ++mismatches_.unknown_releases;
       return nullptr;
     }
-    count(*block, -1);
+    discount(*block);
     return block;
   }
+  // The same for a live block that the caller has found.
+  [[gnu::always_inline]] void discount(const Block& block) { count(block, -1); }
   void change_pool(const Event& event, std::vector<Block>& released);
   // Returns the addresses that the event covers.
   Range change_mappings(const Event& event, std::vector<Block>& released);
@@ -72,9 +83,15 @@ class LiveBlocks {
 
  private:
   [[gnu::always_inline]] void count(const Block& block, int sign) {
-    totals_.bytes += sign * (sampled_ ? trace_->estimated_bytes(block.size()) : block.size());
     if (block.placement == Placement::main_arena) totals_.main_arena_extents += sign * block.extent().size();
-    totals_.blocks += sign * (sampled_ ? to_count(trace_->weight_of(block.size())) : 1);
+    const uint64_t size = block.size();
+    if (sampled_) [[unlikely]] {
+      totals_.bytes += sign * trace_->estimated_bytes(size);
+      totals_.blocks += sign * to_count(trace_->weight_of(size));
+    } else {
+      totals_.bytes += sign * size;
+      totals_.blocks += sign;
+    }
   }
 
   const Trace* trace_;

@@ -66,14 +66,60 @@ void OverviewObserver::on_event(const Step& step) {
   const uint64_t waste = replayed.waste();
   // Without a model of how the allocator returns memory, waste is known only at samples.
   if (waste > process.worst_waste && replayed.allocator().facts.is_modelled && !is_within_realloc(step.event)) {
-    running.worst_before = {process.worst, process.worst_waste};
-    running.worst_at = replayed.own_events();
-    process.worst = now;
-    process.worst_waste = waste;
+    note_waste(process, running, now, replayed.own_events(), waste);
   }
+  running.own_events = replayed.own_events();
 }
 
-// A mark or the exit that directly follows a sample is the same heap under a better name.
+inline void OverviewObserver::note_waste(ProcessOverview& process, Running& running, const Moment& now,
+                                         uint64_t own_events, uint64_t waste) {
+  running.worst_before = {process.worst, process.worst_waste};
+  running.worst_at = own_events;
+  process.worst = now;
+  process.worst_waste = waste;
+}
+
+// Without a branch that depends on the kind of call, since no processor could predict it.
+void OverviewObserver::on_run(const CallRun& run) {
+  const ReplayedProcess& replayed = run.process;
+  ProcessOverview& process = overview_.processes[index_of(replayed.id())];
+  Running& running = running_[index_of(replayed.id())];
+  const bool is_modelled = replayed.allocator().facts.is_modelled;
+  const uint64_t live_in_others = live_bytes_ - running.own_live_bytes;
+  uint64_t own_live = running.own_live_bytes, own_peak = process.totals.peak_live_bytes, allocations = 0, allocated = 0;
+  for (size_t at = 0; at < run.events.size(); ++at) {
+    const Event& event = run.events[at];
+    const CallEffect& effect = run.effects[at];
+    const auto now = [&] { return Moment{replayed.id(), run.index + at + 1, event.time}; };
+    const uint64_t if_allocates = mask_if(event.kind == EventKind::allocate);
+    allocations += if_allocates & 1;
+    allocated += if_allocates & event.size;
+    own_live += (if_allocates & event.size) -
+                (~if_allocates & (replayed.inherited(effect.released) ? 0 : effect.released.size()));
+    own_peak = std::max(own_peak, own_live);
+    if (live_in_others + own_live > overview_.totals.peak_live_bytes) {
+      overview_.totals.peak_live_bytes = live_in_others + own_live;
+      overview_.peak = now();
+    }
+    if (effect.heap_bytes > process.largest_heap) {
+      process.largest_heap = effect.heap_bytes;
+      process.peak = now();
+    }
+    if (effect.waste > process.worst_waste && is_modelled && !is_within_realloc(event)) {
+      note_waste(process, running, now(), running.own_events + at + 1, effect.waste);
+    }
+  }
+  process.events += run.events.size();
+  process.totals.allocated_bytes += allocated;
+  process.totals.peak_live_bytes = own_peak;
+  running.own_events += run.events.size();
+  running.allocations += static_cast<double>(allocations);
+  running.releases += static_cast<double>(run.events.size() - allocations);
+  running.own_live_bytes = own_live;
+  live_bytes_ = live_in_others + own_live;
+  running.course.on_run(run);
+}
+
 void OverviewObserver::note_sample(const Step& step, const Moment& now) {
   ProcessOverview& process = overview_.processes[index_of(now.process)];
   Running& running = running_[index_of(now.process)];
@@ -105,11 +151,10 @@ void OverviewObserver::note_reading(const Step& step, const Moment& now) {
   }
   if (running.readings.empty()) return;
   Moment& moment = overview_.readings[running.readings.back()].moment;
-  const bool is_its_mark = step.event.kind == EventKind::mark && moment.position == step.index;
-  const bool is_its_end =
-      step.event.kind == EventKind::process_end && (running.was_read_at_exit || trace_->quality().inspected);
-  if (is_its_mark || is_its_end) moment = now;
-  if (is_its_mark && reading.waste >= running.worst_mark.waste) running.worst_mark = {now, reading.waste};
+  if (!renames_sample(step, moment, running.was_read_at_exit)) return;
+  moment = now;
+  if (step.event.kind == EventKind::mark && reading.waste >= running.worst_mark.waste)
+    running.worst_mark = {now, reading.waste};
 }
 
 // A mark that comes close to the worst is preferred, as it is among samples.

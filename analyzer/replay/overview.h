@@ -58,6 +58,11 @@ class OverviewObserver : public Observer {
   explicit OverviewObserver(const Trace& trace);
 
   void on_event(const Step& step) override;
+  bool takes_runs() const override { return true; }
+  uint64_t longest_run(const ReplayedProcess& replayed) const override {
+    return overview_.processes[index_of(replayed.id())].events == 0 ? 0 : CallRun::kLongest;
+  }
+  void on_run(const CallRun& run) override;
   void on_process_end(const ReplayedProcess& replayed, uint64_t position, uint64_t time) override;
   void on_finish() override;
 
@@ -70,6 +75,7 @@ class OverviewObserver : public Observer {
   };
   struct Running {
     uint64_t own_live_bytes = 0;
+    uint64_t own_events = 0;               // as of the last event that it was shown
     double allocations = 0, releases = 0;  // of a sampled trace
     Candidate worst_sample, worst_mark;
     Candidate worst_before;              // the worst moment so far replaced this one
@@ -83,6 +89,7 @@ class OverviewObserver : public Observer {
   void note_reading(const Step& step, const Moment& now);
   void choose_among_readings(ProcessOverview& process, const Running& running) const;
   void note_sample(const Step& step, const Moment& now);
+  void note_waste(ProcessOverview& process, Running& running, const Moment& now, uint64_t own_events, uint64_t waste);
   void count_blocks(const Step& step, ProcessOverview& process, Running& running);
 
   const Trace* trace_;

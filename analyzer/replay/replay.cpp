@@ -26,8 +26,32 @@ Replay::Replay(const Trace& trace, std::optional<ProcessId> only)
     const logformat::Process& process = trace.processes()[id];
     if (is_forked(process) && slots_[id].replayed) slots_[index_of(process.parent)].children.push_back(ProcessId{id});
   }
+  sort_children();
+}
+
+void Replay::sort_children() {
   for (Slot& slot : slots_) {
-    std::ranges::sort(slot.children, std::greater(), [&](ProcessId id) { return trace.process(id).fork_position; });
+    std::ranges::sort(slot.children, std::greater(), [&](ProcessId id) { return trace_->process(id).fork_position; });
+  }
+}
+
+void Replay::follow_trace(FunctionRef<ReplayedProcess(ProcessId)> inherit) {
+  for (uint32_t id = slots_.size(); id < trace_->processes().size(); ++id) {
+    slots_.emplace_back();
+    const logformat::Process& record = trace_->processes()[id];
+    if (!is_forked(record)) continue;
+    Slot& parent = slots_[index_of(record.parent)];
+    if (parent.ended || (parent.state && parent.state->own_events() > record.fork_position)) {
+      slots_.back().state = std::make_unique<ReplayedProcess>(inherit(ProcessId{id}));
+    } else {
+      parent.children.push_back(ProcessId{id});
+    }
+  }
+  sort_children();
+  for (uint32_t id = 0; id < slots_.size(); ++id) {
+    if (!slots_[id].state) continue;
+    slots_[id].state->follow_trace(samples_);
+    fork_children(ProcessId{id}, false);
   }
 }
 
@@ -51,6 +75,10 @@ void Replay::add_occasional(Observer& observer, uint64_t period) {
 
   released_.clear();
   slot.state->apply(event, position_, samples_, released_);
+  show(event, slot);
+}
+
+[[gnu::always_inline]] inline void Replay::show(const Event& event, Slot& slot) {
   if (slot.observed) {
     const Step step{position_, event, *slot.state, released_};
     for (Observer* observer : observers_) observer->on_event(step);
@@ -59,8 +87,37 @@ void Replay::add_occasional(Observer& observer, uint64_t period) {
       occasional_->on_event(step);
     }
   }
-  if (slot.state->own_events() >= slot.next_fork) fork_children(process, false);
-  if (event.kind == EventKind::process_end) end(process, position_ + 1);
+  if (slot.state->own_events() >= slot.next_fork) fork_children(current_, false);
+  if (event.kind == EventKind::process_end) end(current_, position_ + 1);
+}
+
+// Returns how many of the events it has applied: none unless the first is a plain call that the observers can take.
+size_t Replay::apply_run(std::span<const Event> events) {
+  const ProcessId process = trace_->process_of(events.front().thread);
+  Slot& slot = slots_[index_of(process)];
+  if (!slot.replayed || slot.ended || !slot.state || !slot.state->has_layout()) return 0;
+  // The event that a fork follows, and the one for the occasional observer, are left to apply().
+  uint64_t most = std::min({events.size(), effects_.size(), minus_or_zero(slot.next_fork, slot.state->own_events() + 1),
+                            events_until_occasional_ - 1});
+  for (size_t at = 0; slot.observed && at < observers_.size(); ++at)
+    most = std::min(most, observers_[at]->longest_run(*slot.state));
+  if (most == 0) return 0;
+
+  current_ = process;
+  released_.clear();
+  size_t count = slot.state->apply_calls(events, position_, {effects_.data(), most}, released_);
+  if (count != 0 && slot.observed) {
+    const CallRun run{position_, events.first(count), {effects_.data(), count}, *slot.state};
+    for (Observer* observer : observers_) observer->on_run(run);
+    events_until_occasional_ -= count;
+  }
+  position_ += count;
+  if (!released_.empty()) {
+    show(events[count++], slot);
+    ++position_;
+  }
+  if (count != 0) time_ = events[count - 1].time;
+  return count;
 }
 
 void Replay::run_to(uint64_t position) {
@@ -74,7 +131,14 @@ void Replay::run_to(uint64_t position) {
       progress.show(position_, position);
     }
     const size_t count = std::min<uint64_t>(pending_.size(), position - position_);
+    const bool makes_runs = std::ranges::all_of(observers_, &Observer::takes_runs);
     for (size_t at = 0; at < count; ++at) {
+      if (makes_runs && (pending_[at].kind == EventKind::allocate || pending_[at].kind == EventKind::release)) {
+        if (const size_t applied = apply_run(pending_.subspan(at, count - at))) {
+          at += applied - 1;
+          continue;
+        }
+      }
       // The events were written on another core.
       __builtin_prefetch(&pending_[std::min(at + 4 * kLead, count - 1)]);
       if (const ReplayedProcess* replayed = slots_[index_of(current_)].state.get();
@@ -86,6 +150,8 @@ void Replay::run_to(uint64_t position) {
     }
     pending_ = pending_.subspan(count);
   }
+  // Its thread must be gone before the trace can grow.
+  if (position_ == trace_->event_count()) stream_.reset();
 }
 
 void Replay::run() {

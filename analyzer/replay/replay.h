@@ -25,6 +25,11 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void on_event(const Step& step) = 0;
+  // If all observers take runs, most plain calls come to on_run in place of on_event: as many at once as all can take
+  // of that process just then.
+  virtual bool takes_runs() const { return false; }
+  virtual uint64_t longest_run(const ReplayedProcess& /*replayed*/) const { return CallRun::kLongest; }
+  virtual void on_run(const CallRun& /*run*/) {}
   // Once for each process, after its process_end event, or at the end of a trace that has none. Its state is dropped
   // afterwards, and any later events of that process are skipped. `position` is the number of events so far.
   virtual void on_process_end(const ReplayedProcess& /*replayed*/, uint64_t /*position*/, uint64_t /*time*/) {}
@@ -50,6 +55,10 @@ class Replay {
   // To the end, where it calls on_process_end and on_finish.
   void run();
 
+  // After Trace::read_on, for a replay of all processes that had run to the end of the events. `inherit` gives the
+  // state of a new child whose parent is already past the fork.
+  void follow_trace(FunctionRef<ReplayedProcess(ProcessId)> inherit);
+
   uint64_t position() const { return position_; }
   // Null before the process's first event. A process is kept after its end only if it is the `only` one.
   const ReplayedProcess* process(ProcessId id) const { return slots_[index_of(id)].state.get(); }
@@ -62,7 +71,10 @@ class Replay {
     bool replayed = true, observed = true, ended = false;
   };
 
+  size_t apply_run(std::span<const Event> events);
   void apply(const Event& event);
+  void show(const Event& event, Slot& slot);
+  void sort_children();
   void begin(ProcessId process);
   void fork_children(ProcessId parent, bool all);
   void end(ProcessId process, uint64_t position);
@@ -77,6 +89,7 @@ class Replay {
   std::unique_ptr<EventStream> stream_;
   std::span<const Event> pending_;
   std::vector<Block> released_;
+  std::vector<CallEffect> effects_{CallRun::kLongest};
   uint64_t position_ = 0;
   uint64_t time_ = 0;
   ProcessId current_{};  // of the last event

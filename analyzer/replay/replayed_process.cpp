@@ -30,6 +30,7 @@ ReplayedProcess ReplayedProcess::fork(ProcessId child) const {
   process.read_at_.reset();
   process.reading_.reset();
   process.reallocating_ = {};
+  process.last_realloc_ = {};
   process.live_.on_fork();
   process.clues_.on_fork();
   process.objects_.on_fork();
@@ -73,21 +74,56 @@ void ReplayedProcess::reload_samples(SampleStore& store) {
   if (read_with_ && read_at_ == own_events_) reading_ = store.reading_with(*read_with_);
 }
 
+[[gnu::always_inline]] inline void ReplayedProcess::count_event(uint64_t index) {
+  pages_.add_budget_for_event();
+  growth_.tick(index, pages_.space().bytes());
+}
+
+inline uint64_t& ReplayedProcess::reallocated_by(ThreadId thread) {
+  if (last_realloc_.thread != thread) {
+    reallocating_[last_realloc_.thread] = last_realloc_.address;
+    last_realloc_ = {thread, reallocating_[thread]};
+  }
+  return last_realloc_.address;
+}
+
 [[gnu::always_inline]] inline void ReplayedProcess::allocate(const Event& event, uint64_t index,
                                                              std::vector<Block>& released) {
-  const Block block = block_from(event);
-  if (!has_layout_) return live_.add(block, released);
-
   beyond_peak_ = {};
-  const bool in_space = block.placement != Placement::mapped;
   model_->on_allocate(event, index, modelled());
+  const Block block = block_from(event);
+  if (block.placement != Placement::mapped && pages_.is_resident_space(block.extent()) && live_.try_add(block)) {
+    pages_.occupy_resident(block.extent());
+  } else {
+    allocate_anywhere(event, released);
+  }
+  if (event.call == Call::realloc) finish_realloc(event);
+}
+
+void ReplayedProcess::allocate_anywhere(const Event& event, std::vector<Block>& released) {
+  const Block block = block_from(event);
+  const bool in_space = block.placement != Placement::mapped;
   if (!in_space || !pages_.is_resident_space(block.extent())) place(block);
   if (in_space) pages_.occupy(block.extent());
-  live_.add(block, released);
+  live_.add_anywhere(block, released);
   for (const Block& displaced : released) {
     if (displaced.placement != Placement::mapped) pages_.vacate(displaced.extent());
   }
-  if (event.call == Call::realloc) finish_realloc(event);
+}
+
+[[gnu::always_inline]] inline void ReplayedProcess::release_in_arena(Block& block, const Event& event, uint64_t index) {
+  const Range extent = block.extent();
+  const auto lifetime = static_cast<float>(static_cast<int64_t>(event.time - block.time));
+  block.state = Block::State::freed;
+  block.freed_at = index;
+  block.lifetime = lifetime;
+  block.call = event.call;
+  pages_.vacate(extent);
+  if (event.call == Call::realloc) {
+    reallocated_by(event.thread) = event.address;
+  } else {
+    model_->on_release(block, event.thread, samples_.next(), modelled());
+  }
 }
 
 [[gnu::always_inline]] inline void ReplayedProcess::release(const Event& event, uint64_t index,
@@ -104,23 +140,49 @@ void ReplayedProcess::reload_samples(SampleStore& store) {
   }
 
   released.emplace_back(*block);
-  const auto lifetime = static_cast<float>(static_cast<int64_t>(event.time - block->time));
-  block->state = Block::State::freed;
-  block->freed_at = index;
-  block->lifetime = lifetime;
-  block->call = event.call;
-  pages_.vacate(block->extent());
-  if (event.call == Call::realloc) {
-    reallocating_[event.thread] = event.address;
-  } else {
-    model_->on_release(*block, event.thread, samples_.next(), modelled());
+  release_in_arena(*block, event, index);
+}
+
+size_t ReplayedProcess::apply_calls(std::span<const Event> events, uint64_t index, std::span<CallEffect> effects,
+                                    std::vector<Block>& released) {
+  // How many events ahead memory is asked for.
+  constexpr size_t kLead = 8;
+  const uint64_t object_waste = objects_.waste();
+  const Event *const last = &events.back(), *event = events.data();
+  ThreadId own_thread = event->thread;
+  for (CallEffect& effect : effects) {
+    if (event->thread != own_thread && trace_->process_of(own_thread = event->thread) != id_) break;
+    if (last - event >= static_cast<ptrdiff_t>(4 * kLead)) {
+      // The events were written on another core.
+      __builtin_prefetch(event + 4 * kLead);
+      live_.heap().prefetch(event[2 * kLead].address, event[kLead].address);
+    }
+    if (event->kind == EventKind::allocate && event->size < kMiB) {
+      count_event(index);
+      allocate(*event, index, released);
+      if (!released.empty()) break;
+    } else {
+      Block* block = event->kind == EventKind::release ? live_.heap().find_for_writing(event->address) : nullptr;
+      if (block == nullptr || !block->live() || block->placement == Placement::mapped || block->usable >= kMiB) break;
+      count_event(index);
+      live_.discount(effect.released = *block);
+      release_in_arena(*block, *event, index);
+    }
+    effect.heap_bytes = live_.totals().bytes;
+    effect.resident = pages_.resident().bytes();
+    effect.waste = pages_.waste() + object_waste;
+    ++event;
+    ++index;
   }
+  const size_t count = event - events.data();
+  own_events_ += count + (released.empty() ? 0 : 1);
+  return count;
 }
 
 void ReplayedProcess::apply(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released) {
   own_events_ += comes_from_target(event.kind) ? 1 : 0;
-  pages_.add_budget_for_event();
-  growth_.tick(index, pages_.space().bytes());
+  count_event(index);
+  if (event.kind == EventKind::allocate && !has_layout_) return live_.add(block_from(event), released);
   if (event.kind == EventKind::allocate) return allocate(event, index, released);
   if (event.kind == EventKind::release) return release(event, index, released);
   if (!is_of_object(event.kind)) return apply_rare(event, index, store, released);
@@ -150,7 +212,7 @@ void ReplayedProcess::apply_rare(const Event& event, uint64_t index, SampleStore
 }
 
 void ReplayedProcess::finish_realloc(const Event& event) {
-  const uint64_t old_address = std::exchange(reallocating_[event.thread], 0);
+  const uint64_t old_address = std::exchange(reallocated_by(event.thread), 0);
   if (old_address == 0 || old_address == event.address) return;
   Block* old = live_.heap().find_for_writing(old_address);
   if (old == nullptr || old->live()) return;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analyzer/allocators/interface/allocator.h"
+#include "analyzer/replay/call_run.h"
 #include "analyzer/replay/object_heap.h"
 #include "analyzer/replay/sample_correction.h"
 #include "analyzer/replay/stack_clues.h"
@@ -19,6 +20,12 @@ class ReplayedProcess {
   // `index` is the event's place in the trace. What the event ended is appended to `released`, as it was when live:
   // the block, pool block or parts of mappings that it names, or those that a new one replaced.
   void apply(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released);
+
+  // Applies the first of `events` for as long as they are plain calls of this process, one for each of `effects` at
+  // most, and returns how many. The process must have a layout. If the next call turned out to be no plain one, it is
+  // applied too, and `released` is what it ended, which is never nothing.
+  size_t apply_calls(std::span<const Event> events, uint64_t index, std::span<CallEffect> effects,
+                     std::vector<Block>& released);
 
   // Takes time by the region. While the result lives, the replay copies the pages of blocks that it changes.
   HeapLayout layout() const;
@@ -53,10 +60,14 @@ class ReplayedProcess {
   // For checkpoints: all state that the constructor does not set. After loading, call reload_samples.
   void serialize(auto& archive) {
     archive(program_break_, own_events_, sampled_at_, read_at_, read_with_, live_, clues_, pages_, samples_, growth_,
-            reallocating_, assumed_, objects_);
+            reallocating_, last_realloc_, assumed_, objects_);
     model_->serialize(archive);
   }
   void reload_samples(SampleStore& store);
+  // After Trace::read_on, which may have brought its next sample.
+  void follow_trace(SampleStore& store) {
+    if (has_layout_ && samples_.next() == nullptr) samples_.start(store, pages_, live_.heap());
+  }
 
  private:
   // A copy gets a model of its own.
@@ -66,7 +77,11 @@ class ReplayedProcess {
   };
 
   ModelledHeap modelled() { return {live_.heap(), pages_}; }
+  void count_event(uint64_t index);
   void allocate(const Event& event, uint64_t index, std::vector<Block>& released);
+  void allocate_anywhere(const Event& event, std::vector<Block>& released);
+  void release_in_arena(Block& block, const Event& event, uint64_t index);
+  uint64_t& reallocated_by(ThreadId thread);
   void release(const Event& event, uint64_t index, std::vector<Block>& released);
   void apply_rare(const Event& event, uint64_t index, SampleStore& store, std::vector<Block>& released);
   void finish_realloc(const Event& event);
@@ -98,7 +113,12 @@ class ReplayedProcess {
   RangeSet assumed_;   // as in HeapLayout
   Range beyond_peak_;  // of the block allocated last
   GrowthLog growth_;
-  absl::flat_hash_map<ThreadId, uint64_t> reallocating_;  // the block that a realloc under way has released, or 0
+  // The block that a realloc under way has released, or 0: of the thread that last called it, and of the others.
+  struct {
+    ThreadId thread{};
+    uint64_t address = 0;
+  } last_realloc_;
+  absl::flat_hash_map<ThreadId, uint64_t> reallocating_;
 };
 
 }  // namespace mprofiler::analyzer

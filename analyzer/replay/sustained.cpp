@@ -133,6 +133,44 @@ HeldState sustained_state(const Course& course) {
   return sample != nullptr ? *sample : last;
 }
 
+bool renames_sample(const Step& step, const Moment& sample, bool is_of_exit) {
+  if (step.event.kind == EventKind::mark) return sample.position == step.index;
+  return step.event.kind == EventKind::process_end && (is_of_exit || step.process.trace().quality().inspected);
+}
+
+// As note_call for each, but a state is put together only where it is needed.
+void CourseRecorder::on_run(const CallRun& run) {
+  const uint64_t object_bytes = run.process.objects().live().totals().bytes;
+  uint64_t allocated = current_.allocated, allocations = current_.allocations, live_bytes = current_.live_bytes;
+  // Sets `state` to that after the last event before `end` that `counts`, if there is one.
+  const auto take_last = [&](size_t end, HeldState& state, auto counts) {
+    while (end != 0 && !counts(run.events[end - 1])) --end;
+    if (end == 0) return;
+    const CallEffect& effect = run.effects[end - 1];
+    state = {.moment = {run.process.id(), run.index + end, run.events[end - 1].time},
+             .rss_anon = effect.resident,
+             .live_bytes = effect.heap_bytes + object_bytes,
+             .waste = effect.waste,
+             .allocated = allocated,
+             .allocations = allocations};
+  };
+  const auto has_lasting_state = [](const Event& event) { return !is_within_realloc(event); };
+  for (size_t at = 0; at < run.events.size(); ++at) {
+    const Event& event = run.events[at];
+    if (is_estimate_due(event.time, live_bytes)) [[unlikely]] {
+      take_last(at, current_, has_lasting_state);
+      keep_estimate();
+    }
+    const uint64_t if_allocates = mask_if(event.kind == EventKind::allocate);
+    allocated += if_allocates & event.size;
+    allocations += if_allocates & 1;
+    if (has_lasting_state(event)) live_bytes = run.effects[at].heap_bytes + object_bytes;
+  }
+  take_last(run.events.size(), current_, has_lasting_state);
+  take_last(run.events.size(), course_.last_allocation,
+            [](const Event& event) { return event.kind == EventKind::allocate; });
+}
+
 void CourseRecorder::keep_estimate() {
   constexpr size_t kMostEstimates = 4096;
   std::vector<HeldState>& states = course_.states;
@@ -172,11 +210,11 @@ void CourseRecorder::note_with_samples(const Step& step) {
                                  .is_exit = sample.reason == logformat::Residency::Reason::exit});
     return;
   }
-  // A mark or the exit that directly follows a sample is the same heap under a better name.
   if (states.empty() || states.back().kind != Kind::measured) return;
   HeldState& last = states.back();
-  if (event.kind == EventKind::mark && last.moment.position == step.index) last.kind = Kind::mark, last.moment = now;
-  if (event.kind == EventKind::process_end && (last.is_exit || replayed.trace().quality().inspected)) last.moment = now;
+  if (!renames_sample(step, last.moment, last.is_exit)) return;
+  last.moment = now;
+  if (event.kind == EventKind::mark) last.kind = Kind::mark;
 }
 
 Course CourseRecorder::finish(const ReplayedProcess& replayed, const Moment& exit) {

@@ -28,6 +28,9 @@ struct Course {
 
 HeldState sustained_state(const Course& course);
 
+// A mark or the exit that directly follows a sample is the same heap under a better name.
+bool renames_sample(const Step& step, const Moment& sample, bool is_of_exit);
+
 // Keeps a few thousand states of a process, beside those of its samples.
 class CourseRecorder {
  public:
@@ -36,21 +39,26 @@ class CourseRecorder {
     if (!comes_from_target(event.kind) || !step.process.has_layout()) return note_with_samples(step);
     note_call(step, step.process.pages().resident().bytes(), step.process.waste());
   }
+  void on_run(const CallRun& run);
   Course finish(const ReplayedProcess& replayed, const Moment& exit);
 
  private:
+  bool is_estimate_due(uint64_t time, uint64_t live_bytes) const {
+    return time >= next_time_ || live_bytes - kept_live_ + live_step_ > 2 * live_step_;
+  }
   void note_call(const Step& step, uint64_t rss_anon, uint64_t waste) {
     const Event& event = step.event;
-    if (event.time >= next_time_ || current_.live_bytes - kept_live_ + live_step_ > 2 * live_step_) keep_estimate();
+    if (is_estimate_due(event.time, current_.live_bytes)) keep_estimate();
     if (is_within_realloc(event)) return;
     const bool allocates = as_block_kind(event.kind) == EventKind::allocate;
-    current_ = {{step.process.id(), step.index + 1, event.time},
-                rss_anon,
-                step.process.live_bytes(),
-                waste,
-                current_.allocated + (allocates ? event.size : 0),
-                current_.allocations + (allocates ? 1 : 0)};
-    if (allocates) course_.last_allocation = current_;
+    const HeldState state{.moment = {step.process.id(), step.index + 1, event.time},
+                          .rss_anon = rss_anon,
+                          .live_bytes = step.process.live_bytes(),
+                          .waste = waste,
+                          .allocated = current_.allocated + (allocates ? event.size : 0),
+                          .allocations = current_.allocations + (allocates ? 1 : 0)};
+    current_ = state;
+    if (allocates) course_.last_allocation = state;
   }
   void note_with_samples(const Step& step);
   void keep_estimate();

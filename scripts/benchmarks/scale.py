@@ -4,9 +4,11 @@ import json
 import shutil
 from pathlib import Path
 from statistics import median
+from typing import Optional
 
-from running import (MANALYZE, SOURCE, Command, Run, build_program, heaptrack_file, log_size, measure, record, run,
-                     statistic)
+from running import (MANALYZE, SOURCE, Command, Run, build_program, heaptrack_file, log_size, measure, record,
+                     run, statistic)
+from shapes import build_shapes
 from turns import Timer
 
 MIB = 1 << 20
@@ -24,14 +26,38 @@ def churn(scratch: Path, allocations: int, live_blocks: int = 50000) -> Command:
     return Command([scratch / "churn", allocations, 1, live_blocks])
 
 
-def compare_analysis(scratch: Path, workload: Command, timer: Timer) -> None:
-    trace, stem = scratch / "trace", scratch / "interpreted"
-    record(trace, workload)
-    measure(workload.under_heaptrack(stem))
-    rounds = timer.rounds([summary_of(trace), Command(["heaptrack_print", heaptrack_file(stem)])])
-    ours, theirs = (median(times) for times in zip(*rounds))
-    print(f"Analysing python without a cache. {timer}: manalyze summary {ours:.2f} s, heaptrack_print {theirs:.2f} s, "
-          f"ratio {median(own / peer for own, peer in rounds):.2f}\n")
+def interpret_with_heaptrack(stem: Path, workload: Command) -> Optional[Path]:
+    """The file that heaptrack_print needs, unless heaptrack fails to make it."""
+    # On some programs, the interpreter of heaptrack 1.4 would take all memory. heaptrack hides its failure.
+    limited = Command(["sh", "-c", 'ulimit -v 3000000; exec "$@" 2>&1', "sh", *workload.under_heaptrack(stem).words],
+                      workload.environment)
+    return None if "std::bad_alloc" in measure(limited).output else heaptrack_file(stem)
+
+
+def compare_analysis(scratch: Path, workloads: dict[str, Command], timer: Timer) -> None:
+    trace = scratch / "trace"
+    print(f"Analysis without a cache. {timer}:\n  {'':10}{'events':>12}{'summary':>10}{'heaptrack_print':>17}  ratio")
+    for name, workload in workloads.items():
+        record(trace, workload, ["--no-python"])
+        file = interpret_with_heaptrack(scratch / f"interpreted-{name}", workload)
+        rounds = timer.rounds([summary_of(trace), *([Command(["heaptrack_print", file])] if file else [])])
+        ours, *theirs = (median(times) for times in zip(*rounds))
+        comparison = (f"{theirs[0]:15.2f} s  {median(own / peer for own, peer in rounds):.2f}" if theirs else
+                      "  none: heaptrack needs over 3 GB to make its file")
+        print(f"  {name:10}{statistic(trace, 'events'):12,}{ours:8.2f} s{comparison}", flush=True)
+    print()
+
+
+def compare_report(scratch: Path, timer: Timer) -> None:
+    trace, shapes = scratch / "trace", build_shapes(scratch, "shapes")
+    print(f"The report against the summary, without a cache. {timer}:")
+    for words in ["fork", "100", "1000000"], ["blocks", "20000000", "32"]:
+        record(trace, Command([shapes, *words]))
+        rounds = timer.rounds([summary_of(trace), Command([MANALYZE, trace, "--no-cache"])])
+        summary, report = (median(times) for times in zip(*rounds))
+        print(f"  shapes {' '.join(words):20} summary {summary:.2f} s, manalyze TRACE {report:.2f} s "
+              f"(twice the summary plus 2 s: {2 * summary + 2:.2f} s)", flush=True)
+    print()
 
 
 def measure_growth(scratch: Path) -> None:

@@ -63,6 +63,7 @@ class GapRules {
   virtual void on_gap(const Region& /*region*/, const Gap& gap, const Block* /*below*/, const Block* /*above*/) {
     charges_.add_unblamed(&gap, static_cast<double>(gap.retained));
   }
+  // Also for a SolidRun::Share, which comes as one block.
   virtual void on_block(const Region& /*region*/, const Block& /*block*/) {}
   // At the top of each arena, and after the last region.
   virtual void on_top() {}

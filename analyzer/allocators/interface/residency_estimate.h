@@ -26,6 +26,8 @@ class ResidencyEstimate {
     return extent.start >= run.start && extent.end <= run.end;
   }
   void occupy(Range extent) { waste_ -= is_resident_space(extent) ? extent.size() : resident_bytes_of(extent); }
+  // For an extent that is_resident_space.
+  void occupy_resident(Range extent) { waste_ -= extent.size(); }
   void vacate(Range extent) { waste_ += is_resident_space(extent) ? extent.size() : resident_bytes_of(extent); }
 
   // These take whole pages. `blocks` must hold the live blocks that occupy() was told of.

@@ -2,8 +2,19 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "analyzer/layout/solid_run.h"
+
 namespace mprofiler::analyzer {
 namespace {
+
+// The pinned bytes near a block count less with each block in between, so that a typical place wins over an outlier.
+constexpr double kFading = 0.9;
+
+// It stops short of the subnormal numbers, with which a processor is a hundred times slower.
+double faded(double bytes, double factor) {
+  constexpr double kFaintest = 1e-300;
+  return bytes == 0 ? 0 : std::max(bytes * factor, kFaintest);
+}
 
 // One block for each site of the first `most` findings that has any, in their order: the one above the largest gap if
 // it blocks trimming, and otherwise one amid many small gaps. A block that the allocator caches counts only in the
@@ -22,21 +33,36 @@ std::vector<Block> example_blocks(const HeapLayout& heap, const Snapshot& snapsh
     slots[index_of(finding.site)] = best.size();
   }
 
+  const auto offer = [&](const Block& block, uint64_t gap, double pinned_nearby) {
+    const uint32_t slot = slots[index_of(sites.of(block.stack))];
+    if (slot == 0) return;
+    Best& of_site = best[slot - 1];
+    const double score = of_site.blocks_trim ? static_cast<double>(gap) : block.live() ? pinned_nearby : -1;
+    if (score > of_site.score) std::tie(of_site.score, of_site.block) = std::pair(score, block);
+  };
   for (const RegionUsage& usage : snapshot.usage.regions) {
+    const BlockMap& blocks = heap.blocks_at(usage.region.range.start);
     uint64_t covered = usage.region.range.start;
-    double pinned_nearby = 0;  // fades with each block, so that a typical place wins over an outlier
-    heap.blocks_at(usage.region.range.start).for_each_page(usage.region.range, [&](std::span<const Block> blocks) {
-      for (const Block& block : blocks) {
+    double pinned_nearby = 0;
+    const auto offer_page = [&](std::span<const Block> page) {
+      for (const Block& block : page) {
         if (block.state == Block::State::freed) continue;
         const Range gap{std::exchange(covered, block.end()), block.extent().start};
-        pinned_nearby = 0.9 * pinned_nearby + static_cast<double>(minus_or_zero(gap.size(), gap.whole_pages().size()));
-        const uint32_t slot = slots[index_of(sites.of(block.stack))];
-        if (slot == 0) continue;
-        Best& of_site = best[slot - 1];
-        const double score = of_site.blocks_trim ? static_cast<double>(gap.size()) : block.live() ? pinned_nearby : -1;
-        if (score > of_site.score) std::tie(of_site.score, of_site.block) = std::pair(score, block);
+        pinned_nearby =
+            faded(pinned_nearby, kFading) + static_cast<double>(minus_or_zero(gap.size(), gap.whole_pages().size()));
+        offer(block, gap.size(), pinned_nearby);
       }
-    });
+    };
+    const auto offer_run = [&](const SolidRun& run) {
+      for (const SolidRun::Share& share : run.shares) {
+        offer(*share.first, 0, faded(pinned_nearby, std::pow(kFading, share.blocks_before + 1)));
+      }
+      pinned_nearby = faded(pinned_nearby, std::pow(kFading, run.blocks));
+      covered = run.range.end;
+      return true;
+    };
+    split_at_solid_runs(
+        blocks, usage.region.range, [&](Range part) { blocks.for_each_page(part, offer_page); }, offer_run);
   }
 
   std::vector<Block> blocks;
@@ -56,12 +82,12 @@ uint64_t share_of_cell(uint64_t bytes, uint64_t cell) {
 }  // namespace
 
 HeapPicture::HeapPicture(const Analysis& analysis, const HeapLayout& heap, const Snapshot& snapshot,
-                         const std::vector<SiteId>& notable, uint64_t most_cells)
+                         const std::vector<SiteId>& notable, uint64_t most_cells, CellMemory& cells)
     : analysis_(&analysis),
       heap_(&heap),
       snapshot_(&snapshot),
+      cells_(&cells),
       bits_(analysis.sites().count()),
-      site_bytes_(analysis.sites().count()),
       mentioned_(analysis.sites().count()) {
   size_t bit = 0;
   for (const SiteId site : notable) {
@@ -103,7 +129,8 @@ void HeapPicture::add_region(const RegionUsage& usage) {
 }
 
 void HeapPicture::add_cell(const Region& cell) {
-  const Ledger ledger = measure_region(*heap_, cell).ledger;
+  const CellContents& contents = cells_->of(*heap_, cell);
+  const Ledger& ledger = contents.ledger;
   const uint64_t size = cell.range.size();
   grid_["cell.live"].add(share_of_cell(ledger.live, size));
   grid_["cell.overhead"].add(share_of_cell(ledger.overhead, size));
@@ -111,34 +138,21 @@ void HeapPicture::add_cell(const Region& cell) {
   grid_["cell.retained"].add(share_of_cell(ledger.retained, size));
   grid_["cell.untouched"].add(share_of_cell(ledger.untouched, size));
   if (ledger.waste() != 0 && ledger.live != 0) pinned_.push_back({ledger.waste(), cell.range});
-  add_occupants(cell.range);
+  add_occupants(contents);
 }
 
-void HeapPicture::add_occupants(Range cell) {
-  std::vector<SiteId> sites;
-  double bytes = 0, weighted_age = 0;
-  for_each_extent(heap_->blocks_at(cell.start), cell, [&](const Block& block, Range extent) {
-    const SiteId site = analysis_->sites().of(block.stack);
-    if (site_bytes_[index_of(site)] == 0) sites.push_back(site);
-    site_bytes_[index_of(site)] += extent.size();
-    bytes += static_cast<double>(extent.size());
-    weighted_age +=
-        static_cast<double>(extent.size()) * static_cast<double>(minus_or_zero(snapshot_->moment.time, block.time));
-  });
-  std::pair<uint64_t, SiteId> largest{0, SiteId::unknown};
+void HeapPicture::add_occupants(const CellContents& contents) {
   uint32_t present = 0;
-  for (const SiteId site : sites) {
-    largest = std::max(largest, std::pair(std::exchange(site_bytes_[index_of(site)], 0), site));
-    present |= bits_[index_of(site)];
+  for (const SiteId site : contents.sites) present |= bits_[index_of(site)];
+  if (!contents.sites.empty() && !mentioned_[index_of(contents.largest)]) {
+    mentioned_[index_of(contents.largest)] = true;
+    grid_.used_ids.sites.push_back(contents.largest);
   }
-  if (!sites.empty() && !mentioned_[index_of(largest.second)]) {
-    mentioned_[index_of(largest.second)] = true;
-    grid_.used_ids.sites.push_back(largest.second);
-  }
-  grid_["cell.site"].add(index_of(largest.second));
+  grid_["cell.site"].add(index_of(contents.largest));
   grid_["cell.present"].add(present);
   // In 255ths of the time since the recording began.
-  grid_["cell.age"].add(bytes == 0 ? 0 : share_of_cell(to_count(weighted_age / bytes), snapshot_->moment.time));
+  const uint64_t now = snapshot_->moment.time;
+  grid_["cell.age"].add(contents.sites.empty() ? 0 : share_of_cell(minus_or_zero(now, contents.mean_time), now));
 }
 
 RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {

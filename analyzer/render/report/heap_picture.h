@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/analysis/snapshot.h"
+#include "analyzer/render/report/cell_memory.h"
 #include "analyzer/render/report/part.h"
 
 namespace mprofiler::analyzer {
@@ -11,7 +12,7 @@ class HeapPicture {
  public:
   // Each cell tells which of the first `notable` sites have blocks in it.
   HeapPicture(const Analysis& analysis, const HeapLayout& heap, const Snapshot& snapshot,
-              const std::vector<SiteId>& notable, uint64_t most_cells);
+              const std::vector<SiteId>& notable, uint64_t most_cells, CellMemory& cells);
 
   // Holds all blocks if they are few enough; otherwise those near the findings, the `focus` and the most waste.
   Part draw(uint64_t most_blocks, const std::vector<uint64_t>& focus) const;
@@ -24,19 +25,19 @@ class HeapPicture {
 
   void add_region(const RegionUsage& usage);
   void add_cell(const Region& cell);
-  void add_occupants(Range cell);
+  void add_occupants(const CellContents& contents);
   RangeSet choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const;
   void add_blocks(Part& part, const RangeSet& detail) const;
 
   const Analysis* analysis_;
   const HeapLayout* heap_;
   const Snapshot* snapshot_;
+  CellMemory* cells_;
   uint64_t cell_size_ = kPageSize;
-  std::vector<uint32_t> bits_;        // by site: its bit among the notable ones, or 0
-  std::vector<uint64_t> site_bytes_;  // by site, within the cell at hand
-  std::vector<bool> mentioned_;       // by site
-  std::vector<uint64_t> examples_;    // the addresses of the blocks that show the findings
-  std::vector<PinnedCell> pinned_;    // most bytes first
+  std::vector<uint32_t> bits_;      // by site: its bit among the notable ones, or 0
+  std::vector<bool> mentioned_;     // by site
+  std::vector<uint64_t> examples_;  // the addresses of the blocks that show the findings
+  std::vector<PinnedCell> pinned_;  // most bytes first
   Part grid_;
 };
 

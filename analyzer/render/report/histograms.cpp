@@ -24,15 +24,29 @@ inline void HistogramObserver::count(std::array<Tally, kClasses>& classes, uint6
   tally.bytes += weight * static_cast<double>(size);
 }
 
+inline void HistogramObserver::count_release(const Event& event, const Block& block) {
+  const uint64_t units = (minus_or_zero(event.time, block.time) + kLifetimeUnit - 1) / kLifetimeUnit;
+  count(tallies_of(block.stack).lifetimes, units, block.size());
+}
+
 void HistogramObserver::on_event(const Step& step) {
   const Event& event = step.event;
   if (event.kind != EventKind::allocate && event.kind != EventKind::release) return;
   for (const Block& block : step.released) {
-    if (step.process.inherited(block)) continue;
-    const uint64_t units = (minus_or_zero(event.time, block.time) + kLifetimeUnit - 1) / kLifetimeUnit;
-    count(tallies_of(block.stack).lifetimes, units, block.size());
+    if (!step.process.inherited(block)) count_release(event, block);
   }
   if (event.kind == EventKind::allocate) count(tallies_of(event.stack).sizes, event.size, event.size);
+}
+
+void HistogramObserver::on_run(const CallRun& run) {
+  for (size_t at = 0; at < run.events.size(); ++at) {
+    const Event& event = run.events[at];
+    if (event.kind == EventKind::allocate) {
+      count(tallies_of(event.stack).sizes, event.size, event.size);
+    } else if (!run.process.inherited(run.effects[at].released)) {
+      count_release(event, run.effects[at].released);
+    }
+  }
 }
 
 void HistogramObserver::add_columns(Part& part, size_t most_sites) const {

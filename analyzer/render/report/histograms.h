@@ -11,6 +11,8 @@ class HistogramObserver : public Observer {
   explicit HistogramObserver(const Analysis& analysis);
 
   void on_event(const Step& step) override;
+  bool takes_runs() const override { return true; }
+  void on_run(const CallRun& run) override;
 
   // Sites beyond the `most_sites` busiest count only in the totals.
   void add_columns(Part& part, size_t most_sites) const;
@@ -29,6 +31,7 @@ class HistogramObserver : public Observer {
   };
 
   SiteTallies& tallies_of(StackId stack);
+  void count_release(const Event& event, const Block& block);
   void count(std::array<Tally, kClasses>& classes, uint64_t value, uint64_t size) const;
 
   const Analysis* analysis_;

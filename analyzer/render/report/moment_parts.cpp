@@ -85,7 +85,7 @@ std::vector<SiteId> notable_sites(const Blame& blame, const std::vector<SiteWeig
 }
 
 MomentParts describe_heap(Analysis& analysis, const HeapLayout& heap, const Moment& moment, const MomentDetail& detail,
-                          const std::vector<uint64_t>& focus) {
+                          const std::vector<uint64_t>& focus, CellMemory& cells) {
   MomentParts parts;
   const Profile live = live_profile(heap, analysis.trace());
   std::optional<Snapshot> snapshot;
@@ -106,7 +106,7 @@ MomentParts describe_heap(Analysis& analysis, const HeapLayout& heap, const Mome
   add_point_columns(parts.facts, {moment.position, moment.time, heap.live_bytes, heap.live_blocks, heap.live_bytes,
                                   snapshot->usage.ledger, snapshot->usage.ratios});
   const HeapPicture picture(analysis, heap, *snapshot, notable_sites(snapshot->blame, rank_sites(live, analysis)),
-                            detail.cells);
+                            detail.cells, cells);
   for (const uint64_t blocks : detail.blocks) {
     parts.maps.push_back(picture.draw(blocks, focus));
     if (heap.live_blocks <= blocks) break;
@@ -117,7 +117,9 @@ MomentParts describe_heap(Analysis& analysis, const HeapLayout& heap, const Mome
 }  // namespace
 
 void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& requests,
-                     FunctionRef<void(size_t, MomentParts)> take) {
+                     FunctionRef<void(size_t, MomentParts)> take, CellMemory* earlier_cells) {
+  CellMemory own_cells(analysis.sites());
+  CellMemory& cells = earlier_cells != nullptr ? *earlier_cells : own_cells;
   // The events of other processes lie among those that are wanted.
   const uint64_t reach = analysis.trace().processes().size() == 1 ? 1 : 16;
   std::vector<Moment> starts;
@@ -134,8 +136,8 @@ void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& reque
     replay.add(window);
     replay.run_to(moment.position);
     if (!window.events().empty()) moment.time = std::max(moment.time, window.events().back().event.time);
-    MomentParts parts =
-        describe_heap(analysis, replay.process(moment.process)->layout(), moment, request.detail, window.addresses());
+    MomentParts parts = describe_heap(analysis, replay.process(moment.process)->layout(), moment, request.detail,
+                                      window.addresses(), cells);
     replay.run_to(moment.position + reach * request.detail.events_after);
     for (const ListedEvent& listed : window.events()) add_event_columns(parts.facts, listed, analysis);
     take(index, std::move(parts));

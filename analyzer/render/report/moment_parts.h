@@ -1,6 +1,7 @@
 // Everything that the page shows of one moment: ledger, findings, profiles, the events around it and the heap map.
 #pragma once
 
+#include "analyzer/render/report/cell_memory.h"
 #include "analyzer/render/report/part.h"
 #include "analyzer/replay/analysis.h"
 
@@ -24,8 +25,9 @@ struct MomentParts {
   std::vector<Part> maps;  // none without a layout; the versions end with the first that has all blocks
 };
 
-// Calls `take(index, parts)` for each request, in the order of the trace.
+// Calls `take(index, parts)` for each request, in the order of the trace. `earlier_cells` saves time over several
+// calls.
 void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& requests,
-                     FunctionRef<void(size_t, MomentParts)> take);
+                     FunctionRef<void(size_t, MomentParts)> take, CellMemory* earlier_cells = nullptr);
 
 }  // namespace mprofiler::analyzer

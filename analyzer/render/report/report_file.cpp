@@ -28,7 +28,10 @@ struct Candidate {
 class ReportBuilder {
  public:
   ReportBuilder(const PageData& data, const ReportOptions& options)
-      : data_(&data), options_(&options), large_(data.analysis().trace().event_count() > kLargeTrace) {}
+      : data_(&data),
+        options_(&options),
+        large_(data.analysis().trace().event_count() > kLargeTrace),
+        cells_(data.analysis().sites()) {}
 
   std::string build() {
     std::vector<ProcessId> processes = data_->processes(options_->chosen);
@@ -41,9 +44,9 @@ class ReportBuilder {
     offer(Tier::outline, 0, "main", "", data_->outline(false, processes, sections));
     offer(Tier::opening, 1, "usage", "", data_->usage());
     offer(Tier::opening, 2, "series", "", data_->series(0, data_->analysis().trace().duration()));
-    for (size_t rank = 0; rank < std::min<size_t>(processes.size(), large_ ? 6 : 24); ++rank) {
-      offer_process(processes[rank], rank);
-    }
+    processes.resize(std::min<size_t>(processes.size(), large_ ? 6 : 24));
+    data_->analysis().keep_starts(processes);
+    for (size_t rank = 0; rank < processes.size(); ++rank) offer_process(processes[rank], rank);
     return assemble();
   }
 
@@ -81,18 +84,22 @@ class ReportBuilder {
     for (size_t index = 0; first && index < requests.size(); ++index) {
       requests[index].detail.of_service = index == 0 || (!large_ && !parts.bookmarks[index].roles.empty());
     }
-    capture_moments(data_->analysis(), requests, [&](size_t index, MomentParts moment) {
-      const Bookmark& bookmark = parts.bookmarks[index];
-      const bool key = first && !bookmark.roles.empty();
-      const Tier own = index == 0 ? std::max(tier, Tier::opening) : key ? Tier::key_moments : Tier::fillers;
-      const size_t rank = index == 0 ? process_rank : index;
-      const std::string place = fmt::format("{}/{}", index_of(process), bookmark.moment.position);
-      offer(own, rank, "moment/" + place, name, std::move(moment.facts));
-      for (size_t version = 0; version < moment.maps.size(); ++version) {
-        const Tier of_blocks = key ? Tier::key_blocks : Tier::more_blocks;
-        offer(version == 0 ? own : of_blocks, rank, "map/" + place, "moment/" + place, std::move(moment.maps[version]));
-      }
-    });
+    capture_moments(
+        data_->analysis(), requests,
+        [&](size_t index, MomentParts moment) {
+          const Bookmark& bookmark = parts.bookmarks[index];
+          const bool key = first && !bookmark.roles.empty();
+          const Tier own = index == 0 ? std::max(tier, Tier::opening) : key ? Tier::key_moments : Tier::fillers;
+          const size_t rank = index == 0 ? process_rank : index;
+          const std::string place = fmt::format("{}/{}", index_of(process), bookmark.moment.position);
+          offer(own, rank, "moment/" + place, name, std::move(moment.facts));
+          for (size_t version = 0; version < moment.maps.size(); ++version) {
+            const Tier of_blocks = key ? Tier::key_blocks : Tier::more_blocks;
+            offer(version == 0 ? own : of_blocks, rank, "map/" + place, "moment/" + place,
+                  std::move(moment.maps[version]));
+          }
+        },
+        &cells_);
   }
 
   std::string assemble() {
@@ -137,6 +144,7 @@ class ReportBuilder {
   const PageData* data_;
   const ReportOptions* options_;
   bool large_;
+  CellMemory cells_;
   std::vector<Candidate> candidates_;
 };
 
