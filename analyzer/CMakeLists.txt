@@ -1,4 +1,5 @@
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(ncurses REQUIRED ncursesw)
 find_program(MPROFILER_ESBUILD esbuild REQUIRED)
 find_path(MPROFILER_NODE_MODULES d3-array/package.json PATHS /usr/share/nodejs /usr/lib/nodejs REQUIRED)
 
@@ -96,6 +97,10 @@ mprofiler_add_component(commands/summary DEPENDS analyzer/commands analyzer/advi
 mprofiler_add_component(commands/timeline/overlay DEPENDS analyzer/commands analyzer/analysis/timeline
                         LIBRARIES absl::time)
 mprofiler_add_component(commands/timeline DEPENDS analyzer/commands/timeline/overlay)
+mprofiler_add_component(commands/top DEPENDS analyzer/commands)
+# Without the package's feature macros, which would rule out the precompiled headers.
+target_include_directories(analyzer_commands_top SYSTEM PRIVATE ${ncurses_INCLUDE_DIRS})
+target_link_libraries(analyzer_commands_top PRIVATE ${ncurses_LINK_LIBRARIES})
 mprofiler_add_component(commands/waits DEPENDS analyzer/commands analyzer/render/waits)
 mprofiler_add_component(commands/whatif DEPENDS analyzer/commands analyzer/whatif)
 foreach(target analyzer_render_report analyzer_commands_export)
@@ -103,7 +108,7 @@ foreach(target analyzer_render_report analyzer_commands_export)
 endforeach()
 
 set(commands advise check diff events export faults history leaks memprofiler report serve sites snapshot summary
-             timeline waits whatif)
+             timeline top waits whatif)
 list(TRANSFORM commands PREPEND analyzer/commands/)
 mprofiler_add_component(app DEPENDS ${commands})
 

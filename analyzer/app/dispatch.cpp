@@ -24,6 +24,7 @@ Command sites_command();
 Command snapshot_command();
 Command summary_command();
 Command timeline_command();
+Command top_command();
 Command waits_command();
 Command whatif_command();
 
@@ -37,7 +38,7 @@ std::vector<Command> all_commands() {
   return {advise_command(), check_command(),   diff_command(),     events_command(),      export_command(),
           faults_command(), history_command(), leaks_command(),    memprofiler_command(), report_command(),
           serve_command(),  sites_command(),   snapshot_command(), summary_command(),     timeline_command(),
-          waits_command(),  whatif_command()};
+          top_command(),    waits_command(),   whatif_command()};
 }
 
 // This command has no name on the command line: it takes every one that holds --input.

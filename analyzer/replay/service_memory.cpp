@@ -73,13 +73,19 @@ std::optional<FilledCgroup> filled_cgroup(const ServiceMemory& memory) {
 
 bool has_service_samples(const Trace& trace) { return trace.log().count(ServiceSample::kKind) != 0; }
 
-void for_each_service_sample(const Trace& trace, FunctionRef<void(ServiceMemory&)> visit) {
-  trace.log().for_each<ServiceSample>([&](ServiceSample sample) {
+void for_each_new_service_sample(const Trace& trace, uint32_t since, FunctionRef<void(ServiceMemory&)> visit) {
+  const auto check_and_visit = [&](ServiceSample sample) {
     check_service_sample(sample, trace);
-    // A trace can be cut before the events that a sample follows.
-    if (sample.position > trace.event_count() || sample.processes.empty()) return;
     ServiceMemory memory{.sample = std::move(sample)};
-    visit(memory);
+    if (!memory.sample.processes.empty()) visit(memory);
+  };
+  trace.log().for_each<ServiceSample>(check_and_visit, since);
+}
+
+void for_each_service_sample(const Trace& trace, FunctionRef<void(ServiceMemory&)> visit) {
+  for_each_new_service_sample(trace, 0, [&](ServiceMemory& memory) {
+    // A trace can be cut before the events that a sample follows.
+    if (memory.sample.position <= trace.event_count()) visit(memory);
   });
 }
 

@@ -35,6 +35,8 @@ std::optional<FilledCgroup> filled_cgroup(const ServiceMemory& memory);
 // These throw FormatError.
 bool has_service_samples(const Trace& trace);
 void for_each_service_sample(const Trace& trace, FunctionRef<void(ServiceMemory&)> visit);
+// Those in the log's chunks from `since` on, also if their events are yet to be written.
+void for_each_new_service_sample(const Trace& trace, uint32_t since, FunctionRef<void(ServiceMemory&)> visit);
 // The sample that best shows a moment, among those that hold its process.
 std::optional<ServiceMemory> service_memory_near(const Trace& trace, const Moment& moment);
 // The sample with the largest figure or, with `prefers_mark`, a mark's that comes close. A sample whose figure is empty

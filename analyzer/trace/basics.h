@@ -31,7 +31,7 @@ class Unsupported : public Error {
 
 // realloc's release is followed by its allocation, and until then the block only seems free.
 constexpr bool is_within_realloc(const Event& event) {
-  return event.kind == EventKind::release && event.call == Call::realloc;
+  return event.call == Call::realloc && event.kind == EventKind::release;
 }
 
 constexpr uint64_t kKiB = 1024;
