@@ -25,6 +25,7 @@ enum class Shape : uint8_t {
   destroys_heap,  // frees every block of mimalloc's heap, which is its Block argument
   trims,
   sets_option,
+  starts,  // a constructor of the allocator: what it maps is the heap
 };
 
 // The arguments of one call. Those that the function does not take are 0.

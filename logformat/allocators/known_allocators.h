@@ -19,6 +19,9 @@ inline constexpr EntryPoint kJemallocFunctions[] = {
     {"sdallocx", Shape::releases, Call::free, "B"},
 };
 
+// Without any prefix. The others take their first memory in an allocation.
+inline constexpr EntryPoint kConstructors[] = {{"jemalloc_constructor", Shape::starts, Call::none, ""}};
+
 inline constexpr EntryPoint kTcmallocFunctions[] = {
     {"malloc_skip_new_handler", Shape::allocates, Call::malloc, "S"},
     {"new", Shape::allocates_or_throws, Call::new_object, "S"},

@@ -8,6 +8,7 @@
 //     function ──▶ detour ──▶ the shim's entry, with a LinkedFunction ──▶ `real`: the displaced start ──▶ the rest
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "logformat/allocators/entry_point.h"
@@ -34,12 +35,17 @@ struct LinkedFunction {
   uint64_t module_start = 0, module_bytes = 0;
 };
 
+// The shim's entries. The first takes any function, and keeps every register. The others are faster: they are ordinary
+// functions, which take up to four arguments and then the LinkedFunction.
+enum class DetourEntry : uint8_t { general, allocation, array_allocation, throwing_allocation, reallocation, release };
+constexpr size_t kDetourEntries = static_cast<size_t>(DetourEntry::release) + 1;
+
 struct DetourRequest {
   std::atomic<uint64_t> bytes;  // the shim sets it back to 0
   uint64_t module_start;
   // The answer. `space` is 0 if nothing could be mapped.
   uint64_t space;
-  uint64_t entry;
+  std::array<uint64_t, kDetourEntries> entries;
 };
 
 }  // namespace mprofiler::ring

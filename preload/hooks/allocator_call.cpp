@@ -11,15 +11,11 @@ using allocators::Shape;
 
 void* as_block(Word address) { return reinterpret_cast<void*>(address); }
 
-// 0 if the allocator cannot be asked.
-size_t usable_size_of(Word block, const AllocatorCall& call) {
-  return call.code.usable_size != 0 ? reinterpret_cast<size_t (*)(Word)>(call.code.usable_size)(block) : 0;
-}
-
 // A HookScope that also hides the allocator's calls from other hooks. It records nothing if there is no recording.
 class CallScope {
  public:
-  explicit CallScope(const AllocatorCall& call) : call_(call), scope_(call.caller), thread_(scope_.thread()) {
+  explicit CallScope(const AllocatorCall& call, Word released = 0)
+      : call_(call), scope_(call.caller, as_block(released)), thread_(scope_.thread()) {
     if (thread_ != nullptr) thread_->hides_inner_calls = true;
   }
   ~CallScope() {
@@ -28,11 +24,11 @@ class CallScope {
 
   // False if nothing was recorded.
   bool allocated(Word block, size_t size, size_t alignment = 0) const {
-    if (thread_ == nullptr || block == 0) return false;
+    if (thread_ == nullptr) return false;
     // Even if it is left out, so that an outer hook does not give the block a second chance.
     thread_->last_allocated = block;
-    if (is_left_out_by_sampling(*thread_, size)) return false;
-    const size_t usable = usable_size_of(block, call_);
+    if (block == 0 || is_left_out_by_sampling(*thread_, size)) return false;
+    const size_t usable = usable_size_of(block, call_.code);
     write_allocation(*thread_, {*thread_, call_.caller}, call_.entry.call, as_block(block), size,
                      usable > size ? usable : size, Placement::unknown, alignment);
     return true;
@@ -41,8 +37,7 @@ class CallScope {
   // Likewise.
   bool releasing(Word block, Call call) const {
     if (thread_ == nullptr || block == 0 || !may_be_recorded(as_block(block))) return false;
-    thread_->last_released = block;
-    thread_->ring.write_ordered(ring::Type::release, ring::pack_details(call, Placement::unknown, 0), block);
+    write_release(*thread_, call, block);
     return true;
   }
 
@@ -55,6 +50,26 @@ class CallScope {
     if (allocated(block, size) || !is_undecided) return;
     const bool is_gone = block != 0 || call_.entry.shape == Shape::reallocates_or_frees;
     thread_->ring.write(is_gone ? ring::Type::call_succeeded : ring::Type::call_failed, {});
+  }
+
+  // A wrapper may pass the call on to an exported hook, which would count it towards the next sample once more.
+  Word make() const {
+    if (thread_ == nullptr || process.sample_filter == nullptr) return call_.make();
+    const allocators::AllocationSampler sampler = thread_->sampler;
+    const Word result = call_.make();
+    thread_->sampler = sampler;
+    return result;
+  }
+
+  void trimmed(size_t pad) const {
+    if (thread_ == nullptr) return;
+    record_event(*thread_, {.kind = EventKind::trim, .size = pad, .stack_slot = stack_slot(*thread_, call_.caller)});
+  }
+
+  void set_option() const {
+    if (thread_ == nullptr) return;
+    const auto argument = [&](size_t index) { return static_cast<uint64_t>(static_cast<int>(call_.arguments[index])); };
+    record_event(*thread_, {.kind = EventKind::mallopt, .address = argument(0), .size = argument(1)});
   }
 
  private:
@@ -81,7 +96,7 @@ Word reallocate_or_throw(const AllocatorCall& call, const Request& request) {
     return block = reinterpret_cast<Word (*)(Word, size_t)>(call.code.helper)(request.block, request.size);
   });
   if (block != 0) return block;
-  forget_last_block();
+  begin_throwing_call(call.caller);
   block = call.make();
   if (!is_last_block(block)) CallScope(call).reallocating(request.block, request.size, [&] { return block; });
   return block;
@@ -100,10 +115,10 @@ void release_blocks_of_heap(const AllocatorCall& call, Word heap) {
 }
 
 Word make_in_scope(const AllocatorCall& call, const Request& request) {
-  const CallScope scope(call);
   const Shape shape = call.entry.shape;
+  const CallScope scope(call, shape == Shape::releases ? request.block : 0);
   Word result = 0;
-  const auto make = [&] { return block_from(result = call.make(), request); };
+  const auto make = [&] { return block_from(result = scope.make(), request); };
   if (shape == Shape::releases) {
     scope.releasing(request.block, call.entry.call);
     make();
@@ -116,8 +131,15 @@ Word make_in_scope(const AllocatorCall& call, const Request& request) {
   } else if (shape == Shape::copies_text || shape == Shape::copies_wide_text) {
     if (const Word copy = make(); copy != 0 && request.destination == 0) {
       scope.allocated(
-          copy, shape == Shape::copies_text ? length_of(&at_address<char>(copy)) + 1 : usable_size_of(copy, call));
+          copy, shape == Shape::copies_text ? length_of(&at_address<char>(copy)) + 1 : usable_size_of(copy, call.code));
     }
+  } else if (shape == Shape::trims) {
+    make();
+    scope.trimmed(request.size);
+  } else if (shape == Shape::sets_option) {
+    if (static_cast<int>(make()) != 0) scope.set_option();
+  } else if (shape == Shape::starts) {
+    make();
   } else {
     scope.allocated(make(), request.size, request.alignment);
   }
@@ -132,7 +154,7 @@ Word make_recorded(const AllocatorCall& call) {
   if (call.entry.arguments[0] == 'R' && request.result_address == 0) return call.make();
   switch (call.entry.shape) {
     case Shape::allocates_or_throws: {
-      forget_last_block();
+      begin_throwing_call(call.caller);
       const Word block = call.make();
       record_unless_last(call, block);
       return block;

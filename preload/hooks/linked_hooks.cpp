@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "preload/hooks/allocator_call.h"
+#include "preload/hooks/linked_fast_hooks.h"
 #include "preload/hooks/own_memory.h"
 
 MPROFILER_DEFINE_DETOUR_ENTRY(mprofiler_detour_entry, mprofiler_hook_linked_function);
@@ -65,7 +66,8 @@ extern "C" [[gnu::used]] void mprofiler_hook_linked_function(const ring::LinkedF
   const Word result = is_inner                              ? call.make()
                       : function.role == Role::own_operator ? hook_own_operator(function, call)
                                                             : make_recorded(call);
-  if (call.entry.shape != Shape::releases && call.entry.shape != Shape::destroys_heap) registers.result = result;
+  const Shape shape = call.entry.shape;
+  if (shape != Shape::releases && shape != Shape::destroys_heap && shape != Shape::starts) registers.result = result;
 }
 
 void serve_detour_requests(Thread& thread) {
@@ -73,7 +75,9 @@ void serve_detour_requests(Thread& thread) {
   while (const uint64_t bytes = request.bytes.exchange(0)) {
     start_tracking_own_memory();
     request.space = map_code_below(request.module_start, bytes);
-    request.entry = address_of(&mprofiler_detour_entry);
+    request.entries = {address_of(mprofiler_detour_entry),       address_of(hook_linked_allocation),
+                       address_of(hook_linked_array_allocation), address_of(hook_linked_throwing_allocation),
+                       address_of(hook_linked_reallocation),     address_of(hook_linked_release)};
     thread.ring.request(ring::Type::sync);
   }
 }

@@ -149,6 +149,7 @@ class AllocatorFinder {
     add(allocator, allocators::kTuningFunctions);
     if (has_operators_of(known)) add(allocator, allocators::kOperators);
     add(allocator, allocators::kExtensions, "", known.prefix);
+    if (allocator.is_replacement) add(allocator, allocators::kConstructors);
     found_.push_back(std::move(allocator));
   }
 
@@ -176,7 +177,9 @@ class AllocatorFinder {
     if (has_operators_of(known)) add(allocator, allocators::kOperators);
     add(allocator, allocators::kDerivedFunctions, prefix);
     add(allocator, known.functions, prefix, prefix);
-    if (!allocator.functions.empty()) found_.push_back(std::move(allocator));
+    if (allocator.functions.empty()) return;
+    add(allocator, allocators::kConstructors);
+    found_.push_back(std::move(allocator));
   }
 
   void add_own_operators() {

@@ -69,7 +69,7 @@ std::vector<ElfFile::Symbol> ElfFile::symbols(bool (*is_wanted_type)(int)) const
         continue;
       const char* name = elf_strptr(get(), header.sh_link, symbol.st_name);
       if (name == nullptr) continue;
-      const int rank = (header.sh_type == SHT_DYNSYM ? 4 : 0) + (name[0] != '_' ? 2 : 0) +
+      const int rank = (header.sh_type == SHT_DYNSYM ? Symbol::kExportedRank : 0) + (name[0] != '_' ? 2 : 0) +
                        (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ? 1 : 0);
       found.push_back({symbol.st_value, symbol.st_size, name, rank});
     }

@@ -23,6 +23,9 @@ class ElfFile {
     uint64_t address = 0, size = 0;
     const char* name = nullptr;  // lives as long as the file
     int rank = 0;                // among aliases, the highest is the name that people know
+
+    static constexpr int kExportedRank = 4;
+    bool is_exported() const { return rank >= kExportedRank; }
   };
   struct DebugLink {
     std::string name;

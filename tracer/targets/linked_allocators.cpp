@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "logformat/allocators/known_allocators.h"
 #include "logformat/support/page_size.h"
 #include "tracer/arch/arch.h"
 #include "tracer/os/process_tree.h"
@@ -13,11 +14,43 @@ namespace {
 
 constexpr size_t kDetourBytes = sizeof(ring::LinkedFunction) + kTrampolineBytes;
 
-ring::LinkedFunction::Role role_of(const ModuleAllocator& allocator, const ModuleFile& file) {
+ring::LinkedFunction::Role role_of(const ModuleAllocator& allocator, const ModuleFile& file, bool has_own_malloc) {
   using Role = ring::LinkedFunction::Role;
+  // Beside a program's own malloc, its operators may share that allocator's memory, as Chromium's do.
+  if (has_own_malloc) return Role::linked_in;
   if (allocator.kind == ModuleAllocator::Kind::own_operators) return Role::own_operator;
   const std::string name = std::filesystem::path(file.record.path).filename();
   return name.starts_with(fmt::format("lib{}", allocator.name)) ? Role::in_own_library : Role::linked_in;
+}
+
+// The functions of a known allocator call the C library, so no caller can rely on a register that they happen to keep.
+ring::DetourEntry entry_for(const ModuleAllocator& allocator, const ring::LinkedFunction& function) {
+  using allocators::Shape;
+  using enum ring::DetourEntry;
+  if (!allocator.is_replacement || function.role != ring::LinkedFunction::Role::linked_in) return general;
+  const auto is = [&](Shape shape, std::string_view arguments) {
+    return function.entry.shape == shape && function.entry.arguments == arguments;
+  };
+  if (is(Shape::allocates, "S")) return allocation;
+  if (is(Shape::allocates, "CS")) return array_allocation;
+  if (is(Shape::allocates_or_throws, "S")) return throwing_allocation;
+  if (is(Shape::reallocates, "BS")) return reallocation;
+  return is(Shape::releases, "B") ? release : general;
+}
+
+// Leaves out the allocators whose calls are recorded without a detour.
+void keep_those_to_detour(std::vector<ModuleAllocator>& found, bool has_own_malloc) {
+  if (found.empty() || found.front().kind != ModuleAllocator::Kind::standard) return;
+  if (has_own_malloc) {
+    std::erase_if(found, [](const auto& allocator) {
+      return allocator.kind == ModuleAllocator::Kind::own_operators && allocator.functions.front().may_pass_on;
+    });
+  } else if (found.front().name == allocators::kGlibc.name) {
+    found.erase(found.begin());
+  } else if (!found.front().is_replacement) {
+    // It is the loader's malloc, the shim's, or a wrapper of the C library's.
+    std::erase_if(found, [](const auto& allocator) { return !allocator.is_replacement; });
+  }
 }
 
 bool is_detoured(const ProcessMemory& memory, const TrampolinePlan& plan) {
@@ -27,15 +60,11 @@ bool is_detoured(const ProcessMemory& memory, const TrampolinePlan& plan) {
 
 }  // namespace
 
-const std::vector<ModuleAllocator>& AllocatorCatalogue::linked_into(const ModuleFile& file) {
-  const auto [entry, is_new] = linked_.try_emplace(&file);
+const std::vector<ModuleAllocator>& AllocatorCatalogue::linked_into(const ModuleFile& file, bool has_own_malloc) {
+  const auto [entry, is_new] = linked_.try_emplace({&file, has_own_malloc});
   if (const auto elf = is_new ? ElfFile::open(file.file) : std::nullopt) {
     entry->second = find_allocators(*elf);
-    // Any other malloc is the C library's, the loader's, the shim's, or a wrapper of one of these.
-    if (!entry->second.empty() && entry->second.front().kind == ModuleAllocator::Kind::standard &&
-        !entry->second.front().is_replacement) {
-      std::erase_if(entry->second, [](const auto& allocator) { return !allocator.is_replacement; });
-    }
+    keep_those_to_detour(entry->second, has_own_malloc);
   }
   return entry->second;
 }
@@ -43,7 +72,7 @@ const std::vector<ModuleAllocator>& AllocatorCatalogue::linked_into(const Module
 std::string_view AllocatorCatalogue::hidden_in(const ModuleFile& file) {
   const auto [entry, is_new] = hidden_.try_emplace(&file);
   if (const auto elf = is_new ? ElfFile::open(file.file) : std::nullopt) entry->second = allocator_by_messages(*elf);
-  const bool is_found = std::ranges::count(linked_into(file), entry->second, &ModuleAllocator::name) != 0;
+  const bool is_found = std::ranges::count(linked_into(file, false), entry->second, &ModuleAllocator::name) != 0;
   return is_found ? "" : entry->second;
 }
 
@@ -53,11 +82,10 @@ void LinkedAllocators::add(const AddressSpace::LoadedFile& module) {
   const logformat::Process& process = image_.record();
   const bool is_program = program_ == nullptr;
   if (is_program) program_ = &file;
-  // The shim has hooks for the module that provides malloc. The program's own malloc has run before the shim did.
-  if (is_program ? defines_malloc_ : file.record.path == process.allocator_path) return;
+  if (!is_program && file.record.path == hooked_library_) return;
   // A forked child has its parent's detours.
   if (!has_served_ && process.origin == Origin::fork) return;
-  for (const ModuleAllocator& allocator : catalogue_.linked_into(file)) {
+  for (const ModuleAllocator& allocator : allocators_in(file)) {
     if (!has_served_ && process.origin == Origin::attach) {
       if (allocator.is_replacement || !allocator.functions.front().may_pass_on)
         report(file, allocator, "it was loaded before the attach");
@@ -70,12 +98,12 @@ void LinkedAllocators::add(const AddressSpace::LoadedFile& module) {
 void LinkedAllocators::serve(ring::DetourRequest& request) {
   has_served_ = true;
   if (std::exchange(has_asked_, false)) {
-    write_detours(waiting_.front(), request.space, request.entry);
+    write_detours(waiting_.front(), request);
     waiting_.pop_front();
   }
   if (waiting_.empty()) return;
   uint64_t bytes = 0;
-  for (const ModuleAllocator& allocator : catalogue_.linked_into(*waiting_.front().file)) {
+  for (const ModuleAllocator& allocator : allocators_in(*waiting_.front().file)) {
     bytes += allocator.functions.size() * kDetourBytes;
   }
   request.module_start = waiting_.front().start;
@@ -83,11 +111,12 @@ void LinkedAllocators::serve(ring::DetourRequest& request) {
   has_asked_ = true;
 }
 
-void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, uint64_t space, uint64_t shim_entry) {
+void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, const ring::DetourRequest& answer) {
+  uint64_t space = answer.space;
   constexpr size_t kLargestFunction = 1 << 20, kBeyond = 16;
   const ProcessMemory memory(living_id_of(image_.pid()));
   const auto in_process = [&](uint64_t address) { return address != 0 ? module.bias + address : 0; };
-  for (const ModuleAllocator& allocator : catalogue_.linked_into(*module.file)) {
+  for (const ModuleAllocator& allocator : allocators_in(*module.file)) {
     const auto fail = [&](std::string_view reason) { report(*module.file, allocator, reason); };
     if (allocator.is_partly_inlined) fail("the compiler has inlined some of them; declare the operators noinline");
     if (space == 0 || !memory) {
@@ -99,13 +128,15 @@ void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, uin
                                         .code = {.real = space + sizeof linked,
                                                  .usable_size = in_process(allocator.usable_size),
                                                  .helper = in_process(function.helper)},
-                                        .role = role_of(allocator, *module.file),
+                                        .role = role_of(allocator, *module.file, has_own_malloc(*module.file)),
                                         .module_start = module.start,
                                         .module_bytes = module.end - module.start};
+      const ring::DetourEntry entry = entry_for(allocator, linked);
       TrampolinePlan plan{.function = in_process(function.span.start),
                           .size = std::min<size_t>(function.span.end - function.span.start, kLargestFunction),
-                          .shim_entry = shim_entry,
-                          .data = space};
+                          .shim_entry = answer.entries[static_cast<size_t>(entry)],
+                          .data = space,
+                          .passes_data_as_argument = entry != ring::DetourEntry::general};
       plan.code = memory.read_bytes(plan.function, plan.size + kBeyond);
       if (is_detoured(memory, plan)) continue;
       const bool lacks_helper = allocators::helper_for(function.entry->shape) != nullptr && function.helper == 0;
@@ -124,7 +155,8 @@ void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, uin
 }
 
 void LinkedAllocators::report(const ModuleFile& file, const ModuleAllocator& allocator, std::string_view reason) {
-  const std::string_view name = allocator.is_replacement ? allocator.name : "operator new";
+  const bool is_operators = allocator.kind == ModuleAllocator::Kind::own_operators;
+  const std::string_view name = allocator.is_replacement ? allocator.name : is_operators ? "operator new" : "malloc";
   image_.sink().recording().add_gap(
       fmt::format("calls of the {} in {} are not recorded: {}", name, file.record.path, reason));
 }
@@ -132,7 +164,8 @@ void LinkedAllocators::report(const ModuleFile& file, const ModuleAllocator& all
 void LinkedAllocators::conclude() {
   // An allocator that is in use maps at least this much, and most programs need not be searched for one.
   constexpr uint64_t kSmallestArena = 2 << 20;
-  if (program_ == nullptr || image_.memory_guard().mapped_bytes() < kSmallestArena) return;
+  // A stripped program's own malloc is recorded under that name, whichever allocator it belongs to.
+  if (program_ == nullptr || defines_malloc_ || image_.memory_guard().mapped_bytes() < kSmallestArena) return;
   const std::string_view name = catalogue_.hidden_in(*program_);
   if (name.empty()) return;
   image_.sink().recording().add_gap(

@@ -14,21 +14,25 @@ namespace mprofiler::tracer {
 // Examines each file once, for all processes.
 class AllocatorCatalogue {
  public:
-  // Those that the shim needs detours for, unless the module is the one that provides malloc.
-  const std::vector<ModuleAllocator>& linked_into(const ModuleFile& file);
+  // Those that the shim needs detours for. `has_own_malloc` is for a program whose malloc is not the C library's.
+  const std::vector<ModuleAllocator>& linked_into(const ModuleFile& file, bool has_own_malloc);
   // The name of an allocator that the file holds without the symbols to find it by. Empty if there is none.
   std::string_view hidden_in(const ModuleFile& file);
 
  private:
-  std::map<const ModuleFile*, std::vector<ModuleAllocator>> linked_;
+  std::map<std::pair<const ModuleFile*, bool>, std::vector<ModuleAllocator>> linked_;
   std::map<const ModuleFile*, std::string_view> hidden_;
 };
 
 // Those of one program image.
 class LinkedAllocators {
  public:
-  LinkedAllocators(AllocatorCatalogue& catalogue, ProcessImage& image, bool defines_malloc)
-      : catalogue_(catalogue), image_(image), defines_malloc_(defines_malloc) {}
+  // The shim's exported hooks pass their calls on to `hooked_library`, which therefore needs no detours.
+  LinkedAllocators(AllocatorCatalogue& catalogue, ProcessImage& image, bool defines_malloc, std::string hooked_library)
+      : catalogue_(catalogue),
+        image_(image),
+        defines_malloc_(defines_malloc),
+        hooked_library_(std::move(hooked_library)) {}
 
   // The shim has announced `module`. The first one is the program.
   void add(const AddressSpace::LoadedFile& module);
@@ -38,12 +42,17 @@ class LinkedAllocators {
   void conclude();
 
  private:
-  void write_detours(const AddressSpace::LoadedFile& module, uint64_t space, uint64_t shim_entry);
+  bool has_own_malloc(const ModuleFile& file) const { return defines_malloc_ && &file == program_; }
+  const std::vector<ModuleAllocator>& allocators_in(const ModuleFile& file) {
+    return catalogue_.linked_into(file, has_own_malloc(file));
+  }
+  void write_detours(const AddressSpace::LoadedFile& module, const ring::DetourRequest& answer);
   void report(const ModuleFile& file, const ModuleAllocator& allocator, std::string_view reason);
 
   AllocatorCatalogue& catalogue_;
   ProcessImage& image_;
   bool defines_malloc_;
+  std::string hooked_library_;
   const ModuleFile* program_ = nullptr;
   std::deque<AddressSpace::LoadedFile> waiting_;
   bool has_served_ = false, has_asked_ = false;

@@ -70,13 +70,13 @@ void ProcessTable::plan_readings(Entry& entry) {
                                                     .is_first_urgent = is_attach});
 }
 
-// The shim only knows who provides malloc.
-void ProcessTable::name_linked_allocator(logformat::Process& record) {
+// The shim only knows which library provides malloc.
+void ProcessTable::name_linked_allocator(logformat::Process& record, bool defines_malloc) {
   const std::string link = proc_path(static_cast<pid_t>(record.pid), "exe");
   Descriptor file = open_for_reading(link);
-  if (!file || record.allocator != allocators::kGlibc.name) return;
+  if (!file || (record.allocator != allocators::kGlibc.name && !defines_malloc)) return;
   const ModuleFile& program = recording_.modules().add(read_link(link), std::move(file));
-  const ModuleAllocator* linked = main_allocator(catalogue_.linked_into(program));
+  const ModuleAllocator* linked = main_allocator(catalogue_.linked_into(program, defines_malloc));
   if (linked == nullptr) return;
   record.allocator = linked->name;
   record.allocator_path = program.record.path;
@@ -103,15 +103,16 @@ const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hell
     }
   }
 
-  if (record.origin != Origin::attach && hello.defines_malloc == 0) name_linked_allocator(record);
+  const bool defines_malloc = hello.defines_malloc != 0;
+  std::string hooked_library = record.allocator_path;
+  if (record.origin != Origin::attach) name_linked_allocator(record, defines_malloc);
   Entry& entry = add_entry(std::move(record), hello.shim_address);
-  entry.defines_malloc = hello.defines_malloc != 0;
   try {
     entry.exit_file = open_process(pid);
     if (!entry.exit_file) throw_errno("cannot watch it with pidfd_open");
     entry.exit_watch.emplace(loop_, entry.exit_file, [this, pid] { end(pid); });
     entry.rings.emplace(*entry.image, estimates_live_bytes_);
-    entry.linked_allocators.emplace(catalogue_, *entry.image, entry.defines_malloc);
+    entry.linked_allocators.emplace(catalogue_, *entry.image, defines_malloc, std::move(hooked_library));
   } catch (const Error&) {
     end(pid);
     throw;
@@ -133,14 +134,7 @@ void ProcessTable::end(pid_t pid) {
   Entry& entry = found->second;
   if (entry.rings) {
     entry.rings->finish();
-    if (entry.defines_malloc && entry.rings->allocations() == 0) {
-      recording_.add_gap(
-          entry.image->record().executable +
-          " has a malloc of its own, which a preloaded library cannot replace; its heap is not recorded" +
-          kLaunchItDirectly);
-    } else {
-      entry.linked_allocators->conclude();
-    }
+    entry.linked_allocators->conclude();
   }
   if (const auto gap = entry.image->memory_guard().conclude()) {
     recording_.add_gap(fmt::format("{} (process {}) {}", entry.image->record().executable, pid, *gap));

@@ -66,12 +66,11 @@ class ProcessTable {
     std::optional<ImageSampler> sampler;
     Descriptor exit_file;
     std::optional<EventLoop::Watch> exit_watch;
-    bool defines_malloc = false;
     uint64_t next_sample = 0;
   };
 
   Entry& add_entry(logformat::Process record, uint64_t shim_address);
-  void name_linked_allocator(logformat::Process& record);
+  void name_linked_allocator(logformat::Process& record, bool defines_malloc);
   void serve(Entry& entry, const RingRequest& request);
   std::vector<ServiceSampler::Member> members();
   void plan_readings(Entry& entry);

@@ -21,9 +21,9 @@ Elf_Scn* find_section(const ElfFile& elf, uint32_t type, GElf_Shdr& header) {
   return section;
 }
 
-bool defines_malloc(const ElfFile& elf, uint32_t table_type) {
+bool defines_malloc(const ElfFile& elf) {
   GElf_Shdr header;
-  Elf_Data* symbols = elf_getdata(find_section(elf, table_type, header), nullptr);
+  Elf_Data* symbols = elf_getdata(find_section(elf, SHT_SYMTAB, header), nullptr);
   GElf_Sym symbol;
   for (int index = 1; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
     if (symbol.st_shndx == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
@@ -59,10 +59,9 @@ ring::Obstacle preload_obstacle(const std::string& path) {
 bool needs_ptrace(const Descriptor& file, ring::Obstacle obstacle) {
   const bool is_static = obstacle == ring::Obstacle::static_program;
   if (obstacle != ring::Obstacle::none && !is_static) throw Error(std::string("it ") + ring::describe(obstacle));
-  const auto elf = ElfFile::open(file);
+  const auto elf = is_static ? ElfFile::open(file) : std::nullopt;
   if (!elf) return false;
-  if (!is_static) return defines_malloc(*elf, SHT_DYNSYM);
-  if (defines_malloc(*elf, SHT_SYMTAB)) return true;
+  if (defines_malloc(*elf)) return true;
   GElf_Shdr header;
   throw Error(find_section(*elf, SHT_SYMTAB, header) == nullptr
                   ? "it is statically linked and stripped, so its malloc cannot be found; use a build with symbols, "

@@ -13,8 +13,8 @@ std::string loaded_file(const std::string& path);
 
 ring::Obstacle preload_obstacle(const std::string& path);
 
-// Whether preloading cannot see the allocations of the program in `file`. Throws Error, which completes
-// "cannot record PROGRAM: ", if ptrace cannot either.
+// Whether the shim cannot be preloaded into the program in `file`. Throws Error, which completes
+// "cannot record PROGRAM: ", if ptrace is of no help either.
 bool needs_ptrace(const Descriptor& file, ring::Obstacle obstacle);
 
 }  // namespace mprofiler::tracer

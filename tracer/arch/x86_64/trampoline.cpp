@@ -139,8 +139,9 @@ void add_wrapper(Assembler& out, const TrampolinePlan& plan, Trampoline& trampol
 }
 
 void add_detour(Assembler& out, const TrampolinePlan& plan) {
-  out.add_relative("\x55\x48\x8d\x2d", plan.data);  // push rbp; lea rbp, data
-  out.add("\xff\x25\0\0\0\0"sv);                    // jump to the address that follows
+  // lea r8, data; or: push rbp; lea rbp, data
+  out.add_relative(plan.passes_data_as_argument ? "\x4c\x8d\x05" : "\x55\x48\x8d\x2d", plan.data);
+  out.add("\xff\x25\0\0\0\0"sv);  // jump to the address that follows
   out.add({reinterpret_cast<const char*>(&plan.shim_entry), sizeof plan.shim_entry});
 }
 

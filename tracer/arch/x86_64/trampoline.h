@@ -33,6 +33,7 @@ struct TrampolinePlan {
   // If not 0, it is a detour, which reports nothing. It jumps to this entry of the shim, and hands it the address
   // `data`.
   uint64_t shim_entry = 0, data = 0;
+  bool passes_data_as_argument = false;  // the fifth; otherwise as preload/arch/x86_64/detour_entry.h expects it
 };
 
 struct Trampoline {

@@ -41,11 +41,17 @@ Reach examine(pid_t pid) {
   // The kernel has let us in, so the file's owner and mode no longer matter.
   const ring::Obstacle obstacle = ring::find_obstacle(
       {}, 0, 0, [&](uint64_t offset, void* bytes, size_t size) { return read_at(file, offset, bytes, size); });
-  if (needs_ptrace(file, obstacle)) return Reach::ptrace;
   if (is_being_recorded(id, memory)) throw Error(kAlreadyRecorded);
+  if (needs_ptrace(file, obstacle)) return Reach::ptrace;
   // The shim's detours can only be written before a module's code runs. Under ptrace all threads are stopped.
   if (const auto elf = ElfFile::open(file)) {
-    if (std::ranges::any_of(find_allocators(*elf), &ModuleAllocator::is_replacement)) return Reach::ptrace;
+    const auto is_exported_malloc = [](const ElfFile::Symbol& symbol) {
+      return symbol.is_exported() && std::string_view(symbol.name) == "malloc";
+    };
+    if (std::ranges::any_of(elf->functions(), is_exported_malloc) ||
+        std::ranges::any_of(find_allocators(*elf), &ModuleAllocator::is_replacement)) {
+      return Reach::ptrace;
+    }
   }
   return Reach::shim;
 }

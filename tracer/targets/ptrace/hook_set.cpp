@@ -127,6 +127,7 @@ std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& me
   std::vector<std::string> left_out;
   std::map<std::string_view, uint64_t> originals;
   for (const auto& [function, span, helper, may_pass_on] : allocator.functions) {
+    if (function->shape == allocators::Shape::starts) continue;
     const std::string_view name = function->name;
     TrampolinePlan plan = plan_wrapper(memory, *function, span);
     if (returns_block(function->shape)) plan.usable_size = allocator.usable_size;
