@@ -57,6 +57,10 @@ void learn_program(bool was_attached) {
       bind_function(program.real.usable_size, program.allocator.find_address("malloc_usable_size"));
     }
   }
+  if (program.is_static) {
+    program.allocator = first;
+    program.defines_malloc = !program.uses_glibc_malloc;
+  }
   program.shim = LoadedModule::shim().extent();
   for (LoadedModule module = first; module; module = module.next()) {
     if (module.has_soname_prefix("ld-linux")) program.loader = module.extent();

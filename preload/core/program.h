@@ -53,6 +53,7 @@ struct Program {
 
   bool is_known = false;
   bool was_attached = false;  // so the shim is not in the loader's search order
+  bool is_static = false;     // so the tracer has patched its functions, and the C library's module is made up
   bool defines_malloc = false;
   LoadedModule allocator;
   AddressRange allocator_code;  // empty for glibc, whose allocator never calls a hook

@@ -22,12 +22,7 @@ void end_thread(void* rounds_so_far) {
     libc.set_key(program.thread_end_key, static_cast<char*>(rounds_so_far) + 1);
     return;
   }
-  const HookScope scope(MPROFILER_CALLER());
-  if (Thread* thread = scope.thread()) {
-    record_thread_name(*thread);
-    record_event(*thread, {.kind = EventKind::thread_end});
-    offer_for_reuse(*thread);
-  }
+  record_thread_end();
 }
 
 void create_thread_end_key() {
@@ -36,12 +31,7 @@ void create_thread_end_key() {
 }
 
 // With a priority, so that it runs before the constructor in attach/.
-[[gnu::constructor(101)]] void construct_shim() {
-  join_recording();
-  // A child connects at once, since later it may have locked itself into a sandbox.
-  pthread_atfork(nullptr, nullptr, join_recording);
-  hide_added_variables();
-}
+[[gnu::constructor(101)]] void construct_shim() { begin_program(); }
 
 // A handler that is added during exit runs after the destructors of all libraries, and reuses a slot.
 [[gnu::destructor]] void destruct_shim() {
@@ -65,7 +55,7 @@ void start_shim_once() {
   }
 
   set_rendezvous(find_variable(initial_environment(), ring::kSessionVariable));
-  if (!inherited.has_rendezvous) return;
+  if (!inherited.has_rendezvous || program.is_static) return;
   if (program.uses_glibc_malloc) redirect_allocator_definitions();
   hook_allocator_extensions();
   redirect_confining_definitions();
@@ -82,6 +72,22 @@ bool find_thread_library() {
   program.real.thrd_create = reinterpret_cast<decltype(&thrd_create)>(find_real("thrd_create").address);
   program.real.pthread_create = reinterpret_cast<decltype(&pthread_create)>(create);
   return true;
+}
+
+void begin_program() {
+  join_recording();
+  // A child connects at once, since later it may have locked itself into a sandbox.
+  pthread_atfork(nullptr, nullptr, join_recording);
+  hide_added_variables();
+}
+
+[[gnu::noinline]] void record_thread_end() {
+  const HookScope scope(MPROFILER_CALLER());
+  if (Thread* thread = scope.thread()) {
+    record_thread_name(*thread);
+    record_event(*thread, {.kind = EventKind::thread_end});
+    offer_for_reuse(*thread);
+  }
 }
 
 [[gnu::noinline]] void join_recording() { const HookScope scope(MPROFILER_CALLER()); }

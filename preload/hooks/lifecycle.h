@@ -15,6 +15,12 @@ inline void start_shim() {
 // Before glibc 2.34, libpthread may arrive with a library that is loaded later. False while it has not.
 bool find_thread_library();
 
+// The work of the shim's constructor.
+void begin_program();
+
+// Once the program's own destructors for the calling thread have run.
+void record_thread_end();
+
 // Connects the process and gives the calling thread its ring, if that is still to be done.
 void join_recording();
 

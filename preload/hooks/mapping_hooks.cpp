@@ -5,6 +5,7 @@
 #include <cstdarg>
 
 #include "preload/elf/libc_features.h"
+#include "preload/hooks/allocator_call.h"
 #include "preload/hooks/intercept.h"
 #include "preload/hooks/lifecycle.h"
 #include "preload/hooks/own_memory.h"
@@ -19,7 +20,8 @@ class MappingScope {
  public:
   [[gnu::always_inline]] MappingScope() : caller_(MPROFILER_CALLER()) {
     start_shim();
-    if (!program.allocator_code.contains(caller_.return_address)) {
+    const Thread* known = cached_thread();
+    if (!program.allocator_code.contains(caller_.return_address) && (known == nullptr || !is_in_allocator(*known))) {
       thread_ = enter_slowly(caller_.return_address, nullptr);
     }
   }

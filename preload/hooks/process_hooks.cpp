@@ -102,12 +102,28 @@ struct Executable {
   int folder = AT_FDCWD;
 };
 
-// Reports a program that the shim cannot reach. True if the shim belongs in its environment.
-bool plan_child(const Executable& executable) {
-  if (!follows_exec()) return false;
+// Lasts until the call that runs a program has returned. It reports a program that the shim cannot reach, and has the
+// tracer follow the calling thread into a static one.
+class ChildPlan {
+ public:
+  explicit ChildPlan(const Executable& executable);
+  ChildPlan(const ChildPlan&) = delete;
+  ~ChildPlan() {
+    if (is_static_) report_exec(ring::Greeting::exec_returned, "");
+  }
+
+  // Whether the shim belongs in the new program's environment.
+  bool is_traced() const { return is_traced_; }
+
+ private:
+  bool is_traced_ = false, is_static_ = false;
+};
+
+ChildPlan::ChildPlan(const Executable& executable) {
+  if (!follows_exec()) return;
   if (!may_make_calls(ring::Need::to_follow_exec)) {
     report_unreachable(executable.path, ring::Obstacle::failed_call);
-    return false;
+    return;
   }
   bool has_slash = false;
   for (const char* letter = executable.path; *letter != 0; ++letter) has_slash |= *letter == '/';
@@ -115,17 +131,23 @@ bool plan_child(const Executable& executable) {
   const bool exists = executable.is_searched && !has_slash
                           ? inspect_on_path(executable.path, obstacle)
                           : inspect_program(executable.folder, executable.path, obstacle);
-  // Also without an obstacle: if the tracer cannot be reached from here, the new program will be counted as lost.
-  if (exists) report_unreachable(executable.path, obstacle);
+  is_static_ = obstacle == ring::Obstacle::static_program;
+  if (is_static_) {
+    report_exec(ring::Greeting::static_exec, executable.path);
+  } else if (exists) {
+    // Also without an obstacle: if the tracer cannot be reached from here, the new program will be counted as lost.
+    report_unreachable(executable.path, obstacle);
+  }
   // Where the loader would try the shim and fail, it would complain on the program's standard error. A static
-  // program passes the variables on to its own children.
-  return obstacle == ring::Obstacle::none || obstacle == ring::Obstacle::static_program;
+  // program that cannot be recorded passes the variables on to its own children.
+  is_traced_ = obstacle == ring::Obstacle::none || is_static_;
 }
 
 template <class Run>
 int with_child_environment(const Executable& executable, char* const* environment, const Run& run) {
   if (!adapts_environment() || executable.path == nullptr) return run(environment);
-  const ChildEnvironment child(environment, plan_child(executable));
+  const ChildPlan plan(executable);
+  const ChildEnvironment child(environment, plan.is_traced());
   const size_t bytes = child.bytes_needed();
   return run(bytes == 0 ? environment : child.build(alloca(bytes)));
 }
@@ -135,7 +157,8 @@ template <class Run>
 auto with_shell_environment(const Run& run) {
   if (!adapts_environment()) return run();
   char** const original = environ;
-  const ChildEnvironment child(original, plan_child({"/bin/sh"}));
+  const ChildPlan plan({"/bin/sh"});
+  const ChildEnvironment child(original, plan.is_traced());
   const size_t bytes = child.bytes_needed();
   if (bytes == 0) return run();
   // Never unmapped, since other threads may be reading it. The calls of one program reuse it.

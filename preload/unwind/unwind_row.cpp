@@ -20,28 +20,6 @@ struct CommonEntry {
   Instructions instructions;
 };
 
-// The entry whose function starts last at or before `address`, from the sorted table in .eh_frame_hdr.
-const uint8_t* search_frame_table(const uint8_t* header, uintptr_t address) {
-  constexpr uint8_t kSigned32FromHeader = 0x3b;
-  if (header[0] != 1 || header[2] == DwarfReader::kOmitted || header[3] != kSigned32FromHeader) return nullptr;
-  DwarfReader reader(header + 4);
-  reader.pointer(header[1]);
-  uintptr_t count = reader.pointer(header[2]);
-
-  struct Item {
-    int32_t function, entry;
-  };
-  const auto* item = reinterpret_cast<const Item*>(reader.position());
-  const auto wanted = static_cast<intptr_t>(address - reinterpret_cast<uintptr_t>(header));
-  if (count == 0 || wanted < item->function) return nullptr;
-  while (count > 1) {
-    const uintptr_t half = count / 2;
-    if (item[half].function <= wanted) item += half;
-    count -= half;
-  }
-  return header + item->entry;
-}
-
 bool read_common_entry(const uint8_t* start, CommonEntry& entry) {
   DwarfReader reader(start);
   const auto length = reader.fixed<uint32_t>();
@@ -195,6 +173,27 @@ class RowBuilder {
 };
 
 }  // namespace
+
+const uint8_t* search_frame_table(const uint8_t* header, uintptr_t address) {
+  constexpr uint8_t kSigned32FromHeader = 0x3b;
+  if (header[0] != 1 || header[2] == DwarfReader::kOmitted || header[3] != kSigned32FromHeader) return nullptr;
+  DwarfReader reader(header + 4);
+  reader.pointer(header[1]);
+  uintptr_t count = reader.pointer(header[2]);
+
+  struct Item {
+    int32_t function, entry;
+  };
+  const auto* item = reinterpret_cast<const Item*>(reader.position());
+  const auto wanted = static_cast<intptr_t>(address - reinterpret_cast<uintptr_t>(header));
+  if (count == 0 || wanted < item->function) return nullptr;
+  while (count > 1) {
+    const uintptr_t half = count / 2;
+    if (item[half].function <= wanted) item += half;
+    count -= half;
+  }
+  return header + item->entry;
+}
 
 RowResult find_unwind_row(uintptr_t address, RowSearch& search) {
   const CodeModule code = find_code_module(address);

@@ -40,6 +40,9 @@ struct RowSearch {
   UnwindRow remembered[kMaxRemembered];
 };
 
+// The entry whose function starts last at or before `address`, from the sorted table in .eh_frame_hdr.
+const uint8_t* search_frame_table(const uint8_t* header, uintptr_t address);
+
 enum class RowResult { found, no_row, no_module };
 
 RowResult find_unwind_row(uintptr_t address, RowSearch& search);

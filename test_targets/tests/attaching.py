@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import MPROFILER, PATIENCE, folded, leaf_total, program, started
+from harness import MPROFILER, PATIENCE, folded, leaf_total, program, run, started
 
 # Raise it for a stress test.
 ROUNDS = int(os.environ.get("MPROFILER_ATTACH_ROUNDS", "3"))
@@ -16,6 +16,13 @@ YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 PTRACE_SCOPE = int(YAMA.read_text()) if YAMA.exists() else 0
 needs_ptrace = pytest.mark.skipif(PTRACE_SCOPE > (2 if os.geteuid() == 0 else 1), reason="Yama forbids ptrace")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def unfit_for_shim(static_program, folder):
+    """A copy that does not seem to start as glibc's programs do, so that it is recorded with ptrace."""
+    copy = folder / static_program.name
+    run("objcopy", "--redefine-sym", "__libc_init_first=other_start", static_program, copy)
+    return copy
 
 
 def read_line(stream):

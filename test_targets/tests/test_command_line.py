@@ -174,18 +174,11 @@ def test_a_setuid_program_is_refused(trace, tmp_path):
     assert "setuid" in record(trace, copy, "--version", status=125).stderr
 
 
-@pytest.mark.parametrize("name, message", [("link_static", "statically linked"), ("link_own_malloc", "of its own")])
-def test_a_child_out_of_reach_is_reported(trace, name, message):
-    result = record(trace, "sh", "-c", f"{program('known_answers/' + name)}; true")
-    assert message in result.stderr and "attach to it" in result.stderr
-    assert not manalyze_json("summary", trace)["complete"]
-
-
 def test_a_script_whose_interpreter_is_out_of_reach_is_reported(trace, tmp_path):
-    shutil.copy(program("known_answers/link_static"), tmp_path / "shell")
+    shutil.copy(program("attach/static_stripped"), tmp_path / "shell")
     (tmp_path / "script").write_text("#! ./shell -e\n")
     (tmp_path / "script").chmod(0o755)
-    assert "./script is not recorded" in record(trace, "sh", "-c", "./script; true", cwd=tmp_path).stderr
+    assert "/shell is not recorded" in record(trace, "sh", "-c", "./script; true", cwd=tmp_path).stderr
     assert not manalyze_json("summary", trace)["complete"]
 
 

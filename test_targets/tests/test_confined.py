@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from attaching import unfit_for_shim
 from harness import MIB, MPROFILER, PATIENCE, manalyze, manalyze_json, program, record, run, started, wait_until
 from known_answers import check_counts, folded_lines
 
@@ -108,13 +109,29 @@ def test_sandbox_that_passes_no_hook_is_reported(trace, calls, scene):
 
 
 @NOT_IN_A_CONTAINER
-def test_sandbox_from_an_unrecorded_launcher(trace):
-    assert_says_what_is_missing(trace, "statically linked", "env", program("confined/sandbox_static"), "prctl", "kill",
-                                "socket", "run", SANDBOX, "worker")
+def test_sandbox_from_an_unrecorded_launcher(trace, tmp_path):
+    run("strip", "-o", tmp_path / "launcher", program("confined/sandbox_static"))
+    assert_says_what_is_missing(trace, "statically linked", "env", tmp_path / "launcher", "prctl", "kill", "socket",
+                                "run", SANDBOX, "worker")
 
 
 def test_sandbox_in_a_static_program(trace):
     static = program("confined/sandbox_static")
+    for way in "prctl", "syscall":
+        assert_exact(trace, static, way, "allow", BASIC, "deep_stack")
+    for scene in ["fork_after"], ["run", SANDBOX, "worker"]:
+        assert_says_what_is_missing(trace, "seccomp filter forbids socket", static, "prctl", "kill", "socket", *scene)
+
+
+def test_sandbox_around_a_static_program(trace):
+    static = program("known_answers/link_static")
+    if os.geteuid() == 0:
+        assert_exact(trace, SANDBOX, "prctl", "kill", "tgkill", "run", static)
+    assert_says_what_is_missing(trace, "seccomp filter might kill it", SANDBOX, "prctl", "kill", "munmap", "run", static)
+
+
+def test_sandbox_under_ptrace(trace, tmp_path):
+    static = unfit_for_shim(program("confined/sandbox_static"), tmp_path)
     assert_exact(trace, static, "prctl", "kill", "socket", "fork_after")
     for way in "prctl", "syscall":
         assert_says_what_is_missing(trace, "seccomp filter forbids getpid", static, way, "allow", BASIC, "deep_stack")
@@ -122,8 +139,9 @@ def test_sandbox_in_a_static_program(trace):
                                 SANDBOX, "worker")
 
 
-def test_sandbox_that_a_static_program_hands_on(trace):
-    assert_exact(trace, program("confined/sandbox_static"), "prctl", "kill", "tgkill,gettid", "run", *THREADED)
+def test_sandbox_that_a_static_program_hands_on(trace, tmp_path):
+    for static in program("confined/sandbox_static"), unfit_for_shim(program("confined/sandbox_static"), tmp_path):
+        assert_exact(trace, static, "prctl", "kill", "tgkill,gettid", "run", *THREADED)
 
 
 def test_a_filter_is_respected_after_the_recording_has_ended(trace):
@@ -198,8 +216,9 @@ def test_an_overrun_into_a_header_is_recorded_and_named(trace, text):
 
 
 @pytest.mark.parametrize("text", ["", "AAAAAAA"], ids=["no size", "huge"])
-def test_an_overrun_in_a_static_program_is_recorded(trace, text):
-    assert_exact(trace, program("confined/overflow_static"), "cached", text)
+def test_an_overrun_in_a_static_program_is_recorded(trace, tmp_path, text):
+    for static in program("confined/overflow_static"), unfit_for_shim(program("confined/overflow_static"), tmp_path):
+        assert_exact(trace, static, "cached", text)
 
 
 def test_an_overrun_of_a_mapped_block_leaves_the_recording_whole(trace):

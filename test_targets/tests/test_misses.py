@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from attaching import attached, needs_ptrace, read_line
+from attaching import attached, needs_ptrace, read_line, unfit_for_shim
 from harness import MPROFILER, PATIENCE, folded, leaf_total, manalyze, manalyze_json, program, record, run, started
 from known_answers import check_counts
 
@@ -75,8 +75,9 @@ def test_a_prefixed_allocator_is_exact_in_a_library_that_is_loaded_late(trace):
 
 
 @needs_ptrace
-def test_a_prefixed_allocator_is_exact_in_a_static_program(trace):
+def test_a_prefixed_allocator_is_exact_in_a_static_program(trace, tmp_path):
     check_exact(trace, program("misses/prefixed_static"))
+    check_exact(trace, unfit_for_shim(program("misses/prefixed_static"), tmp_path))
 
 
 @needs_ptrace
@@ -128,8 +129,13 @@ def test_inlined_operators_are_reported(trace):
 
 
 @needs_ptrace
-def test_own_operators_under_ptrace_are_reported(trace):
-    record(trace, program("misses/own_new_static"))
+def test_own_operators_count_once_in_a_static_program(trace):
+    check_exact(trace, program("misses/own_new_static"))
+
+
+@needs_ptrace
+def test_own_operators_under_ptrace_are_reported(trace, tmp_path):
+    record(trace, unfit_for_shim(program("misses/own_new_static"), tmp_path))
     check_incomplete(trace, "calls of the operator new in .*own_new_static are not recorded")
 
 

@@ -1,12 +1,13 @@
+"""The ptrace back end, which records static programs that the shim does not fit into, and those attached to."""
+
 import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from attaching import ROUNDS, attached, check_round, needs_ptrace, needs_root, probe_totals, serving, totals
+from attaching import ROUNDS, attached, check_round, needs_ptrace, probe_totals, serving, totals, unfit_for_shim
 from harness import MPROFILER, PATIENCE, folded, manalyze_json, program, record, wait_until
-from known_answers import check_counts, check_program, check_stacks, expected_status
+from known_answers import check_counts, check_stacks, expected_status
 
 pytestmark = needs_ptrace
 
@@ -25,51 +26,55 @@ def check_exact(trace, *command, **options):
     assert (summary["complete"], summary["lost_events"]) == (True, 0)
 
 
-@pytest.mark.parametrize("name", ["link_static", "link_own_malloc"])
-def test_known_answers_are_exact(trace, name):
-    check_program(trace, name)
-    assert all("main" in frames for frames, _ in folded(trace, "calls") if frames[-1].startswith("probe_"))
+@pytest.fixture
+def odd(tmp_path):
+    return lambda name: unfit_for_shim(program(f"attach/{name}"), tmp_path)
 
 
 @pytest.mark.parametrize("name", STATIC)
-def test_a_static_build_is_exact(trace, name):
-    check_exact(trace, program(f"attach/static_{name}"), status=expected_status(name))
+def test_a_static_build_is_exact(trace, odd, name):
+    check_exact(trace, odd(f"static_{name}"), status=expected_status(name))
     check_stacks(trace, name)
 
 
-def test_threads_lose_no_event(trace):
-    check_exact(trace, program("attach/static_threads"))
+def test_threads_lose_no_event(trace, odd):
+    check_exact(trace, odd("static_threads"))
     assert manalyze_json("summary", trace)["unknown_releases"] == 0
 
 
-@pytest.mark.parametrize("name", ["static_pie", "wraps_malloc", "jemalloc_pic_api_basic", "tcmalloc_minimal_api_basic"])
-def test_other_ways_of_linking_are_exact(trace, name):
-    check_exact(trace, program(f"attach/{name}"))
+@pytest.mark.parametrize("name", ["static_pie", "static_jemalloc_api_basic"])
+def test_other_ways_of_linking_are_exact(trace, odd, name):
+    check_exact(trace, odd(name))
+
+
+def test_a_child_of_a_shell_is_exact(trace, odd):
+    check_exact(trace, "sh", "-c", '"$0"; true', odd("static_pie"))
+    assert all("main" in frames for frames, _ in folded(trace, "calls") if frames[-1].startswith("probe_"))
 
 
 @pytest.mark.parametrize("allocator", ["jemalloc_pic", "tcmalloc_minimal"])
 def test_a_linked_allocators_new_counts_once_and_can_throw(trace, allocator):
-    with serving(name=f"{allocator}_cxx_server", prefix=(MPROFILER, "-o", trace)) as server:
+    with serving(name=f"{allocator}_cxx_server") as server, attached(trace, "-p", server.pid):
         server.ask("p")
     assert totals(trace, "probe_new") == [20, 480, 0]
 
 
-@pytest.mark.parametrize("name", ["api_basic", "exec_empty_env", "link_own_malloc"])
-def test_an_exec_of_a_dynamic_program_is_followed(trace, name):
-    check_exact(trace, program("attach/static_runs_program"), program(f"known_answers/{name}"))
+@pytest.mark.parametrize("name", ["api_basic", "exec_empty_env", "link_own_malloc", "link_static"])
+def test_an_exec_of_a_program_that_takes_the_shim_is_followed(trace, odd, name):
+    check_exact(trace, odd("static_runs_program"), program(f"known_answers/{name}"))
 
 
-def test_the_environment_of_an_exec_stays_as_it_was(trace):
-    output = record(trace, program("attach/static_runs_program"), "/usr/bin/env", env={"KEPT": "yes"}).stdout
+def test_the_environment_of_an_exec_stays_as_it_was(trace, odd):
+    output = record(trace, odd("static_runs_program"), "/usr/bin/env", env={"KEPT": "yes"}).stdout
     assert "KEPT=yes" in output and "LD_PRELOAD" not in output and "MPROFILER_SESSION" not in output
 
 
-def test_a_child_can_still_be_traced_by_its_parent(trace):
-    assert "about to trace it" in record(trace, program("attach/static_proc_traces_child")).stderr
+def test_a_child_can_still_be_traced_by_its_parent(trace, odd):
+    assert "about to trace it" in record(trace, odd("static_proc_traces_child")).stderr
 
 
-def test_marks_and_the_ledger(trace):
-    with serving("read", name="static_server", prefix=(MPROFILER, "-o", trace)) as server:
+def test_marks_and_the_ledger(trace, odd):
+    with serving("read", name=odd("static_server"), prefix=(MPROFILER, "-o", trace)) as server:
         server.ask("em")
     ledger = manalyze_json("snapshot", trace, "--at", "mark:asked")["ledger"]
     assert ledger["measured"]
@@ -77,27 +82,14 @@ def test_marks_and_the_ledger(trace):
     assert ledger["retained"] == pytest.approx(500 * 4000, rel=0.02)
 
 
-def test_sampling_estimates_the_bytes(trace):
-    with serving("read", name="static_server", prefix=(MPROFILER, "-o", trace, "--sample", "4K")):
+def test_sampling_estimates_the_bytes(trace, odd):
+    with serving("read", name=odd("static_server"), prefix=(MPROFILER, "-o", trace, "--sample", "4K")):
         pass
     assert manalyze_json("summary", trace)["allocated_bytes"] == pytest.approx(1000 * 4000, rel=0.2)
 
 
-def test_a_stripped_static_program_is_refused(trace):
-    result = record(trace, program("attach/static_stripped"), status=125)
-    assert "stripped" in result.stderr and result.stdout == ""
-
-
-@needs_root
-def test_a_setuid_static_program_is_refused(trace, tmp_path):
-    copy = shutil.copy(program("known_answers/link_static"), tmp_path)
-    os.chown(copy, 65534, 65534)
-    os.chmod(copy, 0o4755)
-    assert "setuid" in record(trace, copy, status=125).stderr
-
-
-def test_the_program_outlives_duration_and_a_killed_mprofiler(trace):
-    with serving("read", name="static_server", prefix=(MPROFILER, "-o", trace, "--duration", "0.2")) as server:
+def test_the_program_outlives_duration_and_a_killed_mprofiler(trace, odd):
+    with serving("read", name=odd("static_server"), prefix=(MPROFILER, "-o", trace, "--duration", "0.2")) as server:
         server.pid = server.own_pid
         wait_until(lambda: server.status("TracerPid") == "0")
         server.ask("pfm")

@@ -12,6 +12,7 @@
 #include "tracer/arch/x86_64/dwarf_registers.h"
 #include "tracer/arch/x86_64/instruction.h"
 #include "tracer/arch/x86_64/registers.h"
+#include "tracer/arch/x86_64/relocation.h"
 #include "tracer/arch/x86_64/thread_descriptor.h"
 #include "tracer/arch/x86_64/trampoline.h"
 #endif

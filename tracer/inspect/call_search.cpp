@@ -4,37 +4,43 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "tracer/arch/arch.h"
 
 namespace mprofiler::tracer {
 
-CallSearch::CallSearch(const ElfFile& elf, const Names& is_wanted, const Names& is_ignored) : elf_(elf) {
-  add_imports(is_wanted);
-  for (const ElfFile::Symbol& symbol : elf.functions()) {
-    const std::string_view name = symbol.name;
-    sizes_[symbol.address] = symbol.size;
-    if (is_wanted(name)) wanted_.insert(symbol.address);
-    if (is_ignored(name) || name.starts_with("__cxa_") || name.starts_with("_Unwind_")) {
-      known_[symbol.address] = Calls::never;
-    }
-  }
+CallSearch::CallSearch(const ModuleContents& contents, Names is_wanted, Names is_ignored)
+    : contents_(contents), elf_(contents.elf()), is_wanted_(std::move(is_wanted)), is_ignored_(std::move(is_ignored)) {
+  add_imports();
 }
 
-void CallSearch::add_imports(const Names& is_wanted) {
+// Linkers put the relocations without a symbol first, and a large program has a million. So this reads from the end.
+void CallSearch::add_imports() {
+  constexpr uint64_t kBytesAtOnce = 4096 * sizeof(Elf64_Rela);
   GElf_Shdr header, table_header;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_RELA) continue;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_RELA || (header.sh_flags & SHF_ALLOC) == 0)
+      continue;
     Elf_Scn* table = elf_getscn(elf_.get(), header.sh_link);
     if (gelf_getshdr(table, &table_header) == nullptr) continue;
-    Elf_Data *relocations = elf_getdata(section, nullptr), *symbols = elf_getdata(table, nullptr);
-    GElf_Rela relocation;
-    GElf_Sym symbol;
-    for (int index = 0; gelf_getrela(relocations, index, &relocation) != nullptr; ++index) {
-      const auto number = static_cast<int>(GELF_R_SYM(relocation.r_info));
-      if (number == 0 || gelf_getsym(symbols, number, &symbol) == nullptr) continue;
-      const char* name = elf_strptr(elf_.get(), table_header.sh_link, symbol.st_name);
-      if (name != nullptr && is_wanted(name)) wanted_.insert(relocation.r_offset);
+    Elf_Data* symbols = elf_getdata(table, nullptr);
+    bool has_symbols = true;
+    for (uint64_t left = header.sh_size; left != 0 && std::exchange(has_symbols, false);) {
+      const uint64_t bytes = std::min(left, kBytesAtOnce);
+      left -= bytes;
+      Elf_Data* relocations =
+          elf_getdata_rawchunk(elf_.get(), static_cast<int64_t>(header.sh_offset + left), bytes, ELF_T_RELA);
+      GElf_Rela relocation;
+      GElf_Sym symbol;
+      for (int index = 0; gelf_getrela(relocations, index, &relocation) != nullptr; ++index) {
+        const auto number = static_cast<int>(GELF_R_SYM(relocation.r_info));
+        if (number == 0 || gelf_getsym(symbols, number, &symbol) == nullptr) continue;
+        has_symbols = true;
+        if (GELF_ST_TYPE(symbol.st_info) == STT_OBJECT) continue;
+        const char* name = elf_strptr(elf_.get(), table_header.sh_link, symbol.st_name);
+        if (name != nullptr && is_wanted_(name)) wanted_slots_.insert(relocation.r_offset);
+      }
     }
   }
 }
@@ -57,8 +63,12 @@ Calls CallSearch::reach_of(uint64_t function) {
 }
 
 Calls CallSearch::reach_of_call(uint64_t target, unsigned depth) {
-  if (wanted_.contains(target)) return Calls::always;
-  if (depth == 0) return Calls::never;
+  const std::vector<ElfFile::Symbol> names = contents_.functions_at(target);
+  if (std::ranges::any_of(names, is_wanted_, &ElfFile::Symbol::name)) return Calls::always;
+  const auto is_passed_over = [this](std::string_view name) {
+    return is_ignored_(name) || name.starts_with("__cxa_") || name.starts_with("_Unwind_");
+  };
+  if (depth == 0 || std::ranges::any_of(names, is_passed_over, &ElfFile::Symbol::name)) return Calls::never;
   if (const auto [known, is_new] = known_.try_emplace(target, Calls::never); !is_new) return known->second;
   const Calls reach = scan(target, depth - 1);
   return known_[target] = reach;
@@ -67,8 +77,9 @@ Calls CallSearch::reach_of_call(uint64_t target, unsigned depth) {
 Calls CallSearch::scan(uint64_t start, unsigned depth) {
   using Kind = Instruction::Kind;
   constexpr uint64_t kMostBytes = 4096;
-  const bool has_size = sizes_.contains(start);
-  const std::string_view code = code_at(start, has_size ? std::min(sizes_[start], kMostBytes) : kMostBytes);
+  const std::vector<ElfFile::Symbol> names = contents_.functions_at(start);
+  const bool has_size = !names.empty();
+  const std::string_view code = code_at(start, has_size ? std::min(names.front().size, kMostBytes) : kMostBytes);
   Calls result = Calls::never;
   uint64_t skippable_until = 0;  // an earlier jump or return may pass over the instructions before this
   uint64_t last_label = 0;
@@ -81,7 +92,7 @@ Calls CallSearch::scan(uint64_t start, unsigned depth) {
     if (instruction->relative_operand != 0) {
       int32_t distance = 0;
       std::memcpy(&distance, &code[at + instruction->relative_operand], sizeof distance);
-      if (kind != Kind::plain && wanted_.contains(next + distance)) inner = Calls::always;
+      if (kind != Kind::plain && wanted_slots_.contains(next + distance)) inner = Calls::always;
     } else if (kind == Kind::call || (is_jump && !stays)) {
       inner = reach_of_call(target, depth);
     }

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-#include "tracer/os/elf_file.h"
+#include "tracer/inspect/module_contents.h"
 
 namespace mprofiler::tracer {
 
@@ -16,21 +16,22 @@ class CallSearch {
  public:
   using Names = std::function<bool(std::string_view)>;
 
-  // Both choose among the module's functions and imports. `elf` must outlive the search.
-  CallSearch(const ElfFile& elf, const Names& is_wanted, const Names& is_ignored);
+  // Both choose among the module's functions and imports. `contents` must outlive the search.
+  CallSearch(const ModuleContents& contents, Names is_wanted, Names is_ignored);
 
   // Follows direct calls for a few levels, but not into functions that are ignored or that throw an exception.
   Calls reach_of(uint64_t function);
 
  private:
-  void add_imports(const Names& is_wanted);
+  void add_imports();
   std::string_view code_at(uint64_t address, uint64_t size) const;
   Calls reach_of_call(uint64_t target, unsigned depth);
   Calls scan(uint64_t start, unsigned depth);
 
+  const ModuleContents& contents_;
   const ElfFile& elf_;
-  absl::flat_hash_set<uint64_t> wanted_;  // functions, and the slots that hold the addresses of imported ones
-  absl::flat_hash_map<uint64_t, uint64_t> sizes_;
+  Names is_wanted_, is_ignored_;
+  absl::flat_hash_set<uint64_t> wanted_slots_;  // they hold the addresses of imported functions
   absl::flat_hash_map<uint64_t, Calls> known_;
 };
 

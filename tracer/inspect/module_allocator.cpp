@@ -43,7 +43,7 @@ bool is_allocating_function(std::string_view name) {
     std::ranges::for_each(allocators::kExtensions, add);
     return found;
   }();
-  return names.contains(std::string(name));
+  return names.contains(absl::string_view(name.data(), name.size()));
 }
 
 class AllocatorFinder {
@@ -90,13 +90,13 @@ class AllocatorFinder {
   // Whether the function gets its blocks from another that is recorded. Only for when all known allocators are found.
   Calls reach_of(AddressSpan span) {
     if (contents_ == nullptr) return Calls::never;
-    if (!search_) search_.emplace(contents_->elf(), recorded_functions(), [](std::string_view) { return false; });
+    if (!search_) search_.emplace(*contents_, recorded_functions(), [](std::string_view) { return false; });
     return search_->reach_of(in_file(span).start);
   }
 
   bool takes_memory_from_kernel(AddressSpan span) const {
     const auto maps = [](std::string_view name) { return name == "mmap" || name == "mmap64" || name == "sbrk"; };
-    return CallSearch(contents_->elf(), maps, recorded_functions()).reach_of(in_file(span).start) != Calls::never;
+    return CallSearch(*contents_, maps, recorded_functions()).reach_of(in_file(span).start) != Calls::never;
   }
 
   // Of several names for one address, the first counts.
@@ -118,7 +118,7 @@ class AllocatorFinder {
     const auto is_defined = [&](const char* name) { return name != nullptr && find_(name); };
     const auto has_message = [&](const Allocator& any) {
       return contents_ != nullptr && any.operator_new_message != nullptr &&
-             contents_->has_text(any.operator_new_message);
+             has_text(contents_->elf(), any.operator_new_message);
     };
     if (!operator_new) return false;
     if (is_defined(known.operator_new_alias)) return find_(known.operator_new_alias).start == operator_new.start;
@@ -240,10 +240,10 @@ const ModuleAllocator* main_allocator(const std::vector<ModuleAllocator>& alloca
 }
 
 std::string_view allocator_by_messages(const ElfFile& elf) {
-  const ModuleContents contents(elf);
-  if (is_cpython([&](std::string_view name) { return contents.function(name); })) return {};
   for (const Allocator& known : allocators::kReplacementAllocators) {
-    if (known.message != nullptr && contents.has_text(known.message)) return known.name;
+    if (known.message == nullptr || !has_text(elf, known.message)) continue;
+    const ModuleContents contents(elf);
+    return is_cpython([&](std::string_view name) { return contents.function(name); }) ? "" : known.name;
   }
   return {};
 }

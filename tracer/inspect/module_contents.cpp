@@ -6,13 +6,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "logformat/allocators/entry_point.h"
 
 namespace mprofiler::tracer {
 
-ModuleContents::ModuleContents(const ElfFile& elf) : elf_(elf) {
-  for (const ElfFile::Symbol& function : elf.functions()) {
+ModuleContents::ModuleContents(const ElfFile& elf) : elf_(elf), symbols_(elf.functions()) {
+  for (const ElfFile::Symbol& function : symbols_) {
+    // Nested names of C++, and all of Rust's, are most of a large program's.
+    if (std::strncmp(function.name, "_ZN", 3) == 0 || std::strncmp(function.name, "_R", 2) == 0) continue;
     if (strnlen(function.name, allocators::kSymbolNameBytes) == allocators::kSymbolNameBytes) continue;
     // Someone's static function may be called free too, so an exported or global symbol wins.
     const auto [known, is_new] = functions_.try_emplace(function.name, function);
@@ -35,9 +38,24 @@ std::vector<std::string> ModuleContents::prefixes_of(std::string_view ending) co
   return prefixes;
 }
 
-bool ModuleContents::has_text(std::string_view text) const {
+std::vector<ElfFile::Symbol> ModuleContents::functions_at(uint64_t address) const {
+  if (earlier_alias_.empty()) {
+    last_at_.reserve(symbols_.size());
+    for (uint32_t index = 0; index < symbols_.size(); ++index) {
+      const auto [last, is_new] = last_at_.try_emplace(symbols_[index].address, index);
+      earlier_alias_.push_back(is_new ? std::nullopt : std::optional(std::exchange(last->second, index)));
+    }
+  }
+  std::vector<ElfFile::Symbol> found;
+  const auto last = last_at_.find(address);
+  if (last == last_at_.end()) return found;
+  for (std::optional index = last->second; index; index = earlier_alias_[*index]) found.push_back(symbols_[*index]);
+  return found;
+}
+
+bool has_text(const ElfFile& elf, std::string_view text) {
   GElf_Shdr header;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {
     if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_PROGBITS) continue;
     if ((header.sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) != SHF_ALLOC) continue;
     const Elf_Data* data = elf_rawdata(section, nullptr);

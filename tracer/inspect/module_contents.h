@@ -15,20 +15,27 @@ class ModuleContents {
 
   const ElfFile& elf() const { return elf_; }
 
-  // Empty if there is no such function. Names that are too long for an allocator's are not known.
+  // Empty if there is no such function. Names that cannot be an allocator's, such as a method's, are not known.
   AddressSpan function(std::string_view name) const;
   // What stands before `ending` in the names of functions.
   std::vector<std::string> prefixes_of(std::string_view ending) const;
 
-  // Whether the module's read-only data holds `text`.
-  bool has_text(std::string_view text) const;
+  // The symbols of the function that starts there.
+  std::vector<ElfFile::Symbol> functions_at(uint64_t address) const;
 
   // Whether the debug information, if there is any, shows that the compiler has inlined calls of the function.
   bool is_inlined_somewhere(AddressSpan function) const;
 
  private:
   const ElfFile& elf_;
+  const std::vector<ElfFile::Symbol> symbols_;
   absl::flat_hash_map<std::string_view, ElfFile::Symbol> functions_;
+  // Made at the first question. These lead from an address to its last symbol, and from each to the one before.
+  mutable absl::flat_hash_map<uint64_t, uint32_t> last_at_;
+  mutable std::vector<std::optional<uint32_t>> earlier_alias_;
 };
+
+// Whether the module's read-only data holds `text`.
+bool has_text(const ElfFile& elf, std::string_view text);
 
 }  // namespace mprofiler::tracer

@@ -34,10 +34,16 @@ std::string ElfFile::build_id() const {
   return size > 0 ? fmt::format("{:02x}", fmt::join(first, first + size, "")) : "";
 }
 
+std::vector<Elf64_Phdr> ElfFile::program_headers() const {
+  std::vector<Elf64_Phdr> headers;
+  GElf_Phdr header;
+  for (int index = 0; gelf_getphdr(get(), index, &header) != nullptr; ++index) headers.push_back(header);
+  return headers;
+}
+
 std::vector<ElfFile::Segment> ElfFile::load_segments() const {
   std::vector<Segment> segments;
-  GElf_Phdr header;
-  for (int index = 0; gelf_getphdr(get(), index, &header) != nullptr; ++index) {
+  for (const Elf64_Phdr& header : program_headers()) {
     if (header.p_type != PT_LOAD) continue;
     segments.push_back({header.p_vaddr, header.p_memsz, header.p_offset, (header.p_flags & PF_X) != 0});
   }
@@ -77,16 +83,24 @@ std::vector<ElfFile::Symbol> ElfFile::symbols(bool (*is_wanted_type)(int)) const
   return found;
 }
 
-bool ElfFile::has_section(std::string_view wanted) const {
+Elf_Scn* ElfFile::find_section(std::string_view wanted) const {
   size_t names = 0;
-  if (elf_getshdrstrndx(get(), &names) != 0) return false;
+  if (elf_getshdrstrndx(get(), &names) != 0) return nullptr;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(get(), section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
     const char* name = elf_strptr(get(), names, header.sh_name);
-    if (name != nullptr && name == wanted) return true;
+    if (name != nullptr && name == wanted) return section;
   }
-  return false;
+  return nullptr;
+}
+
+ElfFile::Section ElfFile::section(std::string_view wanted) const {
+  Elf_Scn* found = find_section(wanted);
+  GElf_Shdr header;
+  const Elf_Data* data = gelf_getshdr(found, &header) != nullptr ? elf_rawdata(found, nullptr) : nullptr;
+  if (data == nullptr) return {};
+  return {.address = header.sh_addr, .bytes = {static_cast<const char*>(data->d_buf), data->d_size}};
 }
 
 std::optional<ElfFile::DebugLink> ElfFile::debug_link() const {

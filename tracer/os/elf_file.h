@@ -1,5 +1,7 @@
 #pragma once
 
+#include <elf.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,6 +11,7 @@
 #include "logformat/support/file.h"
 
 struct Elf;
+struct Elf_Scn;
 
 namespace mprofiler::tracer {
 
@@ -27,6 +30,10 @@ class ElfFile {
     static constexpr int kExportedRank = 4;
     bool is_exported() const { return rank >= kExportedRank; }
   };
+  struct Section {
+    uint64_t address = 0;
+    std::string_view bytes;  // they live as long as the file
+  };
   struct DebugLink {
     std::string name;
     uint32_t checksum = 0;
@@ -38,18 +45,21 @@ class ElfFile {
 
   Elf* get() const { return elf_.get(); }
   std::string build_id() const;  // hex; empty if it has none
+  std::vector<Elf64_Phdr> program_headers() const;
   std::vector<Segment> load_segments() const;
   // Those that are defined here and have a size.
   std::vector<Symbol> functions() const;
   std::vector<Symbol> variables() const;
   std::vector<Symbol> thread_variables() const;  // their addresses are offsets in the module's thread-local storage
-  bool has_section(std::string_view wanted) const;
+  bool has_section(std::string_view wanted) const { return find_section(wanted) != nullptr; }
+  Section section(std::string_view wanted) const;  // empty if there is none
   bool has_debug_info() const { return has_section(".debug_info") || has_section(".zdebug_info"); }
   std::optional<DebugLink> debug_link() const;
 
  private:
   ElfFile();
 
+  Elf_Scn* find_section(std::string_view wanted) const;
   std::vector<Symbol> symbols(bool (*is_wanted_type)(int)) const;
 
   Descriptor file_;

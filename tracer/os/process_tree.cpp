@@ -120,4 +120,18 @@ std::vector<pid_t> with_all_descendants(const std::vector<pid_t>& roots) {
   return found;
 }
 
+pid_t thread_with_own_id(pid_t pid, pid_t own_id) {
+  const auto is_it = [&](pid_t tid) {
+    const std::string status = read_task(pid, tid, "status");
+    const size_t line = status.find("\nNSpid:");
+    if (line == std::string::npos) return !status.empty() && tid == own_id;
+    const size_t last = status.rfind('\t', status.find('\n', line + 1));
+    return std::strtol(status.c_str() + last + 1, nullptr, 10) == own_id;
+  };
+  if (own_id == 0 || is_it(own_id)) return own_id;
+  const std::vector<pid_t> tids = thread_ids_of(pid);
+  const auto found = std::ranges::find_if(tids, is_it);
+  return found != tids.end() ? *found : 0;
+}
+
 }  // namespace mprofiler::tracer

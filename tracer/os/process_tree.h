@@ -21,6 +21,8 @@ std::vector<pid_t> thread_ids_of(pid_t pid);
 std::vector<pid_t> live_threads_of(pid_t pid);
 // An id under which /proc shows the process's memory, program and root: its own, unless its first thread has ended.
 pid_t living_id_of(pid_t pid);
+// In a pid namespace, a thread knows itself by another id: the last number of NSpid. 0 if there is no such thread.
+pid_t thread_with_own_id(pid_t pid, pid_t own_id);
 
 // An address in the C library's descriptor of a thread, which lies just above the thread's stack and thread-local data.
 // 0 if the thread has none. Empty if the kernel will not say.

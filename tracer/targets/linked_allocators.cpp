@@ -6,8 +6,8 @@
 
 #include "logformat/allocators/known_allocators.h"
 #include "logformat/support/page_size.h"
-#include "tracer/arch/arch.h"
 #include "tracer/os/process_tree.h"
+#include "tracer/targets/function_start.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -69,11 +69,15 @@ const std::vector<ModuleAllocator>& AllocatorCatalogue::linked_into(const Module
   return entry->second;
 }
 
+void AllocatorCatalogue::search_for_hidden(const ModuleFile& file) {
+  if (hidden_.contains(&file)) return;
+  hidden_[&file] = std::async([elf = ElfFile::open(file.file)] { return elf ? allocator_by_messages(*elf) : ""; });
+}
+
 std::string_view AllocatorCatalogue::hidden_in(const ModuleFile& file) {
-  const auto [entry, is_new] = hidden_.try_emplace(&file);
-  if (const auto elf = is_new ? ElfFile::open(file.file) : std::nullopt) entry->second = allocator_by_messages(*elf);
-  const bool is_found = std::ranges::count(linked_into(file, false), entry->second, &ModuleAllocator::name) != 0;
-  return is_found ? "" : entry->second;
+  search_for_hidden(file);
+  const std::string_view name = hidden_.at(&file).get();
+  return std::ranges::count(linked_into(file, false), name, &ModuleAllocator::name) != 0 ? "" : name;
 }
 
 void LinkedAllocators::add(const AddressSpace::LoadedFile& module) {
@@ -113,7 +117,6 @@ void LinkedAllocators::serve(ring::DetourRequest& request) {
 
 void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, const ring::DetourRequest& answer) {
   uint64_t space = answer.space;
-  constexpr size_t kLargestFunction = 1 << 20, kBeyond = 16;
   const ProcessMemory memory(living_id_of(image_.pid()));
   const auto in_process = [&](uint64_t address) { return address != 0 ? module.bias + address : 0; };
   for (const ModuleAllocator& allocator : allocators_in(*module.file)) {
@@ -132,12 +135,11 @@ void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, con
                                         .module_start = module.start,
                                         .module_bytes = module.end - module.start};
       const ring::DetourEntry entry = entry_for(allocator, linked);
-      TrampolinePlan plan{.function = in_process(function.span.start),
-                          .size = std::min<size_t>(function.span.end - function.span.start, kLargestFunction),
-                          .shim_entry = answer.entries[static_cast<size_t>(entry)],
-                          .data = space,
-                          .passes_data_as_argument = entry != ring::DetourEntry::general};
-      plan.code = memory.read_bytes(plan.function, plan.size + kBeyond);
+      TrampolinePlan plan = read_function(memory, {in_process(function.span.start), in_process(function.span.end)});
+      plan.detour = entry == ring::DetourEntry::general ? TrampolinePlan::Detour::with_data_in_frame
+                                                        : TrampolinePlan::Detour::with_data_as_argument;
+      plan.shim_entry = answer.entries[static_cast<size_t>(entry)];
+      plan.data = space;
       if (is_detoured(memory, plan)) continue;
       const bool lacks_helper = allocators::helper_for(function.entry->shape) != nullptr && function.helper == 0;
       const auto detour = lacks_helper ? std::nullopt : build_trampoline(plan, linked.code.real);
@@ -161,11 +163,19 @@ void LinkedAllocators::report(const ModuleFile& file, const ModuleAllocator& all
       fmt::format("calls of the {} in {} are not recorded: {}", name, file.record.path, reason));
 }
 
-void LinkedAllocators::conclude() {
+bool LinkedAllocators::may_hide_allocator() {
   // An allocator that is in use maps at least this much, and most programs need not be searched for one.
   constexpr uint64_t kSmallestArena = 2 << 20;
   // A stripped program's own malloc is recorded under that name, whichever allocator it belongs to.
-  if (program_ == nullptr || defines_malloc_ || image_.memory_guard().mapped_bytes() < kSmallestArena) return;
+  return program_ != nullptr && !defines_malloc_ && image_.memory_guard().mapped_bytes() >= kSmallestArena;
+}
+
+void LinkedAllocators::prepare_conclusion() {
+  if (may_hide_allocator()) catalogue_.search_for_hidden(*program_);
+}
+
+void LinkedAllocators::conclude() {
+  if (!may_hide_allocator()) return;
   const std::string_view name = catalogue_.hidden_in(*program_);
   if (name.empty()) return;
   image_.sink().recording().add_gap(

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <future>
 #include <map>
 
 #include "logformat/ring/linked_function.h"
@@ -18,10 +19,12 @@ class AllocatorCatalogue {
   const std::vector<ModuleAllocator>& linked_into(const ModuleFile& file, bool has_own_malloc);
   // The name of an allocator that the file holds without the symbols to find it by. Empty if there is none.
   std::string_view hidden_in(const ModuleFile& file);
+  // Starts the search for that answer on another thread.
+  void search_for_hidden(const ModuleFile& file);
 
  private:
   std::map<std::pair<const ModuleFile*, bool>, std::vector<ModuleAllocator>> linked_;
-  std::map<const ModuleFile*, std::string_view> hidden_;
+  std::map<const ModuleFile*, std::shared_future<std::string_view>> hidden_;
 };
 
 // Those of one program image.
@@ -38,6 +41,8 @@ class LinkedAllocators {
   void add(const AddressSpace::LoadedFile& module);
   // The thread that announces modules waits. Writes the detours that it has mapped space for, and asks for the next.
   void serve(ring::DetourRequest& request);
+  // Call it from time to time, so that conclude() does not keep the user waiting.
+  void prepare_conclusion();
   // The image has ended. Reports an allocator that it has used, but that could not be found.
   void conclude();
 
@@ -46,6 +51,7 @@ class LinkedAllocators {
   const std::vector<ModuleAllocator>& allocators_in(const ModuleFile& file) {
     return catalogue_.linked_into(file, has_own_malloc(file));
   }
+  bool may_hide_allocator();
   void write_detours(const AddressSpace::LoadedFile& module, const ring::DetourRequest& answer);
   void report(const ModuleFile& file, const ModuleAllocator& allocator, std::string_view reason);
 

@@ -103,6 +103,8 @@ const Descriptor& ProcessTable::add_preloaded(pid_t pid, const ring::Hello& hell
     }
   }
 
+  // A static program has the C library in it.
+  if (record.allocator_path.empty()) record.allocator_path = read_link(proc_path(pid, "exe"));
   const bool defines_malloc = hello.defines_malloc != 0;
   std::string hooked_library = record.allocator_path;
   if (record.origin != Origin::attach) name_linked_allocator(record, defines_malloc);
@@ -154,6 +156,7 @@ uint64_t ProcessTable::drain() {
     if (!entry.rings) continue;
     entry.rings->drain();
     entry.sampler->note_round();
+    entry.linked_allocators->prepare_conclusion();
     entry.rings->serve_requests([&](const RingRequest& request) { serve(entry, request); });
   }
   return recording_.log().event_count() - before;

@@ -13,9 +13,6 @@
 
 namespace mprofiler::tracer {
 
-// Ends the notice on a child that only the ptrace back end could record.
-constexpr const char* kLaunchItDirectly = "; to record it, make it mprofiler's own command, or attach to it";
-
 class ProcessTable {
  public:
   ProcessTable(EventSink& sink, EventLoop& loop, const std::vector<std::unique_ptr<Source>>& sources)

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "logformat/ring/preload_obstacle.h"
+#include "tracer/os/process_tree.h"
 #include "tracer/sources/rings/failed_call.h"
 #include "tracer/targets/inherited_filters.h"
 
@@ -74,6 +75,8 @@ void ShimListener::greet(const Descriptor& connection, std::string_view message)
     }
     if (hello.greeting == ring::Greeting::unreachable) {
       report_unreachable(pid, hello);
+    } else if (hello.greeting == ring::Greeting::static_exec || hello.greeting == ring::Greeting::exec_returned) {
+      follow_static_exec(pid, hello);
     } else if (!is_closed_) {
       if (!page_.shows_tracer_death()) {
         throw Error("recording needs set_robust_list, which fails here; without it, a program could wait for ever");
@@ -94,11 +97,19 @@ void ShimListener::report_unreachable(pid_t pid, const ring::Hello& hello) {
   // We have turned it away ourselves, and have said why.
   if (obstacle == ring::Obstacle::cannot_share_memory && !processes_.has_recorded(pid)) return;
   const std::string path(hello.path, strnlen(hello.path, sizeof hello.path));
-  const std::string reason = obstacle == ring::Obstacle::failed_call
-                                 ? describe(hello.failed_call)
-                                 : fmt::format("it {}{}", ring::describe(obstacle),
-                                               obstacle == ring::Obstacle::static_program ? kLaunchItDirectly : "");
+  const std::string reason = obstacle == ring::Obstacle::failed_call ? describe(hello.failed_call)
+                                                                     : fmt::format("it {}", ring::describe(obstacle));
   recording_.add_gap(fmt::format("{} is not recorded: {}", path.empty() ? describe_process(pid) : path, reason));
+}
+
+void ShimListener::follow_static_exec(pid_t pid, const ring::Hello& hello) {
+  if (is_closed_ || !exec_handler_) return;
+  try {
+    exec_handler_(pid, thread_with_own_id(pid, static_cast<pid_t>(hello.thread)), hello);
+  } catch (const Error& error) {
+    recording_.add_gap(fmt::format("{} is not recorded: it is statically linked, which takes ptrace, but {}",
+                                   std::string_view(hello.path, strnlen(hello.path, sizeof hello.path)), error.what()));
+  }
 }
 
 void ShimListener::close() {

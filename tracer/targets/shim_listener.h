@@ -8,8 +8,6 @@
 
 namespace mprofiler::tracer {
 
-// See installed_file().
-
 class ShimListener {
  public:
   // Throws Error.
@@ -21,12 +19,17 @@ class ShimListener {
   // Also listens on `unbound`, a socket of kListenerType in another network namespace. Throws Error.
   void add_socket(Descriptor unbound);
 
+  // Takes Greeting::static_exec and exec_returned, while the thread waits. It throws Error to refuse.
+  using ExecHandler = std::function<void(pid_t pid, pid_t tid, const ring::Hello&)>;
+  void on_static_exec(ExecHandler handler) { exec_handler_ = std::move(handler); }
+
   // Tells all shims to stop, and reports those that never got in.
   void close();
 
  private:
   void greet(const Descriptor& connection, std::string_view message);
   void report_unreachable(pid_t pid, const ring::Hello& hello);
+  void follow_static_exec(pid_t pid, const ring::Hello& hello);
 
   EventLoop& loop_;
   Recording& recording_;
@@ -35,6 +38,7 @@ class ShimListener {
   SessionPage page_;
   EventLoop::Watch doorbell_watch_;
   std::list<MessageSocket> sockets_;
+  ExecHandler exec_handler_;
   bool is_closed_ = false;
 };
 

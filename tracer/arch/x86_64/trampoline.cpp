@@ -139,8 +139,15 @@ void add_wrapper(Assembler& out, const TrampolinePlan& plan, Trampoline& trampol
 }
 
 void add_detour(Assembler& out, const TrampolinePlan& plan) {
+  using enum TrampolinePlan::Detour;
+  if (plan.detour == through_slot) {
+    out.add("\x49\xbb");  // mov r11, data
+    out.add({reinterpret_cast<const char*>(&plan.data), sizeof plan.data});
+    out.add("\x41\xff\x23");  // jump to the address at r11
+    return;
+  }
   // lea r8, data; or: push rbp; lea rbp, data
-  out.add_relative(plan.passes_data_as_argument ? "\x4c\x8d\x05" : "\x55\x48\x8d\x2d", plan.data);
+  out.add_relative(plan.detour == with_data_as_argument ? "\x4c\x8d\x05" : "\x55\x48\x8d\x2d", plan.data);
   out.add("\xff\x25\0\0\0\0"sv);  // jump to the address that follows
   out.add({reinterpret_cast<const char*>(&plan.shim_entry), sizeof plan.shim_entry});
 }
@@ -159,7 +166,7 @@ std::optional<Trampoline> build_trampoline(const TrampolinePlan& plan, uint64_t 
   out.add(kBackupMark);
   out.add(std::string_view(plan.code).substr(0, kEntryJumpBytes));
   trampoline.entry = out.here();
-  plan.shim_entry != 0 ? add_detour(out, plan) : add_wrapper(out, plan, trampoline);
+  plan.detour != TrampolinePlan::Detour::none ? add_detour(out, plan) : add_wrapper(out, plan, trampoline);
   trampoline.code = out.code();
 
   Assembler jump(plan.function);

@@ -30,10 +30,15 @@ struct TrampolinePlan {
   bool swaps_arguments = false;  // for the substitute
   // It reports before the call and then jumps to the function, so it does not see the result.
   bool only_announces = false;
-  // If not 0, it is a detour, which reports nothing. It jumps to this entry of the shim, and hands it the address
-  // `data`.
+  // A detour reports nothing, and jumps to the shim.
+  enum class Detour {
+    none,
+    with_data_in_frame,     // to `shim_entry`, as preload/arch/x86_64/detour_entry.h expects it
+    with_data_as_argument,  // to `shim_entry`, with `data` as the fifth argument
+    through_slot,           // to the address that is stored at `data`
+  };
+  Detour detour = Detour::none;
   uint64_t shim_entry = 0, data = 0;
-  bool passes_data_as_argument = false;  // the fifth; otherwise as preload/arch/x86_64/detour_entry.h expects it
 };
 
 struct Trampoline {

@@ -17,21 +17,6 @@ constexpr unsigned kLastingFailures = 3;
 // A user will want to know of a pause this long.
 constexpr uint64_t kLongPause = 1'000'000'000;
 
-// In a pid namespace, a thread knows itself by another id: the last number of NSpid. 0 if there is no such thread.
-pid_t find_thread(pid_t pid, pid_t own_id) {
-  const auto is_it = [&](pid_t tid) {
-    const std::string status = read_task(pid, tid, "status");
-    const size_t line = status.find("\nNSpid:");
-    if (line == std::string::npos) return !status.empty() && tid == own_id;
-    const size_t last = status.rfind('\t', status.find('\n', line + 1));
-    return std::strtol(status.c_str() + last + 1, nullptr, 10) == own_id;
-  };
-  if (own_id == 0 || is_it(own_id)) return own_id;
-  const std::vector<pid_t> tids = thread_ids_of(pid);
-  const auto found = std::ranges::find_if(tids, is_it);
-  return found != tids.end() ? *found : 0;
-}
-
 // Before compression, and generous.
 uint64_t bytes_in_log(const HeapReading& reading, const logformat::Residency& sample) {
   constexpr uint64_t kPerEntry = 6, kPerRecord = 64;
@@ -76,7 +61,7 @@ RunningHeap::Options HeapReadings::options_for(const Request& request) const {
                                .wants_references = plan_.wants_references};
   if (plan_.is_paused() && !request.are_calls_held) {
     options.stopping = request.why_not_to_pause ? Stopping::never : Stopping::if_needed;
-    options.waiting_thread = find_thread(image_.pid(), request.waiting_thread);
+    options.waiting_thread = thread_with_own_id(image_.pid(), request.waiting_thread);
   }
   if (!plan_.is_paused()) {
     const uint64_t limit = thread_cpu_time() + ReadingSchedule::longest_correction(request.occasion, recording_.now());

@@ -54,19 +54,38 @@ std::vector<pid_t> LaunchedTarget::prepare(TargetHost& host) {
   for (const pid_t pid : children_of_thread(getpid(), getpid())) inherited_children_.insert(pid);
   // Daemons then become our children, and can be waited for.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const bool preloads = host.recording().settings().traces_allocations && !uses_ptrace_;
-  child_.emplace(program_, command_, child_environment(preloads ? open_shim() : ""), host.inherited());
+  if (host.recording().settings().traces_allocations) {
+    shim_path_ = open_shim();
+    host.shim_listener().on_static_exec(std::bind_front(&LaunchedTarget::follow_static_exec, this));
+  }
+  child_.emplace(program_, command_, child_environment(uses_ptrace_ ? "" : shim_path_), host.inherited());
   host.inherited().close_pipes_and_sockets();
   return {child_->pid()};
+}
+
+PtraceRecorder& LaunchedTarget::recorder() {
+  if (!recorder_) {
+    recorder_ =
+        std::make_unique<PtraceRecorder>(*host_, shim_path_, std::bind_front(&LaunchedTarget::note_child, this));
+  }
+  return *recorder_;
+}
+
+void LaunchedTarget::follow_static_exec(pid_t pid, pid_t tid, const ring::Hello& hello) {
+  if (hello.greeting == ring::Greeting::exec_returned) {
+    if (recorder_) recorder_->threads().stop_awaiting_exec(tid);
+  } else if (!may_call_here(SYS_ptrace)) {
+    throw Error("a seccomp filter forbids mprofiler to call that");
+  } else if (!recorder().follow_exec_of_thread(pid, tid, hello.forbidden_calls)) {
+    throw refusal(tid, errno);
+  }
 }
 
 void LaunchedTarget::begin() {
   if (!uses_ptrace_) return child_->release([] {});
   const std::string failure = fmt::format("cannot record {}: ", loaded_file(program_));
-  recorder_ =
-      std::make_unique<PtraceRecorder>(*host_, open_shim(), [this](pid_t pid, int status) { note_child(pid, status); });
   try {
-    if (!recorder_->follow_exec(child_->pid())) {
+    if (!recorder().follow_exec(child_->pid())) {
       throw_errno(failure + "it needs ptrace, which Yama, a sandbox or another tracer forbids here");
     }
     child_->release([this] { recorder_->threads().poll(); });
@@ -105,6 +124,7 @@ void LaunchedTarget::reap_children() {
 }
 
 void LaunchedTarget::stop_recording() {
+  if (host_ != nullptr) host_->shim_listener().on_static_exec(nullptr);
   if (!recorder_) return;
   recorder_.reset();
   reap_children();

@@ -1,4 +1,4 @@
-// A command that mprofiler runs with the shim preloaded or under ptrace, and all its descendants.
+// A command that mprofiler runs with the shim in it, and all its descendants. `uses_ptrace` is for a static one.
 #pragma once
 
 #include <memory>
@@ -29,6 +29,8 @@ class LaunchedTarget : public Target {
 
  private:
   std::string open_shim();
+  PtraceRecorder& recorder();
+  void follow_static_exec(pid_t pid, pid_t tid, const ring::Hello& hello);
   std::vector<std::string> child_environment(const std::string& shim);
   void note_child(pid_t pid, int status);
   void reap_children();
@@ -39,6 +41,7 @@ class LaunchedTarget : public Target {
   bool uses_ptrace_;
   TargetHost* host_ = nullptr;
   Descriptor shim_;
+  std::string shim_path_;
   std::optional<PausedChild> child_;
   // From before mprofiler was exec'd, such as the `tee` of a shell's `2> >(tee log)`, which waits for our end.
   std::set<pid_t> inherited_children_;

@@ -1,6 +1,8 @@
 #include "tracer/targets/ptrace/borrowed_thread.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include <csignal>
@@ -130,6 +132,26 @@ uint64_t BorrowedThread::place(std::string_view bytes) {
     throw Error(fmt::format("{} bytes could not be copied into it", bytes.size()));
   }
   return address;
+}
+
+// Below the module, since the heap grows from above a program.
+uint64_t map_code_near(BorrowedThread& thread, const std::vector<MapsLine>& maps, const MappedModule& module,
+                       uint64_t bytes) {
+  constexpr uint64_t kReach = 1 << 30;
+  uint64_t end = module.extent.start;
+  for (auto line = maps.rbegin();; ++line) {
+    const bool is_lowest = line == maps.rend();
+    if (!is_lowest && line->start >= end) continue;
+    if (module.extent.start - end > kReach || end < bytes) break;
+    if (is_lowest || line->end + bytes <= end) {
+      const long start = thread.system_call(SYS_mmap, {end - bytes, bytes, PROT_READ | PROT_EXEC,
+                                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~0ULL, 0});
+      if (start > 0) return start;
+    }
+    if (is_lowest) break;
+    end = line->start;
+  }
+  throw Error("no code can be mapped near its allocator");
 }
 
 }  // namespace mprofiler::tracer

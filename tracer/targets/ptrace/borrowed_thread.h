@@ -43,4 +43,8 @@ class BorrowedThread {
   bool is_waiting_for_request_ = false, has_restored_itself_ = false;
 };
 
+// Maps room for code that the module can reach with a jump. Throws Error.
+uint64_t map_code_near(BorrowedThread& thread, const std::vector<MapsLine>& maps, const MappedModule& module,
+                       uint64_t bytes);
+
 }  // namespace mprofiler::tracer

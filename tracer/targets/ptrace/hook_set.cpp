@@ -2,13 +2,12 @@
 
 #include <elf.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include <map>
 
 #include "logformat/support/error.h"
 #include "logformat/support/page_size.h"
+#include "tracer/targets/function_start.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -18,32 +17,10 @@ constexpr char kApiNoteName[] = "mprofiler";
 constexpr uint32_t kApiNoteType = 1;
 constexpr ApiCall kProgramApi[] = {ApiCall::mark, ApiCall::counter, ApiCall::pool_allocate, ApiCall::pool_release};
 
-// Below the module, since the heap grows from above a program.
-uint64_t map_near(BorrowedThread& thread, const std::vector<MapsLine>& maps, const MappedModule& module,
-                  uint64_t bytes) {
-  constexpr uint64_t kReach = 1 << 30;
-  uint64_t end = module.extent.start;
-  for (auto line = maps.rbegin();; ++line) {
-    const bool is_lowest = line == maps.rend();
-    if (!is_lowest && line->start >= end) continue;
-    if (module.extent.start - end > kReach || end < bytes) break;
-    if (is_lowest || line->end + bytes <= end) {
-      const long start = thread.system_call(SYS_mmap, {end - bytes, bytes, PROT_READ | PROT_EXEC,
-                                                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, ~0ULL, 0});
-      if (start > 0) return start;
-    }
-    if (is_lowest) break;
-    end = line->start;
-  }
-  throw Error("no code can be mapped near its allocator");
-}
-
 TrampolinePlan plan_wrapper(const ProcessMemory& memory, const allocators::EntryPoint& function,
                             const AddressSpan& span) {
   using enum allocators::Shape;
-  constexpr size_t kLargestFunction = 1 << 20, kBeyond = 16;
-  TrampolinePlan plan{.function = span.start, .size = std::min<size_t>(span.end - span.start, kLargestFunction)};
-  plan.code = memory.read_bytes(span.start, plan.size + kBeyond);
+  TrampolinePlan plan = read_function(memory, span);
   // A tracer that was killed has left its jump there.
   if (const auto address = find_backup(span.start, plan.code)) {
     const std::string backup = memory.read_bytes(*address, kBackupBytes);
@@ -119,7 +96,7 @@ std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& me
   {
     BorrowedThread thread(tracee, memory, modules, 0, idle_for(10'000'000'000));
     // Read now, since the borrowed thread has mapped a stack.
-    start = map_near(thread, read_maps(tracee.tid()), module, bytes);
+    start = map_code_near(thread, read_maps(tracee.tid()), module, bytes);
   }
 
   std::string code;

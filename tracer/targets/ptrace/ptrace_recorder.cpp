@@ -13,6 +13,7 @@
 #include "tracer/targets/ptrace/hooked_calls.h"
 #include "tracer/targets/ptrace/mapping_calls.h"
 #include "tracer/targets/ptrace/shim_environment.h"
+#include "tracer/targets/ptrace/static_shim.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -22,6 +23,15 @@ uint64_t clone_flags(const ProcessMemory& memory, const Registers& registers) {
   if (registers.system_call() == SYS_clone) return first;
   if (registers.system_call() == SYS_clone3) return memory.read<uint64_t>(first).value_or(0);
   return registers.system_call() == SYS_vfork ? CLONE_VM : 0;
+}
+
+bool survives_stub_calls(Tracee tracee) {
+  try {
+    check_seccomp(tracee, SystemCallsOf::trampolines);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool gains_privileges(pid_t tid, const std::string& path) {
@@ -39,11 +49,15 @@ PtraceRecorder::PtraceRecorder(TargetHost& host, std::string shim_path, TracedTh
       threads_(host.loop(), std::bind_front(&PtraceRecorder::on_stop, this), std::move(on_child_news)) {}
 
 bool PtraceRecorder::follow_exec(pid_t pid) {
-  if (!Tracee(pid).seize(Tracee::Follows::new_tasks)) return false;
-  threads_.add(pid, {.process = pid, .awaits_exec = true});
+  if (!threads_.await_exec(pid, {.process = pid, .awaits_exec = true})) return false;
   launched_ = pid;
   confinements_[pid].forbidden_to_shim = find_calls_forbidden_here();
   return true;
+}
+
+bool PtraceRecorder::follow_exec_of_thread(pid_t pid, pid_t tid, ring::CallSet forbidden_to_shim) {
+  confinements_[pid] = {.forbidden_to_shim = forbidden_to_shim};
+  return threads_.await_exec(tid, {.process = pid, .awaits_exec = true, .comes_from_shim = true});
 }
 
 void PtraceRecorder::attach(pid_t pid, bool checks_seccomp) {
@@ -52,7 +66,8 @@ void PtraceRecorder::attach(pid_t pid, bool checks_seccomp) {
     for (const Tracee tracee : seized) {
       if (checks_seccomp) check_seccomp(tracee, SystemCallsOf::trampolines);
     }
-    add_image(pid, seized.front(), logformat::Process::Origin::attach);
+    add_image(pid, seized.front(), logformat::Process::Origin::attach,
+              "its allocator is linked in, and it was running already");
     threads_.resume_process(pid);
   } catch (const Error&) {
     threads_.release(pid);
@@ -60,12 +75,11 @@ void PtraceRecorder::attach(pid_t pid, bool checks_seccomp) {
   }
 }
 
-void PtraceRecorder::add_image(pid_t pid, Tracee tracee, logformat::Process::Origin origin) {
+void PtraceRecorder::add_image(pid_t pid, Tracee tracee, logformat::Process::Origin origin, std::string_view reason) {
   threads_.images().try_emplace(pid, host_.processes(), pid, tracee, origin);
   host_.recording().add_notice({fmt::format(
-      "{} is static or has a malloc of its own, so it is recorded with ptrace; each allocator call and system call "
-      "takes tens of microseconds longer",
-      read_link(proc_path(pid, "exe")))});
+      "{} is recorded with ptrace, because {}; each allocator call and system call takes tens of microseconds longer",
+      read_link(proc_path(pid, "exe")), reason)});
 }
 
 void PtraceRecorder::give_up(pid_t image, const std::string& reason) {
@@ -142,7 +156,10 @@ void PtraceRecorder::on_new_task(Tracee tracee, TracedThread& thread) {
                                           : clone_flags(ProcessMemory(tracee.tid()), *registers);
   TracedThread child{.process = (flags & CLONE_THREAD) != 0 ? thread.process : tid};
   confinements_[child.process] = confinements_[thread.process];
-  if ((flags & CLONE_VM) != 0) {
+  if (std::exchange(thread.awaits_exec, false)) {
+    child.awaits_exec = true;
+    child.comes_from_shim = thread.comes_from_shim;
+  } else if ((flags & CLONE_VM) != 0) {
     child.image = thread.image;
   } else if (image != nullptr) {
     try {
@@ -164,6 +181,28 @@ void PtraceRecorder::hand_over_to_shim(Tracee tracee) {
   }
 }
 
+void PtraceRecorder::begin_static_program(Tracee tracee, TracedThread& thread) {
+  const pid_t pid = tracee.tid();
+  const Confinement& confinement = confinements_[pid];
+  if (const char* call = confinement.fatal_stub_call) {
+    throw Error(fmt::format("a seccomp filter forbids {}, which recording a static program needs", call));
+  }
+  const bool comes_from_shim = std::exchange(thread.comes_from_shim, false);
+  if (comes_from_shim && !survives_stub_calls(tracee)) {
+    throw Error("it is static, and a seccomp filter might kill it for the calls that load mprofiler's library");
+  }
+  try {
+    const ring::CallSet forbidden = confinement.forbidden_to_shim;
+    if (const auto call = ring::first_needed_call(forbidden, ring::Need::to_follow_exec)) throw Error(describe(call));
+    load_shim_into_static_program(tracee, shim_path_);
+  } catch (const Error& error) {
+    add_image(pid, tracee, logformat::Process::Origin::exec, error.what());
+    thread.image = pid;
+    return;
+  }
+  if (!comes_from_shim) hand_over_to_shim(tracee);
+}
+
 void PtraceRecorder::begin_program(Tracee tracee, TracedThread& thread) {
   const pid_t pid = tracee.tid();
   const bool is_launch = pid == launched_;
@@ -173,12 +212,8 @@ void PtraceRecorder::begin_program(Tracee tracee, TracedThread& thread) {
   try {
     const ring::Obstacle obstacle = preload_obstacle(file);
     if (needs_ptrace(open_for_reading(file), obstacle)) {
-      if (const char* call = confinements_[pid].fatal_stub_call) {
-        throw Error(fmt::format("a seccomp filter forbids {}, which recording with ptrace needs", call));
-      }
-      add_image(pid, tracee, logformat::Process::Origin::exec);
-      thread.image = pid;
-    } else {
+      begin_static_program(tracee, thread);
+    } else if (!thread.comes_from_shim) {
       hand_over_to_shim(tracee);
     }
   } catch (const Error& error) {

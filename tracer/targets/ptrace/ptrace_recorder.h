@@ -1,5 +1,6 @@
-// The ptrace back end, for programs whose allocator a preloaded library cannot replace. It follows their threads and
-// forks, and stops each at every system call. If the tracer dies, they run on. For the session's thread.
+// Whatever takes ptrace to record. It follows a thread to the exec of a static program, loads the shim there, and lets
+// go. Where the shim does not fit, and after an attach to a linked allocator, it is the ptrace back end: it follows
+// threads and forks, and stops each at every system call. If the tracer dies, they run on. For the session's thread.
 #pragma once
 
 #include "tracer/targets/ptrace/seccomp_check.h"
@@ -18,6 +19,8 @@ class PtraceRecorder {
 
   // Records the program that `pid` is about to exec. False, with errno set, if it cannot be traced.
   bool follow_exec(pid_t pid);
+  // The same for a thread whose shim has asked for it, and waits. It may also start a child that makes the call.
+  bool follow_exec_of_thread(pid_t pid, pid_t tid, ring::CallSet forbidden_to_shim);
   // Records a running process. Throws Error, and leaves it running.
   void attach(pid_t pid, bool checks_seccomp);
 
@@ -33,7 +36,8 @@ class PtraceRecorder {
   void on_new_task(Tracee tracee, TracedThread& thread);
   void begin_program(Tracee tracee, TracedThread& thread);
   void hand_over_to_shim(Tracee tracee);
-  void add_image(pid_t pid, Tracee tracee, logformat::Process::Origin origin);
+  void begin_static_program(Tracee tracee, TracedThread& thread);
+  void add_image(pid_t pid, Tracee tracee, logformat::Process::Origin origin, std::string_view reason);
   void give_up(pid_t image, const std::string& reason);
 
   TargetHost& host_;

@@ -51,6 +51,17 @@ void TracedThreads::add(pid_t tid, const TracedThread& thread) {
   }
 }
 
+bool TracedThreads::await_exec(pid_t tid, const TracedThread& thread) {
+  if (!threads_.contains(tid) && !Tracee(tid).seize(Tracee::Follows::new_tasks)) return false;
+  add(tid, thread);
+  return true;
+}
+
+void TracedThreads::stop_awaiting_exec(pid_t tid) {
+  const auto found = threads_.find(tid);
+  if (found != threads_.end() && std::exchange(found->second.awaits_exec, false)) Tracee(tid).interrupt();
+}
+
 std::vector<Tracee> TracedThreads::seize_process(pid_t pid) {
   // A thread that is not seized yet can start another.
   for (bool has_new = true; std::exchange(has_new, false);) {
@@ -144,13 +155,15 @@ void TracedThreads::handle(pid_t tid, int status) {
 }
 
 void TracedThreads::begin_new_program(pid_t pid) {
+  const bool comes_from_shim = std::ranges::any_of(
+      threads_, [&](const auto& entry) { return entry.second.process == pid && entry.second.comes_from_shim; });
   std::erase_if(threads_, [&](const auto& entry) { return entry.second.process == pid; });
   images_.erase(pid);
   // A vfork child that the old image leaves behind has nothing to do with the new one.
   for (auto& [tid, thread] : threads_) {
     if (thread.image == pid) thread.image = 0;
   }
-  threads_[pid] = {.process = pid};
+  threads_[pid] = {.process = pid, .comes_from_shim = comes_from_shim};
 }
 
 TracedImage* TracedThreads::image_of(const TracedThread& thread) {

@@ -13,6 +13,7 @@ struct TracedThread {
   pid_t process = 0;
   pid_t image = 0;  // whose memory it runs in; 0 if it is not recorded
   bool awaits_exec = false, has_execed = false;
+  bool comes_from_shim = false;  // which has prepared the environment for the exec
   bool is_in_report = false;
   std::optional<Stop> held;
 };
@@ -35,6 +36,10 @@ class TracedThreads {
 
   // For a thread that is traced already, such as a new task of a traced one.
   void add(pid_t tid, const TracedThread& thread);
+  // Follows a running thread, or the child that it starts next, to an exec. False, with errno set, if it may not.
+  bool await_exec(pid_t tid, const TracedThread& thread);
+  // Detaches from such a thread, before it has run much further.
+  void stop_awaiting_exec(pid_t tid);
   // Leaves the thread stopped.
   void abandon(pid_t tid) { threads_.erase(tid); }
   const TracedThread* find(pid_t tid) const { return threads_.contains(tid) ? &threads_.at(tid) : nullptr; }
