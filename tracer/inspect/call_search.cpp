@@ -63,13 +63,14 @@ Calls CallSearch::reach_of(uint64_t function) {
 }
 
 Calls CallSearch::reach_of_call(uint64_t target, unsigned depth) {
+  if (const auto known = known_.find(target); known != known_.end() && depth != 0) return known->second;
   const std::vector<ElfFile::Symbol> names = contents_.functions_at(target);
   if (std::ranges::any_of(names, is_wanted_, &ElfFile::Symbol::name)) return Calls::always;
   const auto is_passed_over = [this](std::string_view name) {
     return is_ignored_(name) || name.starts_with("__cxa_") || name.starts_with("_Unwind_");
   };
   if (depth == 0 || std::ranges::any_of(names, is_passed_over, &ElfFile::Symbol::name)) return Calls::never;
-  if (const auto [known, is_new] = known_.try_emplace(target, Calls::never); !is_new) return known->second;
+  known_[target] = Calls::never;
   const Calls reach = scan(target, depth - 1);
   return known_[target] = reach;
 }

@@ -6,14 +6,15 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "logformat/allocators/entry_point.h"
 
 namespace mprofiler::tracer {
 
 ModuleContents::ModuleContents(const ElfFile& elf) : elf_(elf), symbols_(elf.functions()) {
+  addresses_.reserve(symbols_.size());
   for (const ElfFile::Symbol& function : symbols_) {
+    addresses_.push_back(function.address);
     // Nested names of C++, and all of Rust's, are most of a large program's.
     if (std::strncmp(function.name, "_ZN", 3) == 0 || std::strncmp(function.name, "_R", 2) == 0) continue;
     if (strnlen(function.name, allocators::kSymbolNameBytes) == allocators::kSymbolNameBytes) continue;
@@ -39,17 +40,10 @@ std::vector<std::string> ModuleContents::prefixes_of(std::string_view ending) co
 }
 
 std::vector<ElfFile::Symbol> ModuleContents::functions_at(uint64_t address) const {
-  if (earlier_alias_.empty()) {
-    last_at_.reserve(symbols_.size());
-    for (uint32_t index = 0; index < symbols_.size(); ++index) {
-      const auto [last, is_new] = last_at_.try_emplace(symbols_[index].address, index);
-      earlier_alias_.push_back(is_new ? std::nullopt : std::optional(std::exchange(last->second, index)));
-    }
-  }
   std::vector<ElfFile::Symbol> found;
-  const auto last = last_at_.find(address);
-  if (last == last_at_.end()) return found;
-  for (std::optional index = last->second; index; index = earlier_alias_[*index]) found.push_back(symbols_[*index]);
+  for (size_t index = 0; index < addresses_.size(); ++index) {
+    if (addresses_[index] == address) found.push_back(symbols_[index]);
+  }
   return found;
 }
 

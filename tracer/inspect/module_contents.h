@@ -30,9 +30,7 @@ class ModuleContents {
   const ElfFile& elf_;
   const std::vector<ElfFile::Symbol> symbols_;
   absl::flat_hash_map<std::string_view, ElfFile::Symbol> functions_;
-  // Made at the first question. These lead from an address to its last symbol, and from each to the one before.
-  mutable absl::flat_hash_map<uint64_t, uint32_t> last_at_;
-  mutable std::vector<std::optional<uint32_t>> earlier_alias_;
+  std::vector<uint64_t> addresses_;  // of symbols_; searching these a few times costs less than indexing them
 };
 
 // Whether the module's read-only data holds `text`.

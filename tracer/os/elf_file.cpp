@@ -69,12 +69,19 @@ std::vector<ElfFile::Symbol> ElfFile::symbols(bool (*is_wanted_type)(int)) const
     if (gelf_getshdr(section, &header) == nullptr) continue;
     if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
     Elf_Data* data = elf_getdata(section, nullptr);
+    const Elf_Data* names = elf_getdata(elf_getscn(get(), header.sh_link), nullptr);
+    if (data == nullptr || names == nullptr) continue;
+    // Checked once here, since elf_strptr would take longer than all the rest.
+    std::string_view text(static_cast<const char*>(names->d_buf), names->d_buf != nullptr ? names->d_size : 0);
+    text = text.substr(0, text.rfind('\0') + 1);
+    found.reserve(found.size() + data->d_size / sizeof(GElf_Sym));
     GElf_Sym symbol;
     for (int index = 1; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
-      if (!is_wanted_type(GELF_ST_TYPE(symbol.st_info)) || symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
+      if (!is_wanted_type(GELF_ST_TYPE(symbol.st_info)) || symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0 ||
+          symbol.st_name >= text.size()) {
         continue;
-      const char* name = elf_strptr(get(), header.sh_link, symbol.st_name);
-      if (name == nullptr) continue;
+      }
+      const char* name = &text[symbol.st_name];
       const int rank = (header.sh_type == SHT_DYNSYM ? Symbol::kExportedRank : 0) + (name[0] != '_' ? 2 : 0) +
                        (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ? 1 : 0);
       found.push_back({symbol.st_value, symbol.st_size, name, rank});
