@@ -40,9 +40,8 @@ class GlibcGapRules : public GapRules {
     if (log.empty()) return;
     std::vector<uint64_t> hole_bytes(log.size());
     for (const Region& region : heap_.regions) {
-      for_each_stretch(heap_, region, [&](const Stretch& stretch) {
-        if (stretch.gap.empty()) return;
-        const Gap gap(heap_, stretch.gap);
+      for_each_gap(heap_, region, [&](const Stretch& stretch) {
+        const Gap gap(heap_, stretch.gap, stretch.below, stretch.block);
         if (const auto period = period_of_hole(region, gap)) hole_bytes[*period] += gap.resident;
       });
     }
