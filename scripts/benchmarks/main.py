@@ -6,6 +6,7 @@ from pathlib import Path
 
 import advice
 import inspection
+import live
 import python_objects
 import recording
 import references
@@ -15,8 +16,8 @@ import shapes
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "stacks", "libraries", "cores", "sampling", "cpu", "analysis", "advice", "scale", "billion",
-         "inspection", "references", "service", "python"]
+PARTS = ["recording", "stacks", "libraries", "cores", "sampling", "cpu", "analysis", "report", "top", "advice",
+         "scale", "billion", "inspection", "references", "service", "python"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -54,7 +55,11 @@ def main() -> None:
         if "python" in parts:
             python_objects.compare_with_memray(scratch, timer)
         if "analysis" in parts:
-            scale.compare_analysis(scratch, workloads["python"], timer)
+            scale.compare_analysis(scratch, chosen, timer)
+        if "report" in parts:
+            scale.compare_report(scratch, Timer(arguments.runs or 3, not arguments.one_by_one))
+        if "top" in parts:
+            live.measure_top(scratch, arguments.runs or 5)
         if "advice" in parts:
             advice.measure_advice(scratch)
         if "scale" in parts:
