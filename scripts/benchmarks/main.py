@@ -6,6 +6,7 @@ from pathlib import Path
 
 import advice
 import inspection
+import linked
 import live
 import python_objects
 import recording
@@ -16,8 +17,8 @@ import shapes
 from running import prepare_workloads
 from turns import Timer
 
-PARTS = ["recording", "stacks", "libraries", "cores", "sampling", "cpu", "analysis", "report", "top", "advice",
-         "scale", "billion", "inspection", "references", "service", "python"]
+PARTS = ["recording", "stacks", "libraries", "cores", "linked", "sampling", "cpu", "analysis", "report", "top",
+         "advice", "scale", "billion", "inspection", "references", "service", "python"]
 CHEAP_MODES = {"sampling": ["--sample", "512KiB"], "cpu": ["--cpu", "--no-trace"]}
 
 
@@ -48,6 +49,9 @@ def main() -> None:
             shapes.measure_libraries(scratch, timer)
         if "cores" in parts:
             shapes.measure_cores(scratch)
+        if "linked" in parts:
+            linked.compare_ways_of_linking(scratch, timer)
+            linked.measure_real_programs(scratch, arguments.runs or 5)
         if modes := [options for part, options in CHEAP_MODES.items() if part in parts]:
             recording.measure_cheap_modes(scratch, chosen, patient_timer, modes)
         if "sampling" in parts:
