@@ -20,6 +20,9 @@ class StackMemory {
     return stack_pointer < top_ && (stack_pointer >= low_ || extend_to(stack_pointer));
   }
 
+  // The same, without asking the kernel about a deeper stack than any before.
+  bool is_known_own_stack(uintptr_t stack_pointer) const { return stack_pointer < top_ && stack_pointer >= low_; }
+
   // For a word on any stack.
   bool can_read(uintptr_t address) {
     if (address % sizeof address != 0) return false;

@@ -1,17 +1,12 @@
 #include "preload/unwind/stack_shortcuts.h"
 
-#include <array>
-
 namespace mprofiler::preload {
 namespace {
 
-// Arbitrary numbers, one for each word of an outline.
-constexpr auto kWordKeys = [] {
-  std::array<uint64_t, 64> keys{};
-  uint64_t state = 0x243F6A8885A308D3ULL;
-  for (uint64_t& key : keys) key = state = fold_product(state + 1, 0xD1B54A32D192ED03ULL);
-  return keys;
-}();
+constexpr uint64_t kFactor = 0x9E3779B97F4A7C15ULL;
+
+uint64_t key_of(const CallerFrame& caller) { return (caller.return_address ^ address_of(&caller) << 20) * kFactor; }
+uint32_t tag_of(uint64_t key) { return key >> 20 | 1; }
 
 }  // namespace
 
@@ -21,20 +16,33 @@ void StackShortcuts::start_thread() {
   hits_ = misses_ = 0;
 }
 
-uint64_t StackShortcuts::hash_of(const CallerFrame& caller, const Outline& outline) const {
-  static_assert(kMostWords + 2 <= kWordKeys.size());
-  const auto word = [&](unsigned index) {
-    return at_address<const uintptr_t>(address_of(&caller) + outline.places[index] * sizeof(uintptr_t)) +
-           kWordKeys[index];
-  };
-  uint64_t hash = outline.hash + fold_product(address_of(&caller) + kWordKeys[kMostWords], salt_ + kWordKeys.back());
-  unsigned group = 0;
+// Four polynomials, each of every fourth word, so that no multiplication waits for the one before.
+[[gnu::always_inline]] inline uint64_t StackShortcuts::hash_of(const CallerFrame& caller,
+                                                               const Outline& outline) const {
+  static_assert(kWordsPerGroup == 4);
+  const auto* const words = reinterpret_cast<const uintptr_t*>(&caller);
+  uint64_t a = outline.hash, b = address_of(&caller) * kFactor, c = salt_, d = kFactor;
+  const uint16_t* place = outline.places;
+  const uint16_t* const end = place + outline.count;
   do {
-    for (unsigned pair = 0; pair < kWordsPerGroup; pair += 2) {
-      hash += fold_product(word(group + pair), word(group + pair + 1));
-    }
-  } while ((group += kWordsPerGroup) < outline.count);
-  return hash;
+    a = (a + words[place[0]]) * kFactor;
+    b = (b + words[place[1]]) * kFactor;
+    c = (c + words[place[2]]) * kFactor;
+    d = (d + words[place[3]]) * kFactor;
+  } while ((place += kWordsPerGroup) != end);
+  return fold_product(a, b) + fold_product(c, d);
+}
+
+uint32_t StackShortcuts::slot_of(const CallerFrame& caller, const StackMemory& memory) {
+  if (calls_to_sit_out_ != 0 || !memory.is_known_own_stack(caller.stack_pointer())) return 0;
+  const uint64_t key = key_of(caller);
+  const Outline& outline = outline_for(key);
+  if (outline.tag != tag_of(key) || address_of(&caller) + outline.reach * sizeof(uintptr_t) >= memory.top()) return 0;
+  const uint64_t hash = hash_of(caller, outline);
+  const KnownStack known = outline.latest.has(hash) ? outline.latest : earlier_with(hash);
+  if (!known.has(hash)) return 0;
+  ++hits_;
+  return known.slot();
 }
 
 bool StackShortcuts::is_sitting_out() {
@@ -62,16 +70,14 @@ StackShortcuts::Outline* StackShortcuts::draw_outline(const CallerFrame& caller,
   uint64_t hash = 0;
   walker.visit_deciding_words([&](uintptr_t address) {
     const auto place = static_cast<uint16_t>((address - address_of(&caller)) / sizeof(uintptr_t));
-    if (count < kMostWords) {
-      outline.places[count] = place;
-      hash += fold_product(place + kWordKeys[count], kWordKeys.back());
-    }
+    if (count < kMostWords) outline.places[count] = place;
+    hash = (hash + place) * kFactor;
     ++count;
   });
   outline.tag = count <= kMostWords ? tag_of(key) : 0;
   if (outline.tag == 0) return nullptr;
   for (; count % kWordsPerGroup != 0; ++count) outline.places[count] = outline.places[0];
-  outline.hash = hash;
+  outline.hash = fold_product(hash, kFactor);
   outline.reach = reach;
   outline.count = count;
   return &outline;
@@ -79,7 +85,7 @@ StackShortcuts::Outline* StackShortcuts::draw_outline(const CallerFrame& caller,
 
 void StackShortcuts::add(const CallerFrame& caller, Outline& outline, uint32_t slot) {
   const uint64_t hash = hash_of(caller, outline);
-  outline.latest = earlier_[index_for(hash)] = {hash >> KnownStack::kSlotBits << KnownStack::kSlotBits | slot};
+  outline.latest = earlier_with(hash) = {hash >> KnownStack::kSlotBits << KnownStack::kSlotBits | slot};
 }
 
 }  // namespace mprofiler::preload

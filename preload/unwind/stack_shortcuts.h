@@ -14,23 +14,12 @@ namespace mprofiler::preload {
 class StackShortcuts {
  public:
   // For when the slots that it was told mean something else.
-  void forget_slots() { ++salt_; }
+  void forget_slots() { salt_ += 0xD1B54A32D192ED03ULL; }
   // It stays out of use for a thread's first calls, since most threads make too few to repay its pages.
   void start_thread();
 
   // The slot of the stack of `caller`, or 0 if it is not recognised.
-  [[gnu::always_inline]] uint32_t slot_of(const CallerFrame& caller, StackMemory& memory) {
-    if (calls_to_sit_out_ != 0 || !memory.is_on_own_stack(caller.stack_pointer())) return 0;
-    const uint64_t key = key_of(caller);
-    const Outline& outline = outline_for(key);
-    if (outline.tag != tag_of(key) || address_of(&caller) + outline.reach * sizeof(uintptr_t) >= memory.top()) return 0;
-    const uint64_t hash = hash_of(caller, outline);
-    KnownStack known = outline.latest;
-    if (!known.has(hash)) known = earlier_[index_for(hash)];
-    if (!known.has(hash)) return 0;
-    ++hits_;
-    return known.slot();
-  }
+  uint32_t slot_of(const CallerFrame& caller, const StackMemory& memory);
 
   // After a miss, when the walker has unwound the stack of `caller`. Returns its slot, which `find_slot` gives.
   template <class FindSlot>
@@ -67,12 +56,8 @@ class StackShortcuts {
     uint16_t places[kMostWords];
   };
 
-  static uint64_t key_of(const CallerFrame& caller) {
-    return (caller.return_address ^ address_of(&caller) << 20) * 0x9E3779B97F4A7C15ULL;
-  }
-  static uint32_t tag_of(uint64_t key) { return key >> 20 | 1; }
   Outline& outline_for(uint64_t key) { return outlines_[key >> (64 - kOutlineBits)]; }
-  static size_t index_for(uint64_t hash) { return hash % (1 << kEarlierStackBits); }
+  KnownStack& earlier_with(uint64_t hash) { return earlier_[hash % (1 << kEarlierStackBits)]; }
   uint64_t hash_of(const CallerFrame& caller, const Outline& outline) const;
   bool is_sitting_out();
   // Null if the stack is unusual, or too deep.
