@@ -93,19 +93,29 @@ class SampleFilter {
  public:
   [[gnu::always_inline]] bool may_have(uint64_t address) const {
     return counts_[near_slot(address)].load(std::memory_order_relaxed) != 0 &&
+           released_[released_slot(address)].load(std::memory_order_relaxed) != address &&
            counts_[far_slot(address)].load(std::memory_order_relaxed) != 0;
   }
-  void add(uint64_t address) { change(address, 1); }
+  void add(uint64_t address) {
+    take_back_release(address);
+    change(address, 1);
+  }
   void remove(uint64_t address) { change(address, -1); }
+
+  // The tracer takes milliseconds to remove a block, in which its address may be reused thousands of times. So the shim
+  // notes each release that it has recorded, before the allocator has the block back.
+  void note_release(uint64_t address) { released_[released_slot(address)].store(address, std::memory_order_relaxed); }
+  void take_back_release(uint64_t address) { released_[released_slot(address)].compare_exchange_strong(address, 0); }
 
  private:
   static constexpr unsigned kSlotBits = 16;
-  static constexpr size_t kSlots = 1 << kSlotBits;
+  static constexpr size_t kSlots = 1 << kSlotBits, kNotedReleases = 512;
   static constexpr uint8_t kSaturated = 255;
 
   // Neighbouring blocks share a cache line of the first half. Few releases get as far as the second.
   static size_t near_slot(uint64_t address) { return (address >> 4 ^ address >> 12) % kSlots; }
   static size_t far_slot(uint64_t address) { return kSlots + (address * 0x9E3779B97F4A7C15ULL >> (64 - kSlotBits)); }
+  static size_t released_slot(uint64_t address) { return near_slot(address) % kNotedReleases; }
 
   void change(uint64_t address, int by) {
     for (const size_t slot : {near_slot(address), far_slot(address)}) {
@@ -116,6 +126,7 @@ class SampleFilter {
   }
 
   std::atomic<uint8_t> counts_[2 * kSlots];
+  std::atomic<uint64_t> released_[kNotedReleases];
 };
 
 struct ProcessHeader {

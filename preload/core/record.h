@@ -120,6 +120,7 @@ allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* bl
 // Before the real call.
 [[gnu::always_inline]] inline void record_release(Thread& thread, const CallerFrame& caller, Call call, void* block) {
   thread.last_released = address_of(block);
+  if (process.sample_filter != nullptr) process.sample_filter->note_release(address_of(block));
   // Freeing a mapped block raises glibc's thresholds, and the report names the line. A pointer that is no block is
   // left for glibc to complain about.
   if (program.uses_glibc_malloc && call != Call::realloc &&

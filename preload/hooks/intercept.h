@@ -81,6 +81,8 @@ template <class Real>
   if (block != nullptr && !is_left_out_by_sampling(*thread, size)) {
     record_allocation(*thread, {*thread, caller}, Call::realloc, block, size, 0);
   } else if (is_released && size != 0) {
+    if (block == nullptr && process.sample_filter != nullptr)
+      process.sample_filter->take_back_release(address_of(old_block));
     thread->ring.write(block == nullptr ? ring::Type::call_failed : ring::Type::call_succeeded, {});
   } else {
     check_break(*thread, caller);
