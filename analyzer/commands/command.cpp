@@ -163,11 +163,7 @@ std::vector<Moment> chosen_moments(const Arguments& arguments, Analysis& analysi
   const std::optional<uint32_t> pid = pid_of(arguments);
   std::vector<Moment> moments;
   for (const std::string& text : arguments.all("at")) {
-    Moment moment = analysis.resolve(MomentSpec::parse(text), pid);
-    const ProcessOverview& process = analysis.overview().processes[index_of(moment.process)];
-    if (moment.position < process.start.position) moment = process.start;
-    if (moment.position > process.exit.position) moment = process.exit;
-    moments.push_back(analysis.trace().is_read(moment.process) ? analysis.nearest_layout(moment) : moment);
+    moments.push_back(analysis.nearest_heap(analysis.resolve(MomentSpec::parse(text), pid)));
   }
   if (moments.empty() && pid) {
     const ProcessId id = analysis.largest_process(pid);

@@ -1,9 +1,10 @@
 // The timeline's horizontal axis: time or event number, zoomed or not. x is in CSS pixels from a lane's left edge.
 
 import { bisectLeft, bisectRight } from "d3-array";
+import { type Coordinate, eventText, timeText } from "./data/moment_text";
 import type { Place } from "./data/types";
 
-export type AxisKind = keyof Place;
+type AxisKind = keyof Place;
 
 export class Axis {
   kind: AxisKind = "time";
@@ -31,17 +32,21 @@ export class Axis {
     return ((value - this.from[this.kind]) / this.span) * this.width;
   }
 
-  placeAt(x: number): Place {
-    const value = this.from[this.kind] + (x / this.width) * this.span;
-    return this.kind === "time" ? this.placeOfTime(value) : this.placeOfPosition(value);
+  coordinateAt(x: number): Coordinate {
+    const value = Math.min(this.from[this.kind] + (x / this.width) * this.span, this.known[this.kind].at(-1) ?? 0);
+    return { axis: this.kind, value: Math.round(value) };
   }
 
-  placeOfTime(time: number): Place {
-    return { time, position: Math.round(this.convert(time, "time", "position")) };
+  /** The MOMENT there, to a fraction of a pixel. */
+  textAt(x: number): string {
+    const { value } = this.coordinateAt(x);
+    return this.kind === "time" ? timeText(value, this.span / this.width / 4) : eventText(value);
   }
 
-  placeOfPosition(position: number): Place {
-    return { position: Math.round(position), time: this.convert(position, "position", "time") };
+  /** Its other coordinate is an estimate, good for drawing but not for finding a moment. */
+  placeOf({ axis, value }: Coordinate): Place {
+    if (axis === "time") return { time: value, position: Math.round(this.convert(value, "time", "position")) };
+    return { position: value, time: this.convert(value, "position", "time") };
   }
 
   /** Of ascending places, those in view and one more on each side. */
@@ -61,9 +66,9 @@ export class Axis {
     return best;
   }
 
-  /** Of ascending places, one that is right at `x`, else the last one before it. */
+  /** Of ascending places, the last that is not after the pixel at `x`. */
   latestAt<T extends Place>(places: T[], x: number): T | undefined {
-    return this.nearest(places, x, 2) ?? places.filter((place) => this.x(place) <= x).at(-1);
+    return places.filter((place) => this.x(place) <= x + 0.5).at(-1);
   }
 
   private get span(): number {

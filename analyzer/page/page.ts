@@ -1,16 +1,21 @@
-// What all views share: the selected process, moment and site, and the timeline's axis. Views never call each other;
-// they change the selection here, and redraw when it changes.
+// What all views share. Views never call each other: they choose a change of the view here, and redraw when the
+// selection that it leads to is announced.
 //
-// A section (see SECTIONS in main.ts) calls addLane and addPanel. It can import ui/*.ts and its own CSS file.
+// A section (see SECTIONS in main.ts) calls setLanes and addPanel. It can import ui/*.ts and its own CSS file.
 
-import { Axis, type AxisKind } from "./axis";
-import { History } from "./data/history";
-import { Moment, NOTABLE, notableWaste } from "./data/moment";
-import { Part } from "./data/part";
-import { type Profile, readProfiles } from "./data/profile";
-import type { Source } from "./data/source";
-import type { Place, Process, Recording } from "./data/types";
-import { type Content, h } from "./ui/dom";
+import { Axis } from "./axis";
+import type { Bookmark, History } from "./data/history";
+import { findName, leaderAt } from "./data/locate";
+import { type Moment, NOTABLE, notableWaste } from "./data/moment";
+import { eventText, isName, readCoordinate } from "./data/moment_text";
+import type { Names } from "./data/names";
+import type { Profile } from "./data/profile";
+import { describeScope, keyOf, type Scope, scopesOf } from "./data/scope";
+import { Outdated, Replaced, type Source } from "./data/source";
+import type { Explanation, Place, Process, Recording, Sections } from "./data/types";
+import { emptySelection, type Selection, Selector } from "./selection";
+import { button, type Content, fill, h, untilPointerIsUp } from "./ui/dom";
+import { type View, writeAddress } from "./view";
 
 /** A row of the timeline. It is drawn again whenever the axis, the process, the moment or the look changes. */
 export interface Lane {
@@ -21,8 +26,6 @@ export interface Lane {
   draw(context: CanvasRenderingContext2D, axis: Axis): void;
   /** The lines of a tooltip. */
   describe?(place: Place, x: number, y: number): Content[];
-  /** Takes the place of opening the moment that was clicked. */
-  click?(x: number, y: number): void;
   /** Without it, the lane is always there. */
   shown?(): boolean;
   /** The lanes of a group are shown and hidden together, by a button with this name. */
@@ -31,43 +34,89 @@ export interface Lane {
   folded?: boolean;
 }
 
-/** `cursor` moves with the replay; `look` is the theme or the window's width; `usage` is the whole run's profiles. */
-export type Change = "process" | "moment" | "cursor" | "site" | "axis" | "look" | "usage" | "lanes";
+/**
+ * `view` follows every choice, also one that failed; `source` is newer data from the server; `cursor` moves with the
+ * replay; `look` is the theme or the window's width; `usage` is the whole run's profiles.
+ */
+export type Change =
+  | ("view" | "source" | "scope" | "process" | "moment" | "usage" | "site" | "axis")
+  | ("cursor" | "look" | "lanes" | "sections");
+
+// Events are timed to about 100 µs, so a run shorter than this says more by event number.
+const SHORT_RUN = 20e6;
 
 export class Page {
   readonly axis = new Axis();
-  readonly lanes: Lane[] = [];
+  /** By their owners, from the top. */
+  readonly lanes = new Map<string, Lane[]>(["total", "heap", "series"].map((owner) => [owner, []]));
   readonly panels = h("main");
   readonly alert = h("div", "banner failure");
-  /** Sentences for the last panel, on what is missing. */
-  readonly notes: string[] = [];
+  /** Sentences for the last panel, on what is missing, by their owners. */
+  readonly notes = new Map<string, string[]>();
+  readonly sections: Sections = {};
 
-  /** Null in a trace without a process. */
-  process: Process | null = null;
-  history = new History(new Part(), () => false);
-  /** Null in a trace without allocations. */
-  moment: Moment | null = null;
+  selection: Selection;
   /** The selected place: the moment, or an event near it during a replay. */
   cursor: Place = { position: 0, time: 0 };
-  /** Where the reader clicked, if the file has only another moment. */
-  missed: Place | null = null;
-  site: number | null = null;
-  /** Profiles and histograms of the whole run: of all processes, or of the selected one. */
-  usage = new Part();
-  usageOfAll = true;
 
-  private usageProfiles: Profile[] = [];
-  private readonly listeners: [Change[], () => void][] = [];
-  private readonly latest = { process: 0, moment: 0, usage: 0 };
+  private selector: Selector;
+  /** The view that is shown, or the one that is being loaded. */
+  private wanted: View;
+  private hasShown = false;
+  private turn = 0;
   private pending = 0;
+  private readonly listeners: [Change[], () => void][] = [];
 
-  constructor(
-    readonly source: Source,
-    readonly recording: Recording,
-  ) {}
+  constructor(source: Source) {
+    this.selector = new Selector(source);
+    this.selection = emptySelection(source);
+    this.wanted = this.view;
+    this.alert.role = "alert";
+  }
+
+  get view(): View {
+    return this.selection.view;
+  }
+  get source(): Source {
+    return this.selection.source;
+  }
+  get recording(): Recording {
+    return this.source.recording;
+  }
+  get names(): Names {
+    return this.source.names;
+  }
+  get scope(): Scope | null {
+    return this.selection.scope;
+  }
+  get process(): Process | null {
+    return this.selection.process;
+  }
+  get history(): History {
+    return this.selection.history;
+  }
+  get moment(): Moment | null {
+    return this.selection.moment;
+  }
+  get site(): number | null {
+    return this.selection.site;
+  }
+
+  /** These two are empty where the recording has only one process. */
+  get scopeLabel(): string {
+    return scopesOf(this.recording).length > 0 ? describeScope(this.scope) : "";
+  }
+  get processLabel(): string {
+    const { process } = this;
+    return process && this.scopeLabel ? describeScope({ pid: process.pid, process }) : "";
+  }
+
+  get explanation(): Explanation | null {
+    return this.moment?.explanationOf(this.scope) ?? null;
+  }
 
   get profiles(): Profile[] {
-    return [...(this.moment?.profiles ?? []), ...this.usageProfiles];
+    return [...(this.moment?.profilesOf(this.scope) ?? []), ...this.selection.usage.profiles];
   }
 
   /**
@@ -75,11 +124,18 @@ export class Page {
    * is worth blaming, else the next that has weight.
    */
   get defaultProfile(): Profile | undefined {
-    const blames = this.moment !== null && notableWaste(this.moment.facts).length > 0;
-    const { explained = 0, ledger = null } = this.moment?.facts ?? {};
-    const isOutside = ledger !== null && explained > 2 * (ledger.rss_anon - ledger.other) + 4 * NOTABLE;
-    if (isOutside) return this.profiles.find(({ metric }) => metric.name === "resident");
-    return this.profiles.find(({ metric, total }) => total > 0 && (blames || metric.name !== "waste"));
+    const { explanation, profiles } = this;
+    const ledger = this.moment?.facts.ledger ?? null;
+    const blames = explanation !== null && notableWaste(explanation, ledger).length > 0;
+    const isOutside = ledger && (explanation?.explained ?? 0) > 2 * (ledger.rss_anon - ledger.other) + 4 * NOTABLE;
+    if (isOutside) return profiles.find(({ metric }) => metric.name === "resident");
+    return profiles.find(({ metric, total }) => total > 0 && (blames || metric.name !== "waste"));
+  }
+
+  /** Whose bytes or calls a profile counts. */
+  labelOf({ metric }: Profile): string {
+    const isOfProcess = metric.ofOneProcess || (metric.name === "resident" && this.explanation?.ofOneProcess);
+    return isOfProcess ? this.processLabel : this.scopeLabel;
   }
 
   on(changes: Change[], listener: () => void): void {
@@ -96,12 +152,20 @@ export class Page {
   run(work: () => Promise<void>): void {
     document.body.classList.toggle("busy", ++this.pending > 0);
     work()
-      .catch((error: unknown) => (this.alert.textContent = error instanceof Error ? error.message : String(error)))
+      .catch((error: unknown) => (error instanceof Outdated ? this.renew() : this.complain(error)))
+      .catch((error: unknown) => this.complain(error))
       .finally(() => document.body.classList.toggle("busy", --this.pending > 0));
   }
 
-  addLane(lane: Lane): void {
-    this.lanes.push(lane);
+  complain(error: unknown): void {
+    const message = error instanceof Error ? error.message : String(error);
+    if (this.alert.firstChild?.textContent === message) return;
+    const reload = button("Open it", "", () => location.assign(location.pathname));
+    fill(this.alert, message, " ", error instanceof Replaced && reload);
+  }
+
+  setLanes(owner: string, lanes: Lane[]): void {
+    this.lanes.set(owner, lanes);
     this.announce("lanes");
   }
 
@@ -112,39 +176,35 @@ export class Page {
     return this.panels.appendChild(panel);
   }
 
-  async selectProcess(process: Process): Promise<void> {
-    const turn = ++this.latest.process;
-    const part = await this.source.load(`process/${process.id}`);
-    if (turn !== this.latest.process) return;
-    this.process = process;
-    this.history = new History(part, (position) => this.source.has(`moment/${process.id}/${position}`));
-    this.moment = null;
-    this.cursor = process.start;
-    this.calibrate();
-    this.zoomOut();
-    this.announce("process");
-    const { opening } = this.history;
-    await Promise.all([opening && this.open(opening.position), this.selectUsage(this.usageOfAll)]);
-    if (!opening) this.announce("moment", "cursor");
+  choose(change: Partial<View>): void {
+    fill(this.alert);
+    this.run(() => this.show({ ...this.wanted, ...change }));
   }
 
-  async selectUsage(ofAll: boolean): Promise<void> {
-    const turn = ++this.latest.usage;
-    const usage = await this.source.loadIfThere(ofAll || !this.process ? "usage" : `usage/${this.process.id}`);
-    if (turn !== this.latest.usage) return;
-    [this.usage, this.usageOfAll, this.usageProfiles] = [usage, ofAll, readProfiles(usage)];
-    this.announce("usage");
+  /** Null stands for all processes. */
+  chooseScope(scope: Scope | null): void {
+    this.choose({ process: scope ? keyOf(this.recording, scope) : this.recording.opensOneProcess ? "all" : "" });
   }
 
-  /** Opens the heap at a place; in a file, at the nearest moment that it holds. */
-  selectPlace(place: Place): void {
-    const { process, axis } = this;
-    const bookmark = axis.nearest(this.history.bookmarks, axis.x(place));
-    if (!process || !bookmark) return this.moveCursor(place);
-    const position = Math.max(process.start.position, Math.min(place.position, process.exit.position));
-    const exact =
-      (this.source.served && !process.isRead) || this.history.bookmarks.some((other) => other.position === position);
-    this.run(() => this.open(exact ? position : bookmark.position, { ...place, position }));
+  /** By a name where it has one, so that the address reads like the command line. */
+  chooseBookmark({ position, roles }: Bookmark): void {
+    const { recording, scope, process, history, source } = this;
+    if (!process) return;
+    const marks = recording.named.filter((mark) => mark.position === position).map(({ text }) => text);
+    // While the recording goes on, only the number of a mark keeps its meaning.
+    const names = source.isUnderWay ? marks.filter((text) => text.startsWith("mark:")) : [...roles, ...marks];
+    const at = names.filter(isName).find((name) => {
+      const found = findName(recording, name, scope, history);
+      return found?.process === process.id && found.position === position;
+    });
+    const isImplied = at !== undefined || leaderAt(recording, { axis: "position", value: position }) === process.id;
+    const own = keyOf(recording, { pid: process.pid, process });
+    this.choose({ at: at ?? eventText(position), ...(!scope && !isImplied && { process: own }) });
+  }
+
+  /** Choosing the selected site clears it. */
+  toggleSite(site: number | null): void {
+    this.choose({ site: site === null || site === this.site ? "" : this.names.keyOf(site) });
   }
 
   moveCursor(place: Place): void {
@@ -153,61 +213,89 @@ export class Page {
     this.announce("cursor");
   }
 
-  /** Selecting the selected site clears it. */
-  toggleSite(site: number | null): void {
-    this.site = site === this.site ? null : site;
-    this.announce("site");
+  /** Shows the same view of the server's latest data. */
+  async renew(): Promise<void> {
+    if (await this.takeLatest()) await this.show(this.wanted);
   }
 
-  setAxis(kind: AxisKind): void {
-    this.axis.kind = kind;
-    this.announce("axis");
+  /** Throws if the view cannot be shown. The page and its address then stay as they were. */
+  async show(view: View): Promise<void> {
+    const turn = ++this.turn;
+    this.wanted = view;
+    try {
+      const selection = await this.selector.select(view).catch(async (error: unknown) => {
+        if (!(error instanceof Outdated)) throw error;
+        await this.takeLatest();
+        return this.selector.select(view);
+      });
+      if (selection.source !== this.source) await untilPointerIsUp();
+      if (turn !== this.turn) return;
+      writeAddress(view, "push");
+      this.adopt(selection);
+    } catch (error) {
+      if (turn !== this.turn) return;
+      writeAddress((this.wanted = this.view), "replace");
+      this.announce("view");
+      throw error;
+    }
   }
 
-  zoom(from: Place, to: Place): void {
-    [this.axis.from, this.axis.to] = [from, to];
-    this.announce("axis");
-    const { process, history } = this;
-    if (!this.source.served || !process || to.position <= from.position) return;
+  private async takeLatest(): Promise<boolean> {
+    const latest = await this.selector.source.latest();
+    if (latest) this.selector = new Selector(latest);
+    return latest !== null;
+  }
+
+  private adopt(now: Selection): void {
+    const before = this.selection;
+    this.selection = now;
+    const chose = (...keys: (keyof View)[]): boolean => keys.some((key) => now.view[key] !== before.view[key]);
+    const isFirst = !this.hasShown;
+    this.hasShown = true;
+    const source = isFirst || now.source !== before.source;
+    const [scope, process] = [source || chose("process"), source || now.history !== before.history];
+    const moment = scope || chose("at") || now.moment !== before.moment;
+    const axis = scope || process || chose("from", "to", "axis");
+    if (axis) this.setAxis();
+    const isSameHeap = now.process?.id === before.process?.id && now.opened?.position === before.opened?.position;
+    if (isFirst || chose("at") || !isSameHeap) this.cursor = this.placeOfCursor();
+    now.moment?.layout?.moveTo(this.cursor.position);
+
+    const site = source || now.site !== before.site;
+    const changes = { view: true, source, scope, process, usage: scope, moment, cursor: moment, site, axis };
+    this.announce(...(Object.keys(changes) as (keyof typeof changes)[]).filter((change) => changes[change]));
+  }
+
+  /** The replay reaches an event that is near the moment, even if the file does not hold its heap. */
+  private placeOfCursor(): Place {
+    const { moment, opened, missed, view } = this.selection;
+    const event = view.at.startsWith("event:") && moment?.events.find(({ position }) => position === missed?.value);
+    const chosen = readCoordinate(view.at);
+    return event || (opened ?? (chosen ? this.axis.placeOf(chosen) : { position: 0, time: 0 }));
+  }
+
+  private setAxis(): void {
+    const { axis, view, recording, source, process, history } = this;
+    const [start, end] = [
+      { position: 0, time: 0 },
+      { position: recording.events, time: recording.duration },
+    ];
+    const calibrate = (): void => axis.calibrate([start, ...history.points, end]);
+    calibrate();
+    const isShort = recording.duration < SHORT_RUN && !source.isUnderWay;
+    axis.kind = recording.tracesAllocations && (view.axis ? view.axis === "events" : isShort) ? "position" : "time";
+
+    const life = this.scope?.process;
+    const isBrief = life && life.exit.time - life.start.time < recording.duration / 2;
+    const [from, to] = [view.from, view.to].map(readCoordinate);
+    axis.from = from ? axis.placeOf(from) : isBrief ? life.start : start;
+    axis.to = to ? axis.placeOf(to) : isBrief ? life.exit : end;
+    if (!source.served || !process || !(from ?? to) || axis.to.position <= axis.from.position) return;
     this.run(async () => {
-      history.refine(await this.source.load(`history/${process.id}/${from.position}/${to.position}`));
-      this.calibrate();
-      this.announce("axis");
+      history.refine(await source.load(`history/${process.id}/${axis.from.position}/${axis.to.position}`));
+      if (history !== this.history) return;
+      calibrate();
+      this.announce("lanes");
     });
-  }
-
-  /** To the whole recording, or to the life of a process that takes little of it. */
-  zoomOut(): void {
-    const { process, recording } = this;
-    const brief = process !== null && process.exit.time - process.start.time < recording.duration / 2;
-    this.axis.from = brief ? process.start : { position: 0, time: 0 };
-    this.axis.to = brief ? process.exit : { position: recording.events, time: recording.duration };
-    this.announce("axis");
-  }
-
-  private calibrate(): void {
-    const end = { position: this.recording.events, time: this.recording.duration };
-    this.axis.calibrate([{ position: 0, time: 0 }, ...this.history.points, end]);
-  }
-
-  private async open(position: number, wanted?: Place): Promise<void> {
-    const { process, history, source } = this;
-    if (!process) return;
-    const turn = ++this.latest.moment;
-    const facts = await source.load(`moment/${process.id}/${position}`);
-    const map = process.whyNoLayout ? new Part() : await source.loadIfThere(`map/${process.id}/${position}`);
-    if (turn !== this.latest.moment || process !== this.process) return;
-
-    const moment = (this.moment = new Moment(facts, map));
-    history.refine(facts);
-    // The replay reaches every listed event.
-    const listed = wanted && wanted.position <= (moment.events.at(-1)?.position ?? 0);
-    const reached = listed ? (moment.events[moment.eventAt(wanted.position)] as Place | undefined) : undefined;
-    const place = reached ?? moment.facts;
-    this.missed = wanted && !reached && wanted.position !== position ? wanted : null;
-    this.cursor = { position: place.position, time: place.time };
-    moment.layout?.moveTo(place.position);
-    this.alert.textContent = "";
-    this.announce("moment", "cursor");
   }
 }

@@ -10,12 +10,6 @@
 namespace mprofiler::analyzer {
 namespace {
 
-// Findings of one kind, as a reader would think of them.
-struct Kind {
-  const Finding* largest = nullptr;
-  uint64_t bytes = 0;
-};
-
 std::string_view name_of_kind(const Finding& finding) {
   switch (finding.cause) {
     case Cause::live_data:
@@ -40,18 +34,17 @@ std::string_view name_of_kind(const Finding& finding) {
 }
 
 // The largest first.
-std::vector<Kind> kinds_in(const Explanation& explanation) {
-  std::vector<Kind> kinds;
+std::vector<FindingKind> kinds_in(const Explanation& explanation) {
+  std::vector<FindingKind> kinds;
   for (const Finding& finding : explanation.findings) {
-    const auto kind =
-        std::ranges::find(kinds, name_of_kind(finding), [](const Kind& one) { return name_of_kind(*one.largest); });
+    const auto kind = std::ranges::find(kinds, name_of_kind(finding), &FindingKind::name);
     if (kind == kinds.end()) {
       kinds.push_back({&finding, finding.bytes});
     } else if (finding.overlaps.empty()) {
       kind->bytes += finding.bytes;
     }
   }
-  std::ranges::stable_sort(kinds, std::greater(), &Kind::bytes);
+  std::ranges::stable_sort(kinds, std::greater(), &FindingKind::bytes);
   return kinds;
 }
 
@@ -61,7 +54,7 @@ bool has_line(const Finding& finding, const Analysis& analysis) {
 }
 
 // It leaves out a site that `step` names.
-std::string describe(const Kind& kind, uint64_t total, const std::string& step, const Analysis& analysis) {
+std::string describe(const FindingKind& kind, uint64_t total, const std::string& step, const Analysis& analysis) {
   const Finding& largest = *kind.largest;
   std::string text = kind.bytes > total / 2 ? fmt::format("mostly {}", name_of_kind(largest))
                                             : fmt::format("of which the largest part ({}) is {}",
@@ -75,8 +68,8 @@ std::string describe(const Kind& kind, uint64_t total, const std::string& step, 
 }
 
 // Live data may be needed and pages of files go by themselves, so any other large part comes before them.
-const Kind& first_to_fix(const std::vector<Kind>& kinds, uint64_t total) {
-  const auto found = std::ranges::find_if(kinds, [&](const Kind& kind) {
+const FindingKind& first_to_fix(const std::vector<FindingKind>& kinds, uint64_t total) {
+  const auto found = std::ranges::find_if(kinds, [&](const FindingKind& kind) {
     return kind.largest->cause != Cause::live_data && kind.largest->cause != Cause::file_pages &&
            kind.bytes >= total / 5;
   });
@@ -84,7 +77,7 @@ const Kind& first_to_fix(const std::vector<Kind>& kinds, uint64_t total) {
 }
 
 // `is_named` says that the sentence has given the finding's site already.
-std::string step_for(const Kind& kind, bool is_named, const Analysis& analysis) {
+std::string step_for(const FindingKind& kind, bool is_named, const Analysis& analysis) {
   const Finding& finding = *kind.largest;
   const std::string site = is_named ? "that line" : analysis.sites().describe(finding.site),
                     saving = ", to save up to " + format_size(finding.bytes);
@@ -114,46 +107,57 @@ std::string step_for(const Kind& kind, bool is_named, const Analysis& analysis) 
 }
 
 // Empty unless a trim returns most of that kind.
-std::string trim_step(const Snapshot& snapshot, const Kind& kind) {
+std::string trim_step(const Snapshot& snapshot, const FindingKind& kind) {
   const uint64_t returned = minus_or_zero(snapshot.usage.ledger.rss_anon, snapshot.after_trim.value_or(UINT64_MAX));
   if (!is_blamed(kind.largest->cause) || returned < std::max(kind.bytes / 5 * 4, kNotable)) return "";
   return "call malloc_trim(0) after freeing much memory, to save up to " + format_size(returned);
 }
 
-std::string subject_of(const Summary& summary, const Trace& trace) {
-  const Explanation& explanation = summary.explanation;
+std::string subject_of(const Explanation& explanation, const Snapshot* snapshot, const Trace& trace) {
   if (!explanation.is_of_one_process && explanation.memory) {
     return fmt::format("{} hold", counted(explanation.memory->sample.processes.size(), "process"));
   }
-  return summary.snapshot
-             ? fmt::format("{} holds", base_name(trace.process(summary.snapshot->moment.process).executable))
-             : "The program holds";
+  return snapshot != nullptr ? fmt::format("{} holds", base_name(trace.process(snapshot->moment.process).executable))
+                             : "The program holds";
 }
 
 }  // namespace
 
-std::string opening_sentence(const Summary& summary, const Analysis& analysis, const SummaryParts& parts) {
-  const Explanation& explanation = summary.explanation;
-  if (explanation.findings.empty()) return "";
+std::string_view FindingKind::name() const { return name_of_kind(*largest); }
+
+std::optional<Opening> opening_of(const Explanation& explanation, const Snapshot* snapshot, const LeakReport* leaks,
+                                  const Analysis& analysis, const SummaryParts& parts) {
+  if (explanation.findings.empty()) return std::nullopt;
   const bool is_whole =
       explanation.memory && (!explanation.is_of_one_process || explanation.memory->sample.processes.size() == 1);
   const uint64_t total = is_whole ? explanation.memory->total() : explanation.bytes();
-  const std::vector<Kind> kinds = kinds_in(explanation);
+  const std::vector<FindingKind> kinds = kinds_in(explanation);
   const bool is_explained = explanation.unexplained <= kinds.front().bytes;
   const std::string what = is_explained ? describe(kinds.front(), total, parts.first_step, analysis)
                                         : "and the trace does not show what most of that is";
-  const Kind& kind = first_to_fix(kinds, total);
+  const FindingKind& kind = first_to_fix(kinds, total);
   const Finding& finding = *kind.largest;
-  std::string step = summary.leaks && finding.cause == Cause::live_data ? step_for_leaks(*summary.leaks, analysis) : "";
+  std::string step = leaks != nullptr && finding.cause == Cause::live_data ? step_for_leaks(*leaks, analysis) : "";
   if (step.empty()) step = parts.first_step;
   // Replays have tried to move these blocks, to no avail.
   const bool is_refuted = parts.is_checked && is_blamed(finding.cause) && !finding.survivors && !finding.is_of_objects;
-  if (step.empty() && !is_refuted && summary.snapshot) step = trim_step(*summary.snapshot, kind);
+  if (step.empty() && !is_refuted && snapshot != nullptr) step = trim_step(*snapshot, kind);
   if (step.empty() && !is_refuted && finding.bytes >= kNotable) {
     step = step_for(kind, what.ends_with(analysis.sites().describe(finding.site)), analysis);
   }
-  return fmt::format("{} {}, {}; {}.", subject_of(summary, analysis.trace()), format_size(total), what,
-                     step.empty() ? "nothing stands out to fix" : "first " + step);
+  return Opening{.subject = subject_of(explanation, snapshot, analysis.trace()),
+                 .total = total,
+                 .what = what,
+                 .step = step,
+                 .kinds = kinds};
+}
+
+std::string opening_sentence(const Summary& summary, const Analysis& analysis, const SummaryParts& parts) {
+  const auto opening = opening_of(summary.explanation, summary.snapshot ? &*summary.snapshot : nullptr,
+                                  summary.leaks ? &*summary.leaks : nullptr, analysis, parts);
+  if (!opening) return "";
+  return fmt::format("{} {}, {}; {}.", opening->subject, format_size(opening->total), opening->what,
+                     opening->step.empty() ? "nothing stands out to fix" : "first " + opening->step);
 }
 
 }  // namespace mprofiler::analyzer

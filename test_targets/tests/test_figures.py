@@ -212,7 +212,7 @@ def test_cpu_samples_before_an_exec_are_not_the_new_programs(tmp_path, browser):
           after_exec();
         }""", options=["--cpu"])
     page = browser.open(report_of(trace))
-    page.click("#flame button", "This process")
+    page.choose("#process", "pid")
     page.click("#flame button", "CPU")
     found = {}
     for name in ("before_exec", "after_exec"):

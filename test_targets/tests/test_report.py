@@ -5,16 +5,13 @@ import shutil
 import subprocess
 
 import pytest
-from selenium.webdriver.common.keys import Keys
 
 from browser import opened_browser
 from harness import KIB, MPROFILER, PATIENCE, manalyze, manalyze_json, program, record, started, wait_until
-from report_support import record_source, report_of, serving, shown_size
+from report_support import (CURRENT_EVENT, LEDGER_LANE, OVERVIEW, assert_shows_snapshot, go_to, open_event,
+                            record_source, report_of, serving, shown_size)
 
-OVERVIEW = "#map canvas:nth-of-type(1)"
 CLOSE_UP = "#map canvas:nth-of-type(2)"
-LEDGER_LANE = "#timeline .lane:has(.swatch.line) canvas"
-CURRENT_EVENT = "#replay tr.current td"
 
 # Each record pins a page of scratch space, and the table is innocent. The child has a heap of its own.
 PINNING = """
@@ -63,21 +60,10 @@ def page(browser, pinning):
     return browser.open(pinning / "output/report.html")
 
 
-def open_event(page):
-    return int(re.search(r"event ([\d,]+)", page.text("#findings header"))[1].replace(",", ""))
-
-
 def click_flag(page, label):
     # On the axis of time, a busy machine can put one flag on top of another.
     page.click("#timeline button", "Events")
     page.click(".flags button", label)
-
-
-def assert_shows_snapshot(page, trace, moment):
-    snapshot = manalyze_json("snapshot", trace, "--at", moment)
-    for line in ("live", "overhead", "pinned", "retained", "other"):
-        assert page.text(f".key-{line} b") == shown_size(snapshot["ledger"][line])
-    return snapshot
 
 
 def test_it_opens_with_the_ledger_and_blame_of_the_worst_moment(page, pinning):
@@ -127,10 +113,10 @@ def test_stepping_through_events_moves_the_blocks(page, pinning):
 
     # A residency sample can fall anywhere among the releases.
     release = next(index for index in range(peak + 30, len(listed)) if listed[index].get("call") == "free")
-    page.type(".jump", f"{release}\n")
+    go_to(page, f"event:{release}")
     assert page.texts(CURRENT_EVENT)[2:5] == ["− free", "1.9 KiB", hex(listed[release]["address"])]
     before, = page.pixels(OVERVIEW, "pinned")
-    page.type(".jump", Keys.BACKSPACE * 10 + f"{peak + 150}\n")
+    go_to(page, f"event:{peak + 150}")
     after, = page.pixels(OVERVIEW, "pinned")
     assert after > 3 * before > 0
 
@@ -211,9 +197,9 @@ def test_sizes_just_under_a_unit_are_rounded_up_to_it(browser, tmp_path):
 def test_the_process_chooser(browser, tmp_path):
     page = browser.open(report_of(record_source(tmp_path, PINNING, "fork")))
     assert len(page.texts("#sites tbody tr")) == 4
-    page.type("#process", Keys.ARROW_DOWN)
+    child = manalyze_json("events", tmp_path / "trace", "--site", "in_child")["events"][0]["pid"]
+    page.choose("#process", f"pid {child}")
     assert page.text(".key-live b") == shown_size(77777)
-    page.click("#flame button", "This process")
     assert page.texts("#sites td:first-child code") == ["in_child"]
 
 
@@ -287,13 +273,13 @@ def test_a_file_that_is_too_small_for_all_blocks_says_so_and_the_server_has_them
     assert page.pixels(OVERVIEW, "live")[0] > 50000
     stored = [0, *sorted(map(int, re.findall(r'id="part/moment/0/(\d+)"', report.read_text())))]
     absent = sum(max(zip(stored, stored[1:]), key=lambda pair: pair[1] - pair[0])) // 2
-    page.type(".jump", f"{absent}\n")
-    assert re.search(f"Reduced detail: you chose .*event {absent:,}", page.text("#timeline .note"))
+    go_to(page, f"event:{absent}")
+    assert f"You chose event {absent:,}, but this is event {open_event(page):,}" in page.text("#timeline header")
 
     with serving(trace) as address:
         page = browser.open(address)
         assert page.text("#map .note") == ""
-        page.type(".jump", "54321\n")
+        go_to(page, "event:54321")
         assert open_event(page) == 54321
         assert_shows_snapshot(page, trace, "event:54321")
         assert " block at 0x" in page.point(OVERVIEW, 0.5, 0.3)

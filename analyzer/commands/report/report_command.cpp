@@ -10,7 +10,7 @@ void run_report(const Arguments& arguments) {
   options.max_size = arguments.size("max-size").value_or(options.max_size);
   if (options.max_size < 256 * kKiB) throw Error("--max-size: the page needs at least 256KiB");
   const auto analysis = open_trace(arguments);
-  PageData data(*analysis, std::clamp<uint64_t>(options.max_size / 500, 500, kStacksInFile));
+  PageData data(*analysis, std::clamp<uint64_t>(options.max_size / 500, 500, kStacksInFile), arguments.has("pid"));
   analysis->replay(data.observers());
   options.chosen = chosen_moments(arguments, *analysis);
 

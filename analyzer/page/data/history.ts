@@ -1,5 +1,6 @@
 // A process over time.
 
+import type { Coordinate } from "./moment_text";
 import type { Part } from "./part";
 import type { Place } from "./types";
 
@@ -11,6 +12,19 @@ const POINT_COLUMNS = [
 /** Its three ratios are in units of 1 / RATIO_SCALE. */
 export type Point = Record<(typeof POINT_COLUMNS)[number], number>;
 export const RATIO_SCALE = 10000;
+
+export const readPoints = (part: Part): Point[] => part.rows("at", POINT_COLUMNS);
+
+/** In bytes. As in analyzer/render/report/typical_points.cpp, which chooses the moments of a file by it. */
+export function unlikeness(one: Point, other: Point): number {
+  const figures = ({ requested, rss, live, pinned, retained }: Point): number[] => [
+    requested,
+    rss,
+    live,
+    pinned + retained,
+  ];
+  return figures(one).reduce((sum, figure, index) => sum + Math.abs(figure - figures(other)[index]), 0);
+}
 
 export interface Brk extends Place {
   old: number;
@@ -37,29 +51,44 @@ export class History {
   readonly marks: (Place & { name: string })[];
   readonly markCount: number;
   readonly bookmarks: Bookmark[];
-  /** Where the page opens. */
-  readonly opening: Bookmark | undefined;
+  /** The most important. */
+  readonly first: Bookmark | undefined;
+  /** The points without those that were added later, so that one address always opens the same moment. */
+  private readonly outline: Point[];
 
   constructor(part: Part, isStored: (position: number) => boolean) {
     this.refine(part);
+    this.outline = this.points;
     this.brkCount = part.number("brk.count");
     this.marks = part.rows("mark", ["position", "time"], ["name"]);
     this.markCount = part.number("mark.count");
     const bookmarks = part.rows("stop", ["position", "time"]).map((place): Bookmark => ({ ...place, roles: [] }));
     for (const { stop, name } of part.rows("role", ["stop"], ["name"])) bookmarks[stop].roles.push(name);
     this.bookmarks = bookmarks.filter((bookmark) => isStored(bookmark.position));
-    this.opening = this.bookmarks.at(0);
+    this.first = this.bookmarks.at(0);
     this.bookmarks.sort(byPosition);
+  }
+
+  /** Where the page opens, for this process alone or for all. */
+  opening(isAlone: boolean): Bookmark | null {
+    const own = isAlone && this.first?.roles[0] === "service";
+    return (own ? this.bookmarks.find(({ roles }) => roles.includes("sustained")) : undefined) ?? this.first ?? null;
+  }
+
+  /** The point whose values are drawn there. */
+  outlineAt({ axis, value }: Coordinate): Point | undefined {
+    return this.outline.filter((point) => point[axis] <= value).at(-1);
   }
 
   /** Adds the points and brk events of another part. */
   refine(part: Part): void {
-    this.points = merged(this.points, part.rows("at", POINT_COLUMNS));
+    this.points = merged(readPoints(part), this.points);
     this.brks = merged(this.brks, part.rows("brk", ["position", "time", "old", "new", "site", "needless"]));
   }
 }
 
 const ROLE_NAMES: Record<string, string> = {
+  service: "sustained (all processes)",
   worst: "most waste",
   peak: "most live",
   impact: "impact peak",

@@ -7,6 +7,11 @@ import type { Place } from "./types";
 
 /** As in logformat/support/page_size.h. */
 export const PAGE = 4096;
+export const pageFloor = (address: number): number => Math.floor(address / PAGE) * PAGE;
+export const pageCeil = (address: number): number => Math.ceil(address / PAGE) * PAGE;
+
+/** The kind of a region that the moment does not have, and that only a block of the replay lies in. */
+export const OF_REPLAY = 255;
 export const CELL_STATES = ["live", "overhead", "untouched", "pinned", "retained"] as const;
 
 export interface Region {
@@ -93,7 +98,8 @@ function transientBlocks(events: TraceEvent[]): TransientBlock[] {
 }
 
 export class Layout {
-  readonly regions: Region[] = [];
+  /** With those that the replay's blocks need. It stays the same array while they do not change. */
+  regions: Region[] = [];
   readonly cellSize: number;
   /** By cell. The states are in 255ths of it, and `age` in 255ths of the moment's time. */
   readonly cells: Record<(typeof CELL_STATES)[number] | "site" | "present" | "age", Float64Array>;
@@ -106,6 +112,7 @@ export class Layout {
   readonly resident: Ranges;
   readonly complete: boolean;
 
+  private readonly ownRegions = this.regions;
   private readonly shapes: Omit<Block, "address" | "time">[];
   private readonly shapeIds: Float64Array;
   private readonly microseconds: Float64Array;
@@ -156,6 +163,42 @@ export class Layout {
     const added = differing.filter((block) => liveAt(block, position));
     const removed = new Set(differing.filter((block) => !liveAt(block, position)).map(blockEnd));
     this.changes = { position, added, addedEnds: added.map(blockEnd), removed };
+    const more = this.regionsFor(added);
+    const extents = (regions: Region[]): string => regions.map(({ start, size }) => `${start}+${size}`).join();
+    if (extents(more) === extents(this.regions.slice(this.ownRegions.length))) return;
+    this.regions = more.length > 0 ? [...this.ownRegions, ...more] : this.ownRegions;
+  }
+
+  /** For the pages of these ascending blocks that were unmapped before the moment, or are mapped after it. */
+  private regionsFor(blocks: Block[]): Region[] {
+    const regions: Region[] = [];
+    const add = (start: number, end: number, block: Block): void => {
+      const live = Math.max(0, Math.min(end, block.address + block.size) - Math.max(start, block.address));
+      const last = regions.at(-1);
+      if (last && start <= last.start + last.size) [last.size, last.live] = [end - last.start, last.live + live];
+      else
+        regions.push({
+          start,
+          size: end - start,
+          kind: OF_REPLAY,
+          arena: 0,
+          live,
+          waste: 0,
+          resident: 0,
+          firstCell: 0,
+        });
+    };
+    for (const block of blocks) {
+      let from = pageFloor(blockStart(block));
+      const to = pageCeil(blockEnd(block));
+      const known = this.ownRegions.filter(({ start, size }) => start < to && from < start + size);
+      for (const { start, size } of known.sort((one, other) => one.start - other.start)) {
+        if (from < start) add(from, start, block);
+        from = start + size;
+      }
+      if (from < to) add(from, to, block);
+    }
+    return regions;
   }
 
   /** The known live blocks that reach into a range, ascending. The object that `visit` gets is used again. */
@@ -190,8 +233,9 @@ export class Layout {
     return blocks;
   }
 
-  regionAt(address: number): Region | undefined {
-    return this.regions.find(({ start, size }) => start <= address && address < start + size);
+  /** Whether the block that a mapped region was made for has been freed by the replay. */
+  isUnmapped({ start, size }: Region): boolean {
+    return this.changes.removed.has(start + size);
   }
 
   cellAt(region: Region, address: number): number {

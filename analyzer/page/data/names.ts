@@ -36,6 +36,15 @@ function placeholder(name: string): Location {
 const NO_NAME = placeholder("[name not in this file]");
 export const NO_FRAMES = placeholder("[callers left out]");
 
+/** From 0 to 2^32, the same for the same text. */
+export function hashOf(text: string): number {
+  let hash = 0;
+  for (let index = 0; index < text.length; index++) hash = (Math.imul(hash, 31) + text.charCodeAt(index)) >>> 0;
+  return hash;
+}
+
+export const nameInKey = (key: string): string => key.replace(/\.\w*$/, "");
+
 export class Names {
   private readonly locations = new Map<number, Location>();
   private readonly frames = new Map<number, Location[]>();
@@ -69,6 +78,21 @@ export class Names {
     return this.locations.get(id) ?? NO_NAME;
   }
 
+  /** Its name, and a hash that tells it from others of that name. Ids would change as a trace grows. */
+  keyOf(id: number): string {
+    const { short, function: full, file, line, module } = this.site(id);
+    return `${short}.${hashOf([full, file, line, module].join("\n")).toString(36)}`;
+  }
+
+  /** The site with that key, among the names that have been loaded. */
+  find(key: string): number | null {
+    const name = nameInKey(key);
+    for (const [id, { short, site }] of key ? this.locations : []) {
+      if (short === name && this.keyOf(id) === key) return this.locations.has(site) ? site : id;
+    }
+    return null;
+  }
+
   thread(id: number): string {
     return this.threads.get(id) ?? NO_NAME.short;
   }
@@ -87,6 +111,8 @@ export class Names {
     return stack;
   }
 }
+
+export const isPython = ({ file }: Location): boolean => /\.py$|^<.*>$/.test(file);
 
 /** "file.c:12", or the module of a function without lines. */
 export function sourceLine(location: Location): string {

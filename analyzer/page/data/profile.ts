@@ -10,11 +10,19 @@ export interface Metric {
   format: (weight: number) => string;
   /** From stack samples: the allocator's frames count too. */
   sampled?: boolean;
+  /** It is of the heap that is shown, whatever the scope. */
+  ofOneProcess?: boolean;
 }
 
 export const METRICS: Metric[] = [
-  { name: "waste", title: "Waste", meaning: "Free but resident bytes at the selected moment", format: formatSize },
-  { name: "live", title: "Live", meaning: "Live bytes at the selected moment", format: formatSize },
+  {
+    name: "waste",
+    title: "Waste",
+    meaning: "Free but resident bytes at the selected moment",
+    format: formatSize,
+    ofOneProcess: true,
+  },
+  { name: "live", title: "Live", meaning: "Live bytes at the selected moment", format: formatSize, ofOneProcess: true },
   {
     name: "resident",
     title: "Resident",
@@ -45,12 +53,12 @@ export interface Profile {
   stackCount: number;
 }
 
-export function readProfiles(part: Part): Profile[] {
-  return METRICS.filter(({ name }) => part.has(`${name}.total`)).map((metric) => ({
+export function readProfiles(part: Part, prefix = ""): Profile[] {
+  return METRICS.filter(({ name }) => part.has(`${prefix}${name}.total`)).map((metric) => ({
     metric,
-    total: part.number(`${metric.name}.total`),
-    entries: part.rows(metric.name, ["stack", "site", "weight"]),
-    stackCount: part.number(`${metric.name}.stacks`),
+    total: part.number(`${prefix}${metric.name}.total`),
+    entries: part.rows(prefix + metric.name, ["stack", "site", "weight"]),
+    stackCount: part.number(`${prefix}${metric.name}.stacks`),
   }));
 }
 

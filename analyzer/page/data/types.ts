@@ -6,14 +6,20 @@ export interface Place {
   time: number;
 }
 
+export interface ProcessPlace extends Place {
+  process: number;
+}
+
 export interface Process {
   id: number;
   pid: number;
   name: string;
   command: string;
   allocator: string;
-  start: Place;
-  exit: Place;
+  start: ProcessPlace;
+  peak: ProcessPlace;
+  worst: ProcessPlace;
+  exit: ProcessPlace;
   peakRss: number;
   peakLive: number;
   /** Its layout is known only where its heap was read. */
@@ -23,7 +29,8 @@ export interface Process {
 
 export interface Recording {
   version: string;
-  served: boolean;
+  /** The scope is at first that of the first process. */
+  opensOneProcess: boolean;
   sections: string[];
   command: string;
   directory: string;
@@ -45,7 +52,13 @@ export interface Recording {
   peakLive: number;
   unfreedBytes: number;
   processCount: number;
+  /** The one that the page opens with comes first. */
   processes: Process[];
+  /** Under --no-trace, in place of `processes`. */
+  barePids: number[];
+  /** For these two, see analyzer/render/report/page_moments.h. */
+  named: (ProcessPlace & { text: string })[];
+  leads: ProcessPlace[];
 }
 
 export interface Ledger {
@@ -68,6 +81,7 @@ export interface Finding {
   bytes: number;
   remedy: string;
   overlaps: string[];
+  processes: number;
   liveBlocks: number;
   liveBytes: number;
 }
@@ -80,21 +94,66 @@ export interface Memory {
   file: number;
   swap: number;
   processes: number;
+  /** The largest first. */
+  shares: { process: number; pss: number; private: number }[];
   measured: boolean;
   notes: string[];
 }
 
-export interface Facts extends Place {
-  memory: Memory | null;
+/** As in analyzer/render/opening.h. */
+export interface Opening {
+  subject: string;
+  total: number;
+  what: string;
+  step: string;
+  /** The step that is left once replays have tried what they can. */
+  stepAfterReplays: string;
+  kinds: { name: string; cause: string; bytes: number }[];
+}
+
+export interface Explanation {
+  opening: Opening | null;
   /** What the findings and `unexplained` add up to. */
   explained: number;
   unexplained: number;
   ofOneProcess: boolean;
+  findings: Finding[];
+}
+
+export interface Facts extends ProcessPlace {
+  memory: Memory | null;
+  explanation: Explanation;
+  /** Of the moment's process alone, if `explanation` is of several. */
+  ownExplanation: Explanation | null;
   liveBytes: number;
   liveBlocks: number;
+  /** Of Python. */
+  liveObjects: number;
   ledger: Ledger | null;
   afterTrim: number | null;
   afterPurge: number | null;
   notes: string[];
-  findings: Finding[];
+}
+
+export interface Remedy {
+  text: string;
+  kind: "setting" | "call" | "code";
+  saves: number;
+  checked: boolean;
+  cost: { text: string } | null;
+}
+
+/** The last result of `manalyze advise --json`. */
+export interface Advice {
+  moment: Place & { pid: number; name: string };
+  remedies: Remedy[];
+  why_unchecked: string | null;
+  verdict: string;
+  notes: string[];
+}
+
+/** What the first panel takes from the sections. */
+export interface Sections {
+  advice?: Advice;
+  leaks?: { moment: ProcessPlace; step: string };
 }

@@ -2,7 +2,7 @@
 // without the unused addresses between them.
 
 import { bisectRight } from "d3-array";
-import type { Region } from "../data/layout";
+import { OF_REPLAY, type Region } from "../data/layout";
 
 // As Region::Kind in analyzer/layout/region.h.
 const BRK_HEAP = 0;
@@ -39,6 +39,7 @@ export interface Row {
 
 function titleOf({ kind, arena }: Region): string {
   if (kind === BRK_HEAP) return "Main arena";
+  if (kind === OF_REPLAY) return "At this event";
   if (kind === PYMALLOC) return "Python’s arenas";
   return kind === THREAD_HEAP ? `Arena ${arena}` : kind === MAPPED ? "Mapped blocks" : "Allocator’s pages";
 }

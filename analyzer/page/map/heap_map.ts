@@ -2,7 +2,7 @@
 
 import "./map.css";
 
-import { blockEnd, blockOf, blockStart, type Layout, PAGE } from "../data/layout";
+import { blockEnd, blockOf, blockStart, type Layout, PAGE, type Region } from "../data/layout";
 import { notableWaste } from "../data/moment";
 import type { Page } from "../page";
 import { withTooltip } from "../ui/canvas";
@@ -33,6 +33,7 @@ class HeapMap {
     moved: () => this.drawSoon(),
   });
   private readonly captions = [h("div", "caption"), h("div", "caption")];
+  private readonly whose = h("span", "muted");
   private readonly legend = h("span", "map-legend");
   private readonly note = h("p", "note");
   private readonly panel: HTMLElement;
@@ -44,7 +45,10 @@ class HeapMap {
   /** The blamed block that the close-up was sent to. */
   private callout: Outline | null = null;
   private replaying = false;
-  private pickedHere = false;
+  /** The site that a click in the close-up has chosen, which must not move it. */
+  private pickedHere: number | null = null;
+  /** What the views were last laid out for. */
+  private shown = { heap: "", site: "", regions: [] as Region[] };
   private drawDue = false;
 
   constructor(private readonly page: Page) {
@@ -57,6 +61,7 @@ class HeapMap {
         this.mode = mode;
         this.drawSoon();
       }),
+      this.whose,
       this.legend,
       h(
         "span",
@@ -67,20 +72,20 @@ class HeapMap {
       ),
     );
     const views = [this.overview, this.closeUp];
-    this.panel.append(h("div", "maps", ...this.captions, ...views.map(({ canvas }) => canvas)), this.note);
+    this.panel.append(
+      h("div", "maps", ...views.flatMap(({ canvas }, index) => [this.captions[index], canvas])),
+      this.note,
+    );
     this.panel.hidden = true;
     for (const view of views) {
       withTooltip(view.canvas, (x, y) => {
         const at = view.addressAt(x, y);
         return at && this.scene
-          ? describeAddress(this.scene, at.region, at.address, 2 * view.pixelBytes, page.source.names)
+          ? describeAddress(this.scene, at.region, at.address, 2 * view.pixelBytes, page.names)
           : [];
       });
     }
-    page.on(["moment"], () => this.open());
-    page.on(["site"], () => {
-      if (!this.pickedHere && page.site !== null && this.layout) this.showSite(this.layout);
-    });
+    page.on(["moment", "site"], () => this.open());
     page.on(["cursor"], () => this.followReplay());
     page.on(["site", "cursor", "look"], () => this.drawSoon());
   }
@@ -94,26 +99,42 @@ class HeapMap {
     return rows.at(rows.length >> 1)?.pieces[0].from;
   }
 
+  // Newer data of a recording leave the reader where they have scrolled and zoomed to.
   private open(): void {
-    const { layout, overview, closeUp } = this;
+    const { layout, page, shown } = this;
     this.panel.hidden = !layout;
-    this.replaying = false;
+    this.whose.textContent = page.processLabel;
     if (!layout) return;
-    const bands = bandsOf(layout.regions);
+    const [heap, site] = [`${page.process?.id}/${layout.place.position}`, page.view.site];
+    if (heap !== shown.heap) {
+      this.replaying = false;
+      this.layOut(layout);
+    }
+    const isPicked = page.site === null || page.site === this.pickedHere;
+    if (heap !== shown.heap || (site !== shown.site && !isPicked)) this.showSite(layout);
+    this.shown = { heap, site, regions: layout.regions };
+    this.pickedHere = null;
+  }
+
+  private layOut({ regions }: Layout): void {
+    const { overview, closeUp } = this;
+    const bands = bandsOf(regions);
     overview.geometry = overview.whole = Geometry.fitting(bands, MAP_HEIGHT);
     closeUp.geometry = new Geometry(bands, PAGE, TALL_ROW);
     closeUp.whole = new Geometry(bands, 8 * PAGE, TALL_ROW);
-    this.showSite(layout);
+    this.shown.regions = regions;
   }
 
   // The selected site, or else the one that is blamed most.
   private showSite(layout: Layout): void {
-    const { site, source, moment } = this.page;
+    const { site, names, moment, explanation } = this.page;
     const block = exampleBlock(layout, site);
-    const name = block && source.names.site(block.site).short;
+    const name = block && names.site(block.site).short;
     const whose = name?.startsWith("blocks of ") ? "one of the" : "a block of";
     this.subject = name ? `around ${whose} ${name}${block.cached ? ": freed, but cached" : ""}` : "";
-    const notable = moment ? notableWaste(moment.facts).map((finding) => finding.site) : [];
+    const notable = explanation
+      ? notableWaste(explanation, moment?.facts.ledger ?? null).map((finding) => finding.site)
+      : [];
     const blamed = block && layout.examples.includes(block) && (site !== null || notable.includes(block.site));
     this.callout = blamed ? { ...block, ringed: true, label: block.cached ? `${name} (cached)` : name } : null;
     this.current = null;
@@ -122,6 +143,7 @@ class HeapMap {
 
   private followReplay(): void {
     const { moment, cursor } = this.page;
+    if (this.layout && this.layout.regions !== this.shown.regions) this.layOut(this.layout);
     this.replaying ||= cursor.position !== moment?.facts.position;
     const event = this.replaying ? moment?.events[moment.eventAt(cursor.position)] : undefined;
     this.current = event?.block
@@ -144,9 +166,7 @@ class HeapMap {
       return this.drawSoon();
     }
     this.callout = null;
-    this.pickedHere = true;
-    this.page.toggleSite(block?.site ?? null);
-    this.pickedHere = false;
+    this.page.toggleSite((this.pickedHere = block?.site ?? null));
   }
 
   private drawSoon(): void {
@@ -162,7 +182,7 @@ class HeapMap {
   private draw(): void {
     const { page, layout, overview, closeUp } = this;
     if (!layout || !page.moment) return;
-    const { names } = page.source;
+    const { names } = page;
     const colouring = colouringOf(this.mode, page.moment, names);
     const scene = (this.scene = { layout, colouring, site: page.site, time: page.cursor.time });
     const current = [this.callout, this.current].filter((outline) => outline !== null);
@@ -200,16 +220,20 @@ class HeapMap {
         const entry = swatch(cssColour(paint.colour), paint.label);
         return paint.site === undefined ? entry : clickable(entry, () => this.page.toggleSite(paint.site ?? null));
       });
-    const lit = site !== null && swatch(cssColour("lit"), h("b", "", this.page.source.names.site(site).short));
+    const lit = site !== null && swatch(cssColour("lit"), h("b", "", this.page.names.site(site).short));
     this.legend.classList.toggle("dimmed", site !== null);
     fill(this.legend, lit, ...entries, swatch(cssColour("absent"), "not resident"));
   }
 
   private showNote(layout: Layout): void {
     const { moment, site, cursor } = this.page;
-    const blocks = `${formatCount(layout.blockCount)} of ${formatCount(moment?.facts.liveBlocks ?? 0)} blocks`;
+    const all = moment ? moment.facts.liveBlocks + moment.facts.liveObjects : 0;
+    const blocks = `${formatCount(layout.blockCount)} of ${formatCount(all)} blocks`;
     fill(
       this.note,
+      site !== null &&
+        !moment?.hasBlockOf(site) &&
+        h("b", "", `No block of ${this.page.names.site(site).short} is live in this heap, so none is lit. `),
       layout.regions.length === 0 && "The heap is empty at this moment. ",
       !layout.complete &&
         `Reduced detail: this file has ${blocks}, those near the last events and the most waste. Elsewhere it has ` +
@@ -219,7 +243,7 @@ class HeapMap {
         !layout.notable.includes(site) &&
         "There, this site is highlighted only where it holds the most bytes. ",
       cursor.position !== layout.place.position &&
-        "The replay changes only single blocks; regions and resident pages stay as they were at the selected moment.",
+        "The replay changes only single blocks; the ledger and the resident pages stay as they were at the selected moment.",
     );
   }
 }

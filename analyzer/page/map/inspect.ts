@@ -6,7 +6,9 @@ import {
   blockStart,
   CELL_STATES,
   type Layout,
+  OF_REPLAY,
   PAGE,
+  pageFloor,
   type Region,
   type ExampleBlock,
 } from "../data/layout";
@@ -15,7 +17,8 @@ import { siteElement, stackElement } from "../ui/code";
 import { type Content, h, swatch } from "../ui/dom";
 import { formatAddress, formatCount, formatDuration, formatShare, formatSize } from "../ui/format";
 import { cssColour } from "../ui/theme";
-import { pageFloor, type Scene } from "./raster";
+import { MAPPED } from "./geometry";
+import type { Scene } from "./raster";
 
 // How finely events are timed.
 const TIME_STEP = 100e3;
@@ -39,6 +42,7 @@ export function describeBlock(block: Block, time: number, names: Names, frames: 
     h("span", "", h("b", "", `${formatSize(block.size)} block`), `${size} at ${formatAddress(block.address)}`),
     isRecorded &&
       `Age ${age < TIME_STEP ? "< " : ""}${formatDuration(Math.max(TIME_STEP, age))} · thread ${names.thread(block.thread)}`,
+    h("span", "muted", "Allocated by"),
     stackElement(names.stack(block.stack, block.site), block.site, frames),
   ];
 }
@@ -91,7 +95,11 @@ export function describeAddress(scene: Scene, region: Region, address: number, r
   }
   const block = blockNear(scene, address, reach);
   if (block) return describeBlock(block, scene.time, names, 10);
-  if (!scene.layout.detail.contains(address)) return describeCell(scene.layout, region, address, names);
+  const isDetailed = scene.layout.detail.contains(address);
+  if (region.kind === OF_REPLAY || (region.kind === MAPPED && (isDetailed || scene.layout.isUnmapped(region)))) {
+    return [h("b", "", "No block at this event"), h("span", "muted", formatAddress(address))];
+  }
+  if (!isDetailed) return describeCell(scene.layout, region, address, names);
   return describeFree(scene, address, names);
 }
 

@@ -1,7 +1,7 @@
 // Turns one row of the map into pixels. A pixel column that stands for many bytes is a tiny stacked bar of what they
 // are, so colours never mix and a page's fill can be read at any zoom.
 
-import { blockEnd, blockStart, type Layout, PAGE } from "../data/layout";
+import { blockEnd, blockStart, type Layout, OF_REPLAY, pageCeil, pageFloor } from "../data/layout";
 import { colour, type ColourName } from "../ui/theme";
 import { BlockState, type Colouring, LIT } from "./colouring";
 import { MAPPED, type Piece } from "./geometry";
@@ -18,9 +18,6 @@ export interface Scene {
   /** Ages are as of this time. */
   time: number;
 }
-
-export const pageFloor = (address: number): number => Math.floor(address / PAGE) * PAGE;
-export const pageCeil = (address: number): number => Math.ceil(address / PAGE) * PAGE;
 
 /** As ImageData holds it on a little-endian machine. */
 function pixelOf(name: ColourName, strength: number): number {
@@ -65,10 +62,17 @@ export class Raster {
   private measure(piece: Piece): void {
     const { layout } = this.scene;
     const origin = piece.from - piece.x;
+    if (piece.region.kind === OF_REPLAY) {
+      this.piece = { from: piece.from, to: piece.to, origin };
+      return this.addBlocks(pageFloor(piece.from), pageCeil(piece.to), true, true);
+    }
     const tooMany = layout.blockCount > MOST_BLOCKS && this.columnBytes > 256;
     layout.detail.split(piece.from, piece.to, (from, to, detailed) => {
       this.piece = { from, to, origin };
-      if (!detailed || tooMany) return this.addCells(piece, from, to);
+      if (!detailed || tooMany)
+        return piece.region.kind === MAPPED && layout.isUnmapped(piece.region)
+          ? undefined
+          : this.addCells(piece, from, to);
       layout.resident.split(from, to, (start, end, resident) => {
         this.piece = { from: start, to: end, origin };
         this.addBlocks(pageFloor(start), pageCeil(end), resident, piece.region.kind === MAPPED);
@@ -98,13 +102,15 @@ export class Raster {
     const { layout, colouring, site, time } = this.scene;
     const addGap = (start: number, end: number): void => {
       if (!resident || end <= start) return;
-      if (mapped)
-        return this.add(start, end, Math.min(colouring.ofBlock(BlockState.Overhead, -1, 0), colouring.pinned));
+      // A mapped block has its pages to itself. One without a block was unmapped during the replay.
+      const beside = mapped
+        ? Math.min(colouring.ofBlock(BlockState.Overhead, -1, 0), colouring.pinned)
+        : colouring.pinned;
       const [first, last] = [pageCeil(start), pageFloor(end)];
-      if (first >= last) return this.add(start, end, colouring.pinned);
-      this.add(start, first, colouring.pinned);
-      this.add(first, last, colouring.retained);
-      this.add(last, end, colouring.pinned);
+      if (first >= last) return this.add(start, end, beside);
+      this.add(start, first, beside);
+      if (!mapped) this.add(first, last, colouring.retained);
+      this.add(last, end, beside);
     };
     let covered = from;
     layout.forEachBlock(from, to, (block) => {

@@ -23,17 +23,27 @@ function waitTable(groups: WaitGroup[]): HTMLElement {
       h("td", "", sentence, ...paths),
     );
   });
-  return h("table", "", ...rows);
+  return h("div", "wide", h("table", "", ...rows));
 }
 
 export function mount(page: Page, waits: Waits): void {
-  for (const thread of waits.lanes) page.addLane(threadLane(waits, thread));
+  const lanes = waits.lanes.map((thread) => ({
+    ...threadLane(waits, thread),
+    shown: () => !page.scope || page.scope.pid === thread.pid,
+  }));
+  page.setLanes("waits", lanes);
   if (waits.threadCount > waits.lanes.length) {
-    page.notes.push(`Only the ${waits.lanes.length} busiest of ${waits.threadCount} threads have a lane.`);
+    page.notes.set("waits", [`Only the ${waits.lanes.length} busiest of ${waits.threadCount} threads have a lane.`]);
   }
 
   const legend = STATES.map(([label, colour]) => swatch(cssColour(colour), label));
-  const panel = page.addPanel("waits", "Waits", h("span", "spacer"), ...legend);
+  const panel = page.addPanel(
+    "waits",
+    "Waits",
+    page.scopeLabel && h("span", "muted", "of all processes"),
+    h("span", "spacer"),
+    ...legend,
+  );
   const [largest, rest] = [waits.groups.slice(0, SHOWN_AT_FIRST), waits.groups.slice(SHOWN_AT_FIRST)];
   const [graph, draw] = waitGraph(largest.filter(({ time }) => time >= largest[0].time / 200));
   const method = `Source: ${waits.source === "bpf" ? "BPF" : "/proc and perf"}, ${waits.exact ? "" : "not "}exact.`;

@@ -7,6 +7,7 @@ import type { Place } from "../data/types";
 import type { Page } from "../page";
 import { prepare, withTooltip } from "../ui/canvas";
 import { clickable, type Content, fill, h, swatch, titled } from "../ui/dom";
+import { prose } from "../ui/figures";
 import { formatCompact, formatCount, formatDuration, formatRoundSize, formatSize } from "../ui/format";
 import { colour, type ColourName, cssColour, SERIES_COLOURS } from "../ui/theme";
 import { rule, scaleLabel, stepped, strokeLine, type Vertex } from "../views/plot";
@@ -40,10 +41,10 @@ interface WhatIf {
 interface Curve {
   name: string;
   values: number[];
-  colour: ColourName;
-  shown: boolean;
-  /** The recording's. */
-  dashed?: boolean;
+  /** Null while it is hidden. No two curves have the same. */
+  colour: ColourName | null;
+  /** That of the baseline or of the recording, which it has whenever it is shown. */
+  ownColour?: ColourName;
 }
 
 const HEIGHT = 240;
@@ -56,15 +57,10 @@ function curvesOf(candidates: Candidate[], baseline?: Candidate): Curve[] {
   const differs = ({ curve }: Candidate): boolean =>
     !baseline || curve.some((value, index) => Math.abs(value - baseline.curve[index]) > baseline.peak_rss_anon / 50);
   const distinct = candidates.filter((candidate) => candidate !== baseline && differs(candidate));
-  const order = [...distinct, ...candidates.filter((other) => other !== baseline && !distinct.includes(other))];
-  return candidates.map((candidate) => {
-    const rank = order.indexOf(candidate);
-    return {
-      name: candidate.name,
-      values: candidate.curve,
-      colour: candidate === baseline ? "other" : `series-${rank % SERIES_COLOURS}`,
-      shown: rank < Math.min(distinct.length, SERIES_COLOURS),
-    };
+  return candidates.map((candidate): Curve => {
+    const [name, values, rank] = [candidate.name, candidate.curve, distinct.indexOf(candidate)];
+    if (candidate === baseline) return { name, values, colour: "other", ownColour: "other" };
+    return { name, values, colour: rank >= 0 && rank < SERIES_COLOURS ? `series-${rank}` : null };
   });
 }
 
@@ -80,6 +76,15 @@ class Chart {
     withTooltip(this.canvas, (x) => this.describe(x));
   }
 
+  /** If every colour is taken, the last curve that has one gives it up. */
+  toggle(curve: Curve): void {
+    const colours = Array.from({ length: SERIES_COLOURS }, (_, rank): ColourName => `series-${rank}`);
+    const free = colours.find((name) => this.curves.every((other) => other.colour !== name));
+    const wanted = curve.colour ? null : (curve.ownColour ?? free ?? colours[SERIES_COLOURS - 1]);
+    for (const other of this.curves) if (other.colour === wanted) other.colour = null;
+    curve.colour = wanted;
+  }
+
   draw(): void {
     const context = prepare(this.canvas, HEIGHT);
     const { steps } = this;
@@ -89,12 +94,12 @@ class Chart {
     const levels = ticks(0, highest / unit, 4).map((level) => level * unit);
     for (const level of levels) rule(context, y(level), this.canvas.clientWidth);
 
-    const visible = this.curves.filter((curve) => curve.shown || curve === this.highlighted);
+    const visible = this.curves.filter((curve) => curve.colour !== null || curve === this.highlighted);
     for (const curve of visible) {
       const vertices = curve.values.map((value, index): Vertex => [this.x(steps[index]), y(value)]);
       context.globalAlpha = this.highlighted && this.highlighted !== curve ? 0.3 : 1;
-      context.setLineDash(curve.dashed ? [3, 4] : []);
-      strokeLine(context, stepped(vertices), colour(curve.colour), curve.colour === "other" ? 4 : 2);
+      context.setLineDash(curve.ownColour === "text" ? [3, 4] : []);
+      strokeLine(context, stepped(vertices), colour(curve.colour ?? "lit"), curve.colour === "other" ? 4 : 2);
     }
     context.globalAlpha = 1;
     context.setLineDash([]);
@@ -129,9 +134,9 @@ class Chart {
 
   private describe(x: number): Content[] {
     const index = leastIndex(this.steps, (step) => Math.abs(this.x(step) - x)) ?? 0;
-    const shown = this.curves.filter((curve) => curve.shown).sort((a, b) => b.values[index] - a.values[index]);
+    const shown = this.curves.filter((curve) => curve.colour).sort((a, b) => b.values[index] - a.values[index]);
     const lines = shown.map(({ name, values, colour: tint }) =>
-      h("div", "figure", swatch(cssColour(tint), name), formatSize(values[index])),
+      h("div", "figure", swatch(cssColour(tint ?? "lit"), name), formatSize(values[index])),
     );
     return [h("b", "", this.formatStep(this.steps[index])), ...lines];
   }
@@ -143,7 +148,7 @@ function change(candidate: Candidate, baseline?: Candidate): string {
   return Math.abs(bytes) < SAME ? "same" : `${bytes > 0 ? "+" : "−"}${formatSize(Math.abs(bytes))}`;
 }
 
-function row(candidate: Candidate, baseline: Candidate | undefined, curve: Curve, chart: Chart): HTMLElement {
+function row(candidate: Candidate, baseline: Candidate | undefined, { colour: tint }: Curve): HTMLElement {
   const figures = [
     formatSize(candidate.rss_anon),
     change(candidate, baseline),
@@ -151,39 +156,54 @@ function row(candidate: Candidate, baseline: Candidate | undefined, curve: Curve
     formatDuration(candidate.allocator_ns),
     formatCount(candidate.page_faults),
   ];
-  const name = titled("Show or hide its curve", h("td"));
-  const element = h("tr", "", name, ...figures.map((text) => h("td", "number", text)));
-  element.append(h("td", "", h("code", "", candidate.setting)));
-  const label = (): void => {
-    const tint = curve.shown ? cssColour(curve.colour) : "transparent";
-    fill(name, swatch(tint, candidate.name, candidate.depends_on_timers && " *"));
-  };
+  const name = swatch(tint ? cssColour(tint) : "transparent", candidate.name, candidate.depends_on_timers && " *");
+  return h(
+    "tr",
+    "",
+    titled("Show or hide its curve", h("td", "", name)),
+    ...figures.map((text) => h("td", "number", text)),
+    h("td", "setting", h("code", "", candidate.setting)),
+  );
+}
+
+function rowsOf(candidates: Candidate[], baseline: Candidate | undefined, curves: Curve[], chart: Chart): HTMLElement {
+  const body = h("tbody");
   const highlight = (which: Curve | null): void => {
     chart.highlighted = which;
     chart.draw();
   };
-  element.addEventListener("pointerenter", () => highlight(curve));
-  element.addEventListener("pointerleave", () => highlight(null));
-  label();
-  return clickable(element, () => {
-    curve.shown = !curve.shown;
-    label();
-    highlight(null);
-  });
+  const render = (): void => {
+    const rows = curves.map((curve, index) => {
+      const element = row(candidates[index], baseline, curve);
+      element.addEventListener(
+        "pointermove",
+        ({ movementX, movementY }) => (movementX || movementY) && highlight(curve),
+      );
+      return clickable(element, () => {
+        chart.toggle(curve);
+        render();
+        highlight(null);
+      });
+    });
+    fill(body, ...rows);
+  };
+  body.addEventListener("pointerleave", () => highlight(null));
+  render();
+  return body;
 }
 
 export function mount(page: Page, data: WhatIf): void {
   const finished = data.candidates.filter(({ status }) => status === "ok");
   const baseline = finished.find((candidate) => candidate.baseline);
   const curves = curvesOf(finished, baseline);
-  const recorded: Curve = { name: "recorded", values: data.recorded.curve, colour: "text", shown: true, dashed: true };
+  const recorded: Curve = { name: "recorded", values: data.recorded.curve, colour: "text", ownColour: "text" };
   const beneath = curves.filter((curve) => curve.colour === "other");
   const chart = new Chart(page, data, [...beneath, ...curves.filter((curve) => !beneath.includes(curve)), recorded]);
 
   const headings = [`RSS at ${data.moment.name}`, "Change", "Peak RSS", "In allocator", "Page faults"];
   const head = h("tr", "", h("th", "", "Candidate"), ...headings.map((text) => h("th", "number", text)));
   head.append(h("th", "", "Setting to use"));
-  const rows = finished.map((candidate, index) => row(candidate, baseline, curves[index], chart));
+  const rows = rowsOf(finished, baseline, curves, chart);
   const notes = [
     finished.some((candidate) => candidate.depends_on_timers) ? `* ${data.pace_label}` : "",
     data.error?.text ?? "",
@@ -194,9 +214,9 @@ export function mount(page: Page, data: WhatIf): void {
   page
     .addPanel("whatif", "What if", h("span", "muted", subject))
     .append(
-      h("p", "", data.verdict),
+      h("p", "verdict", ...prose(data.verdict)),
       chart.canvas,
-      h("div", "candidates", h("table", "", h("thead", "", head), h("tbody", "", ...rows))),
+      h("div", "candidates", h("table", "", h("thead", "", head), rows)),
       ...notes.map((note) => h("p", "note", note)),
     );
   page.on(["look", "axis"], () => chart.draw());

@@ -1,6 +1,6 @@
 // Sites and stacks as elements.
 
-import { type Location, sourceLine } from "../data/names";
+import { isPython, type Location, sourceLine } from "../data/names";
 import { h, titled } from "./dom";
 import { counted } from "./format";
 
@@ -16,11 +16,15 @@ export function stackElement(stack: Location[], site: number, most: number): HTM
   const skipped = stack.length > most ? Math.max(0, own - Math.floor(most / 2)) : 0;
   const rest = stack.length - skipped - most;
   const frames = stack.slice(skipped, skipped + most);
+  // Between Python's frames, the interpreter's own are of less interest.
+  const hasPython = stack.some(isPython);
+  const classOf = (frame: Location, index: number): string =>
+    index + skipped === own ? "own" : hasPython && !isPython(frame) ? "muted" : "";
   return h(
     "ol",
     "stack",
     skipped > 0 && h("li", "muted", `… ${counted(skipped, "inner frame")}`),
-    ...frames.map((frame, index) => h("li", index + skipped === own ? "own" : "", siteElement(frame))),
+    ...frames.map((frame, index) => h("li", classOf(frame, index), siteElement(frame))),
     rest > 0 && h("li", "muted", `… ${counted(rest, "outer frame")}`),
   );
 }

@@ -1,7 +1,14 @@
 // Numbers as manalyze prints them.
 
-function threeDigits(value: number): string {
-  return value.toFixed(Math.abs(value) < 9.995 ? 2 : Math.abs(value) < 99.95 ? 1 : 0);
+/** As printf rounds: a value that lies exactly halfway goes to the even digit, where toFixed would round it up. */
+function fixed(value: number, decimals: number): string {
+  const MORE = 40;
+  const cut = value
+    .toFixed(decimals + MORE)
+    .slice(0, -MORE)
+    .replace(/\.$/, "");
+  const isHalfway = value.toFixed(decimals + MORE).endsWith("5".padEnd(MORE, "0"));
+  return isHalfway && /[02468]$/.test(cut) ? cut : value.toFixed(decimals);
 }
 
 export function formatSize(bytes: number): string {
@@ -10,7 +17,7 @@ export function formatSize(bytes: number): string {
   let unit = 1;
   // What would round to 1024.0 takes the next unit.
   while (unit < units.length && Math.abs(bytes) / 1024 ** unit >= 1023.95) unit++;
-  return `${(bytes / 1024 ** unit).toFixed(1)} ${units[unit - 1]}`;
+  return `${fixed(bytes / 1024 ** unit, 1)} ${units[unit - 1]}`;
 }
 
 /** For axes: "4 KiB", not "4.0 KiB". */
@@ -19,10 +26,12 @@ export function formatRoundSize(bytes: number): string {
 }
 
 export function formatDuration(nanoseconds: number): string {
-  if (Math.abs(nanoseconds) < 1e3) return `${Math.round(nanoseconds)} ns`;
-  if (Math.abs(nanoseconds) < 1e6) return `${threeDigits(nanoseconds / 1e3)} µs`;
-  if (Math.abs(nanoseconds) < 1e9) return `${threeDigits(nanoseconds / 1e6)} ms`;
-  return `${threeDigits(nanoseconds / 1e9)} s`;
+  const length = Math.abs(nanoseconds);
+  if (length < 1e3) return `${Math.round(nanoseconds)} ns`;
+  if (length < 999.5e3) return `${fixed(nanoseconds / 1e3, 0)} µs`;
+  if (length < 999.95e6) return `${fixed(nanoseconds / 1e6, 1)} ms`;
+  if (length < 120e9) return `${fixed(nanoseconds / 1e9, 2)} s`;
+  return length < 7200e9 ? `${fixed(nanoseconds / 60e9, 1)} min` : `${fixed(nanoseconds / 3600e9, 1)} h`;
 }
 
 const COUNT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -43,9 +52,7 @@ export function counted(count: number, noun: string): string {
 }
 
 export function formatShare(part: number, whole: number): string {
-  const percent = whole ? (100 * part) / whole : 0;
-  if (percent >= 99.5 && percent < 100) return ">99%";
-  return percent > 0 && percent < 0.5 ? "<1%" : `${percent.toFixed(0)}%`;
+  return `${fixed(whole ? (100 * part) / whole : 0, 0)}%`;
 }
 
 export function formatAddress(address: number): string {

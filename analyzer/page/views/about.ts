@@ -4,7 +4,7 @@ import type { Page } from "../page";
 import { fill, h } from "../ui/dom";
 import { counted, formatCount, formatSize } from "../ui/format";
 
-function reductions(page: Page, allNames: boolean): string[] {
+function reductions(page: Page): string[] {
   const { recording, history, source } = page;
   if (source.served) return ["Full detail: every moment can be opened, with all its blocks."];
   const held = recording.processes.filter(({ id }) => source.has(`process/${id}`)).length;
@@ -18,16 +18,18 @@ function reductions(page: Page, allNames: boolean): string[] {
     some(held, recording.processCount, "processes"),
     some(history.brks.length, history.brkCount, "brk events"),
     some(history.marks.length, history.markCount, "marks"),
-    allNames ? "" : "The smallest stacks are cut short or left out.",
+    source.hasAllNames ? "" : "The smallest stacks are cut short or left out.",
     source.has("usage") ? "" : "The whole run's profiles and histograms do not fit this file.",
   ];
 }
 
-export function mountAbout(page: Page, allNames: boolean): void {
-  const { recording } = page;
+export function mountAbout(page: Page): void {
   const list = h("dl");
-  page.addPanel("about", "Recording").append(list);
+  const panel = page.addPanel("about", "Recording");
+  panel.append(list);
+  page.on(["sections"], () => page.panels.append(panel));
   const render = (): void => {
+    const { recording } = page;
     const allocated = `${recording.sampled ? "about " : ""}${formatSize(recording.allocatedBytes)} allocated`;
     const facts: [string, string[]][] = [
       ["Command", [recording.command]],
@@ -38,14 +40,13 @@ export function mountAbout(page: Page, allNames: boolean): void {
       ["Events", [formatCount(recording.events) + (recording.tracesAllocations ? `; ${allocated}` : "")]],
       ["Kernel", [recording.kernel]],
       ["Extras", recording.extras],
-      ["Notices", [...recording.notices, ...page.notes]],
-      ["Detail", reductions(page, allNames)],
+      ["Notices", [...recording.notices, ...[...page.notes.values()].flat()]],
+      ["Detail", reductions(page)],
       ["Made by", [`manalyze ${recording.version}`]],
     ];
     const entry = ([name, lines]: [string, string[]]): HTMLElement[] =>
       lines.some(Boolean) ? [h("dt", "", name), h("dd", "", ...lines.map((line) => line && h("div", "", line)))] : [];
     fill(list, ...facts.flatMap(entry));
   };
-  page.on(["process"], render);
-  render();
+  page.on(["process", "lanes", "sections"], render);
 }

@@ -1,210 +1,151 @@
-// The memory of all processes, the ledger and the findings at the selected moment.
+// The first panel: how much memory there is at the selected moment, what it is, and what to do.
+
+import "./findings.css";
 
 import { NOTABLE, notableFindings } from "../data/moment";
-import type { Facts, Finding, Ledger, Memory } from "../data/types";
+import { describeScope } from "../data/scope";
+import type { Explanation, Facts, Finding, Memory } from "../data/types";
 import type { Page } from "../page";
 import { siteElement, stackElement } from "../ui/code";
-import { button, clickable, type Content, fill, h, swatch, titled } from "../ui/dom";
-import { counted, formatCount, formatDuration, formatEvent, formatShare, formatSize } from "../ui/format";
-import { cssColour } from "../ui/theme";
-import { LEDGER_LINES } from "./ledger_lines";
+import { button, clickable, type Content, fill, h, titled } from "../ui/dom";
+import { meter, prose, tag } from "../ui/figures";
+import { counted, formatDuration, formatEvent, formatSize } from "../ui/format";
+import { colourOfCause, labelOfCause } from "./causes";
+import { headline, kindsFigure, ledgerFigure } from "./memory_figures";
+import { remediesElement } from "./remedies";
 
 const FINDINGS_AT_FIRST = 3;
-
-const CAUSES: Record<string, string> = {
-  pins_pages: "pins pages",
-  blocks_trim: "blocks trimming",
-  raised_threshold: "raised the mmap threshold",
-  left_holes: "left holes",
-  live_data: "live data",
-  not_purged: "not purged",
-  huge_pages: "huge pages",
-  thread_stacks: "thread stacks",
-  shared_memory: "shared memory",
-  file_pages: "file pages",
-  copied_pages: "copied after fork",
-};
-
-function memoryHeadline(memory: Memory): HTMLElement {
-  const kinds = { anonymous: memory.anon, shared: memory.shared, "of files": memory.file, swapped: memory.swap };
-  const parts = Object.entries(kinds).filter(([, bytes]) => bytes > 0);
-  parts.sort((one, other) => other[1] - one[1]);
-  return h(
-    "p",
-    "headline",
-    !memory.measured && "About ",
-    h("b", "", formatSize(memory.total)),
-    memory.processes > 1 ? ` in ${formatCount(memory.processes)} processes: ` : " in all: ",
-    `${parts.map(([kind, bytes]) => `${formatSize(bytes)} ${kind}`).join(", ")}.`,
-    h("span", "muted", memory.notes.map((note) => ` ${note}`).join("")),
-  );
-}
+const PROCESSES_SHOWN = 5;
 
 /** Much live data often comes from many sites, which must not push the causes out of view. */
-function firstFindings(facts: Facts): Finding[] {
-  const isMoreLiveData = ({ cause }: Finding, rank: number): boolean => cause === "live_data" && rank > 0;
-  return notableFindings(facts)
-    .filter((finding, rank) => !isMoreLiveData(finding, rank))
-    .slice(0, FINDINGS_AT_FIRST);
+function firstFindings(explanation: Explanation, { ledger }: Facts): Finding[] {
+  const notable = notableFindings(explanation, ledger);
+  const isCause = ({ cause }: Finding, rank: number): boolean => cause !== "live_data" || rank === 0;
+  const first = [...notable.filter(isCause), ...notable.filter((finding, rank) => !isCause(finding, rank))];
+  return notable.filter((finding) => first.indexOf(finding) < FINDINGS_AT_FIRST);
 }
 
-function limitsOfFindings({ memory, ofOneProcess, explained, unexplained }: Facts): string[] {
-  const notes: string[] = [];
-  if (ofOneProcess && memory && memory.processes > 1) notes.push("These findings are of the selected process alone.");
-  if (unexplained >= Math.max(NOTABLE, explained / 50)) notes.push(`${formatSize(unexplained)} is unexplained.`);
-  return notes;
+function notesOn(page: Page, { ofOneProcess, explained, unexplained }: Explanation, facts: Facts): string[] {
+  const isNarrower = ofOneProcess && !page.scope && (facts.memory?.processes ?? 0) > 1;
+  return [
+    isNarrower ? `At this moment the file has the findings of ${page.processLabel} alone.` : "",
+    unexplained >= Math.max(NOTABLE, explained / 50) ? `${formatSize(unexplained)} is unexplained.` : "",
+    ...facts.notes,
+    ...(facts.memory?.notes ?? []),
+  ];
 }
 
-function headline(facts: Facts, ledger: Ledger): HTMLElement {
-  const [rss, live, waste] = [ledger.rss_anon, ledger.live, ledger.waste].map(formatSize);
-  const after = ledger.waste < NOTABLE ? null : (facts.afterTrim ?? facts.afterPurge);
-  const action = facts.afterTrim === null ? "A purge" : "malloc_trim(0)";
-  return h(
-    "p",
-    "headline",
-    h("b", "", rss),
-    facts.memory && facts.memory.processes > 1
-      ? " of anonymous memory in this process, for "
-      : " of anonymous memory for ",
-    h("b", "", live),
-    " of live data. ",
-    ledger.waste < NOTABLE ? "Only " : "",
-    h("b", ledger.waste < NOTABLE ? "" : "waste", `${waste} (${formatShare(ledger.waste, ledger.rss_anon)})`),
-    " is waste: free, but still resident.",
-    after !== null && h("span", "muted", ` ${action} would leave ${formatSize(after)}.`),
-  );
-}
-
-function itemsOfOther(ledger: Ledger, least: number): string {
-  const items = Object.entries(ledger.other_items).filter(([, bytes]) => bytes >= least);
-  items.sort((one, other) => other[1] - one[1]);
-  return items.map(([name, bytes]) => `${name} ${formatSize(bytes)}`).join(", ");
-}
-
-function outsideTheHeap(ledger: Ledger): Content {
-  if (ledger.other < Math.max(4 * NOTABLE, ledger.rss_anon / 3)) return null;
-  return h(
-    "p",
-    "headline",
-    h("b", "", `${formatSize(ledger.other)} (${formatShare(ledger.other, ledger.rss_anon)})`),
-    ` is outside the heap: ${itemsOfOther(ledger, ledger.other / 20)}.`,
-  );
-}
-
-function ledgerElements(ledger: Ledger): Content[] {
-  const bar = h("div", "ledger-bar");
-  const keys = h("div", "ledger-keys");
-  const addKey = (name: Parameters<typeof cssColour>[0], bytes: number, meaning: string): HTMLElement => {
-    const figure = swatch(cssColour(name), `${name} `, h("b", "", formatSize(bytes)));
-    return keys.appendChild(h("div", `key-${name}`, figure, h("div", "muted", meaning)));
-  };
-  for (const { name, meaning } of LEDGER_LINES) {
-    addKey(name, ledger[name], meaning).title = name === "other" ? itemsOfOther(ledger, 1) : "";
-    if (ledger[name] === 0) continue;
-    const part = titled(`${name}: ${formatShare(ledger[name], ledger.rss_anon)}`, h("div"));
-    part.style.flexGrow = String(ledger[name]);
-    part.style.background = cssColour(name);
-    bar.append(part);
-  }
-  if (ledger.untouched >= NOTABLE) addKey("untouched", ledger.untouched, "live, but not resident");
-  return [bar, keys];
-}
-
-function findingCard(page: Page, finding: Finding, facts: Facts): HTMLElement {
-  const { names } = page.source;
+function findingCard(page: Page, finding: Finding, whole: number): HTMLElement {
+  const { names } = page;
   const selected = page.site === finding.site;
-  const meter = h("div");
-  meter.style.width = `${Math.min(100, (100 * finding.bytes) / Math.max(1, facts.explained))}%`;
+  const ink = colourOfCause(finding.cause);
   const holds = `holds ${formatSize(finding.liveBytes)} in ${counted(finding.liveBlocks, "block")}`;
-  const overlaps = finding.overlaps.map((cause) => `“${CAUSES[cause] ?? cause}”`).join(" and ");
+  const overlaps = finding.overlaps.map((cause) => `“${labelOfCause(cause)}”`).join(" and ");
+  const isUnlit = selected && page.moment?.layout && !page.moment.hasBlockOf(finding.site);
   const card = h(
     "div",
-    selected ? "finding selected" : "finding",
-    h("div", "amount", h("b", "", formatSize(finding.bytes)), h("div", "meter", meter)),
+    selected ? "card finding selected" : "card finding",
+    h("div", "amount", h("b", "", formatSize(finding.bytes)), meter(finding.bytes, whole, ink)),
     h(
       "div",
       "",
       h(
         "div",
-        "finding-title",
+        "card-title finding-title",
         siteElement(names.site(finding.site)),
-        titled(finding.cause, h("span", "tag", CAUSES[finding.cause] ?? finding.cause)),
+        titled(finding.cause, tag(labelOfCause(finding.cause), ink)),
         finding.liveBlocks > 0 && h("span", "muted", holds),
+        finding.processes > 1 && h("span", "muted", `in ${finding.processes} processes`),
         overlaps !== "" && h("span", "muted", `overlaps with ${overlaps}`),
       ),
-      h("p", "", finding.remedy),
+      h("p", "", ...prose(finding.remedy)),
       selected && stackElement(names.stack(finding.stack, finding.site), finding.site, 8),
+      isUnlit &&
+        h("div", "note", "It has no live block in the heap that is shown, so the map has nothing to light up."),
     ),
   );
   return clickable(card, () => page.toggleSite(finding.site));
 }
 
-function withoutLedger(page: Page): Content[] {
-  const { process, moment } = page;
-  const holds = moment && `${formatSize(moment.facts.liveBytes)} live in ${counted(moment.facts.liveBlocks, "block")}`;
-  const reason = !process
-    ? "the trace holds no process"
-    : process.whyNoLayout || "this file holds no moment of this process";
-  return [
-    holds && h("p", "headline", page.recording.sampled && "About ", h("b", "", holds), " at this moment."),
-    h("p", "muted", `No ledger, blame or heap map: ${reason}.`),
-  ];
+function largestProcesses(page: Page, memory: Memory | null): Content {
+  if (!memory || memory.processes < 2) return null;
+  const rows = memory.shares.slice(0, PROCESSES_SHOWN).flatMap((share) => {
+    const process = page.recording.processes.find(({ id }) => id === share.process);
+    if (!process) return [];
+    const scope = { pid: process.pid, process };
+    const isChosen = page.scope?.process === process;
+    const cells = [share.pss, share.private].map((bytes) => h("td", "number", formatSize(bytes)));
+    const row = h("tr", isChosen ? "selected" : "", h("td", "", describeScope(scope)), ...cells);
+    return [
+      titled(
+        process.command,
+        clickable(row, () => page.chooseScope(isChosen ? null : scope)),
+      ),
+    ];
+  });
+  const title = memory.processes > rows.length ? `Largest of ${memory.processes} processes` : "Processes";
+  const head = h("tr", "", h("th", "", title), h("th", "number", "Share (PSS)"), h("th", "number", "Private"));
+  return h("table", "processes", h("thead", "", head), h("tbody", "", ...rows));
+}
+
+function describeMoment(page: Page): string {
+  const { inspected } = page.recording;
+  const { opened, moment } = page.selection;
+  const ledger = moment?.facts.ledger;
+  const estimated = inspected ? "estimated from the core" : "estimated between two residency samples";
+  const place = opened && !inspected && `at ${formatDuration(opened.time)}, ${formatEvent(opened.position)}`;
+  return [place, ledger && (ledger.measured ? "measured" : estimated)].filter(Boolean).join(" · ");
 }
 
 export function mountFindings(page: Page): void {
-  const { tracesAllocations, inspected } = page.recording;
-  if (!tracesAllocations && !inspected) return;
+  if (!page.recording.tracesAllocations && !page.recording.inspected) return;
   const when = h("span", "muted");
   const body = h("div");
   page.addPanel("findings", "Findings", when).append(body);
-  let showAll = false;
+  let showsAll = false;
 
-  const render = (): void => {
-    const facts = page.moment?.facts;
-    const ledger = facts?.ledger;
-    const estimated = inspected ? "estimated from the core" : "estimated between two residency samples";
-    const place = facts && !inspected && `at ${formatDuration(facts.time)}, ${formatEvent(facts.position)}`;
-    when.textContent = [place, ledger && (ledger.measured ? "measured" : estimated)].filter(Boolean).join(" · ");
-    if (!facts || !ledger) {
-      const cards = facts ? firstFindings(facts).map((finding) => findingCard(page, finding, facts)) : [];
-      return fill(body, facts?.memory ? memoryHeadline(facts.memory) : null, ...withoutLedger(page), ...cards);
-    }
-
-    const large = firstFindings(facts);
-    const rest = facts.findings.length - large.length;
-    const toggle = button(
-      showAll ? "Show fewer" : `Show ${counted(rest, large.length > 0 ? "more finding" : "small finding")}`,
-      "",
-      () => {
-        showAll = !showAll;
-        renderTight();
-      },
-    );
+  function findingCards(explanation: Explanation, facts: Facts): Content[] {
+    const first = firstFindings(explanation, facts);
+    const rest = explanation.findings.length - first.length;
+    const more = `Show ${counted(rest, first.length > 0 ? "more finding" : "small finding")}`;
+    const toggle = button(showsAll ? "Show fewer" : more, "", () => {
+      showsAll = !showsAll;
+      render();
+    });
     toggle.className = "link";
-    fill(
-      body,
-      facts.memory && memoryHeadline(facts.memory),
-      headline(facts, ledger),
-      outsideTheHeap(ledger),
-      ...ledgerElements(ledger),
-      ...(showAll ? facts.findings : large).map((finding) => findingCard(page, finding, facts)),
-      rest > 0 && toggle,
-      ...[...limitsOfFindings(facts), ...facts.notes].map((note) => h("p", "note", note)),
-    );
-  };
-  const renderTight = (): void => {
-    body.style.minHeight = "";
-    render();
-  };
-  // The timeline below must stay under the pointer that clicked it.
-  let shown = false;
-  page.on(["moment"], () => {
-    const before = body.getBoundingClientRect();
-    if (shown) body.style.minHeight = `${before.height}px`;
-    render();
-    if (shown) scrollBy(0, body.getBoundingClientRect().bottom - before.bottom);
-    shown = true;
-  });
-  page.on(["site"], renderTight);
-  render();
+    const shown = showsAll ? explanation.findings : first;
+    return [...shown.map((finding) => findingCard(page, finding, explanation.explained)), rest > 0 && toggle];
+  }
+
+  function content(): Content[] {
+    const { moment, explanation, process } = page;
+    if (!moment || !explanation) {
+      const reason = process ? "this file holds no moment of this process" : "the trace holds no process";
+      return [h("p", "muted", `No ledger, blame or heap map: ${reason}.`)];
+    }
+    const { facts } = moment;
+    const [kinds, ledger] = [kindsFigure(explanation, facts.ledger), ledgerFigure(page, facts)];
+    const cards = findingCards(explanation, facts);
+    const figures = kinds.length > 0 ? [...kinds, ...cards, h("hr"), ...ledger] : [...ledger, ...cards];
+    return [
+      headline(explanation, facts),
+      h(
+        "div",
+        "columns",
+        h("div", "", h("h3", "", "What it is"), ...figures),
+        h("div", "", remediesElement(page), largestProcesses(page, facts.memory)),
+      ),
+      ...notesOn(page, explanation, facts).map((note) => h("p", "note", note)),
+    ];
+  }
+
+  function render(): void {
+    // The timeline below must stay under the pointer that clicked it.
+    const before = document.querySelector("#timeline:hover") && body.getBoundingClientRect();
+    body.style.minHeight = before ? `${before.height}px` : "";
+    when.textContent = describeMoment(page);
+    fill(body, ...content());
+    if (before) scrollBy(0, body.getBoundingClientRect().bottom - before.bottom);
+  }
+  page.on(["moment", "site", "sections"], render);
 }

@@ -1,13 +1,13 @@
 // Flame graphs, with the root at the top.
 
-import { sourceLine } from "../data/names";
+import { hashOf, isPython, sourceLine } from "../data/names";
 import type { Profile } from "../data/profile";
 import type { Page } from "../page";
 import { fitted, pointIn, prepare, withTooltip } from "../ui/canvas";
 import { button, choice, type Content, fill, h, searchBox } from "../ui/dom";
 import { counted, formatCount, formatShare } from "../ui/format";
 import { colour } from "../ui/theme";
-import { buildFlameTree, type FlameNode, matchingWeight } from "./flame_tree";
+import { buildFlameTree, type FlameNode, matchingWeight, sameNodeIn } from "./flame_tree";
 
 const ROW = 18;
 
@@ -17,12 +17,7 @@ interface Box {
   width: number;
 }
 
-/** From 0 to 1, the same for the same name. */
-function shadeOf(name: string): number {
-  let hash = 0;
-  for (let index = 0; index < name.length; index++) hash = (hash * 31 + name.charCodeAt(index)) % 1009;
-  return hash / 1009;
-}
+const shadeOf = (name: string): number => (hashOf(name) % 1009) / 1009;
 
 class Flame {
   private readonly canvas = h("canvas");
@@ -30,7 +25,6 @@ class Flame {
   private readonly status = h("span", "muted flame-status");
   private readonly note = h("p", "note");
   private readonly panel: HTMLElement;
-  private metric = "";
   private inverted = false;
   private search = "";
   private shown: { profile: Profile; root: FlameNode; zoomed: FlameNode } | null = null;
@@ -47,15 +41,7 @@ class Flame {
       this.search = text.toLowerCase();
       this.draw();
     });
-    this.panel = page.addPanel(
-      "flame",
-      "Flame graph",
-      this.metrics,
-      this.scopeChoice(),
-      h("span", "spacer"),
-      search,
-      invert,
-    );
+    this.panel = page.addPanel("flame", "Flame graph", this.metrics, h("span", "spacer"), search, invert);
     this.panel.append(this.status, h("div", "flame", this.canvas), this.note);
     this.panel.hidden = true;
 
@@ -64,33 +50,26 @@ class Flame {
       const { x, y } = pointIn(this.canvas, event);
       this.zoomTo(this.nodeAt(x, y));
     });
-    page.on(["moment", "usage"], () => this.update());
+    page.on(["view"], () => this.update());
     page.on(["site", "look"], () => this.draw());
   }
 
-  private scopeChoice(): Content {
-    const { page } = this;
-    const scopes: [boolean, string][] = [
-      [true, "All processes"],
-      [false, "This process"],
-    ];
-    return page.recording.processCount > 1 && choice(scopes, true, (ofAll) => page.run(() => page.selectUsage(ofAll)));
-  }
-
   private update(): void {
-    const { profiles } = this.page;
-    const profile = profiles.find(({ metric }) => metric.name === this.metric) ?? this.page.defaultProfile;
+    const { page } = this;
+    const { profiles } = page;
+    const profile =
+      profiles.find(({ metric }) => metric.name === page.view.metric) ?? page.defaultProfile ?? profiles.at(0);
     this.panel.hidden = !profile;
     if (!profile) return;
     const options = profiles.map(({ metric }): [string, string] => [metric.name, metric.title]);
-    const choose = (name: string): void => {
-      this.metric = name;
-      this.update();
-    };
-    fill(this.metrics, choice(options, profile.metric.name, choose));
+    fill(
+      this.metrics,
+      choice(options, profile.metric.name, (metric) => page.choose({ metric })),
+    );
     if (this.shown?.profile === profile) return;
-    const root = buildFlameTree(profile, this.page.source.names, this.inverted);
-    this.shown = { profile, root, zoomed: root };
+    const root = buildFlameTree(profile, page.names, this.inverted);
+    const kept = this.shown?.profile.metric === profile.metric && sameNodeIn(root, this.shown.zoomed);
+    this.shown = { profile, root, zoomed: kept || root };
     this.draw();
   }
 
@@ -99,7 +78,7 @@ class Flame {
     this.shown.zoomed = node;
     const site = [...(node.sites ?? [])].sort((one, other) => other[1] - one[1]).at(0)?.[0];
     if (site !== undefined && site !== this.page.site) this.page.toggleSite(site);
-    else this.draw();
+    this.draw();
   }
 
   private nodeAt(x: number, y: number): FlameNode | undefined {
@@ -137,11 +116,14 @@ class Flame {
     );
     const own = colour(metric.name === "waste" ? "pinned" : metric.sampled ? "series-2" : "live");
     const [library, lit, text, paper] = [colour("other"), colour("lit"), colour("text"), colour("panel")];
+    const hasPython = this.boxes.some(({ node }) => isPython(node.location));
+    const isMinor = ({ location }: FlameNode): boolean =>
+      location.library !== 0 || (hasPython && /^(lib)?python[\d.]/.test(location.module) && !isPython(location));
     for (const { node, x, width } of this.boxes) {
       const marked = this.search ? this.matches(node) : node.sites?.has(this.page.site ?? -1);
       const faint = node.depth < zoomed.depth || this.search !== "";
       context.globalAlpha = marked ? 1 : (faint ? 0.16 : 0.34) + 0.16 * shadeOf(node.location.function);
-      context.fillStyle = marked ? lit : node.location.library ? library : own;
+      context.fillStyle = marked ? lit : isMinor(node) ? library : own;
       context.fillRect(x, node.depth * ROW, Math.max(0.5, width - 1), ROW - 1);
       if (width < 24) continue;
       context.globalAlpha = 1;
@@ -154,9 +136,13 @@ class Flame {
 
     const share = (weight: number): string => `${metric.format(weight)} (${formatShare(weight, profile.total)})`;
     const estimated = this.page.recording.sampled && !metric.sampled ? ", estimated from samples" : "";
+    const { site, names } = this.page;
+    const whose = this.page.labelOf(profile);
+    const isAbsent = site !== null && !profile.entries.some((entry) => entry.site === site);
     fill(
       this.status,
-      `${metric.meaning}${estimated}: ${metric.format(profile.total)}. `,
+      `${metric.meaning}${whose && `, of ${whose}`}${estimated}: ${metric.format(profile.total)}. `,
+      isAbsent && h("b", "", `None of it is from ${names.site(site).short}. `),
       zoomed === root
         ? "Click a frame to zoom. "
         : `Zoomed to ${zoomed.location.short}: ${share(zoomed.weight)}; click “all” to return. `,

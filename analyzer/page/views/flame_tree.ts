@@ -18,8 +18,10 @@ const DEEPEST = 400;
 
 const named = (name: string): Location => ({ ...NO_FRAMES, function: name, short: name });
 
+const keyOf = (location: Location): string => [location.function, location.module, location.file].join("\n");
+
 function childOf(parent: FlameNode, location: Location): FlameNode {
-  const key = [location.function, location.module, location.file].join("\n");
+  const key = keyOf(location);
   let child = parent.children.get(key);
   if (!child) {
     child = { location, weight: 0, depth: parent.depth + 1, parent, children: new Map() };
@@ -62,6 +64,11 @@ export function buildFlameTree(profile: Profile, names: Names, inverted: boolean
   }
   if (rest > 0) childOf(root, named("[lighter sites]")).weight = rest;
   return root;
+}
+
+/** The node that has the same path in another tree. */
+export function sameNodeIn(root: FlameNode, { parent, location }: FlameNode): FlameNode | undefined {
+  return parent ? sameNodeIn(root, parent)?.children.get(keyOf(location)) : root;
 }
 
 /** The weight of the stacks that have a matching frame. */

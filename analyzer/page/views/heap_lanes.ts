@@ -6,10 +6,11 @@ import { type Point, RATIO_SCALE, type Bookmark, bookmarkLabel } from "../data/h
 import type { Place } from "../data/types";
 import type { Lane, Page } from "../page";
 import { siteElement } from "../ui/code";
-import { button, type Content, fill, h, swatch } from "../ui/dom";
+import { button, type Content, fill, h, swatch, titled } from "../ui/dom";
 import { formatCount, formatDuration, formatEvent, formatRoundSize, formatSize } from "../ui/format";
 import { colour, type ColourName, cssColour } from "../ui/theme";
 import { LEDGER_LINES } from "./ledger_lines";
+import { formatCoordinate } from "./missed";
 import { fillArea, rule, scaleLabel, stepped, strokeLine, type Vertex } from "./plot";
 
 const RATIOS = [
@@ -29,23 +30,25 @@ function stopsLane(page: Page): Lane {
   const rank = (bookmark: Bookmark): number =>
     bookmark.position === page.moment?.facts.position
       ? 0
-      : bookmark === page.history.opening
+      : bookmark === page.history.first
         ? 1
         : bookmark.roles[0] === "impact"
           ? 3
           : 2;
   const draw = (context: CanvasRenderingContext2D, axis: Axis): void => {
-    context.canvas.after(flags);
-    fill(flags);
+    if (!flags.isConnected) context.canvas.after(flags);
     const taken: [number, number][] = [];
-    const bookmarks = page.history.bookmarks
-      .filter(({ roles }) => roles.length > 0)
-      .sort((one, other) => rank(one) - rank(other));
-    for (const bookmark of bookmarks.filter((one) => axis.x(one) >= 0 && axis.x(one) <= axis.width + 0.5)) {
-      const [x, label] = [axis.x(bookmark), bookmarkLabel(bookmark)];
-      const flag = flags.appendChild(
-        button(label, `${label} at ${formatDuration(bookmark.time)}`, () => page.selectPlace(bookmark)),
-      );
+    const inView = page.history.bookmarks.filter(
+      (one) => one.roles.length > 0 && axis.x(one) >= 0 && axis.x(one) <= axis.width + 0.5,
+    );
+    const buttons = inView.map((bookmark) => {
+      const label = bookmarkLabel(bookmark);
+      const flag = button(label, `${label} at ${formatDuration(bookmark.time)}`, () => page.chooseBookmark(bookmark));
+      return { bookmark, flag };
+    });
+    fill(flags, ...buttons.map(({ flag }) => flag));
+    for (const { bookmark, flag } of buttons.sort((one, other) => rank(one.bookmark) - rank(other.bookmark))) {
+      const x = axis.x(bookmark);
       flag.ariaPressed = String(rank(bookmark) === 0);
       // Peaks of the impact score are many and alike.
       const minor = rank(bookmark) === 3 && bookmark.roles.length === 1;
@@ -91,6 +94,7 @@ function ledgerLane(page: Page): Lane {
         : [];
     fill(
       label,
+      page.processLabel && titled(page.processLabel, h("b", "", `pid ${page.process?.pid}`)),
       h("span", "swatch line", h("i"), "anonymous RSS"),
       ...names.map((name) => swatch(cssColour(name), name)),
     );
@@ -128,7 +132,7 @@ function ledgerLane(page: Page): Lane {
 
   const describe = (_: Place, x: number): Content[] => {
     const point = page.axis.latestAt(page.history.points, x);
-    if (!point) return [];
+    if (!point || page.axis.x(page.history.points[page.history.points.length - 1]) < x - 2) return [];
     const mark = page.axis.nearest(page.history.marks, x, 4);
     return [
       when(point),
@@ -164,7 +168,8 @@ function rulerLane(page: Page): Lane {
     for (const bookmark of page.source.served ? [] : page.history.bookmarks)
       context.fillRect(axis.x(bookmark) - 1, 1, 2, 4);
   };
-  return { label: "", height: 26, draw, describe: (place) => [when(place)] };
+  const describe = (_: Place, x: number): Content[] => [h("b", "", formatCoordinate(page.axis.coordinateAt(x)))];
+  return { label: "", height: 26, draw, describe };
 }
 
 function ratiosLane(page: Page): Lane {
@@ -215,12 +220,15 @@ function brkLane(page: Page): Lane {
     return [
       when(brk),
       brk.needless ? `${change}, although enough bytes were free` : change,
-      brk.site !== 0 && siteElement(page.source.names.site(brk.site)),
+      brk.site !== 0 && siteElement(page.names.site(brk.site)),
     ];
   };
   return { label: "brk: grow ▲ shrink ▼", height: 24, draw, describe, shown: () => page.history.brks.length > 0 };
 }
 
 export function addHeapLanes(page: Page): void {
-  for (const lane of [stopsLane, ledgerLane, rulerLane, ratiosLane, brkLane]) page.addLane(lane(page));
+  page.setLanes(
+    "heap",
+    [stopsLane, ledgerLane, rulerLane, ratiosLane, brkLane].map((lane) => lane(page)),
+  );
 }

@@ -87,24 +87,37 @@ export function mountHistograms(page: Page): void {
     weight = chosen;
     render();
   });
-  const panel = page.addPanel("histograms", "Histograms", chooser, legend);
-  panel.append(h("div", "histograms", ...charts.map(({ title, canvas }) => h("div", "", h("h3", "", title), canvas))));
+  const whose = h("span", "muted");
+  const figures = h(
+    "div",
+    "histograms",
+    ...charts.map(({ title, canvas }) => h("div", "", h("h3", "", title), canvas)),
+  );
+  const panel = page.addPanel("histograms", "Histograms", chooser, whose, legend);
+  panel.append(figures);
   panel.hidden = true;
 
   function render(): void {
-    const { usage, site } = page;
+    const { site } = page;
+    const { part: usage, isLeftOut } = page.selection.usage;
     const sizes = readBars(usage, "sizes", site, (index) => formatRoundSize(2 ** index));
     const lifetimes = readBars(usage, "lifetimes", site, (index) => formatDuration(LIFETIME_UNIT * 2 ** index));
     charts[0].bars = sizes;
     charts[1].bars = [...lifetimes, unfreedBar(sizes, lifetimes, page.recording.endedEarly)];
-    panel.hidden = sizes.length === 0;
-    if (panel.hidden) return;
+    panel.hidden = page.recording.allocations === 0 || !page.recording.tracesAllocations;
+    figures.hidden = sizes.length === 0;
+    whose.textContent = page.scopeLabel;
+    if (figures.hidden)
+      return fill(
+        legend,
+        isLeftOut ? "Its histograms are not in this file; use manalyze serve." : "It made no allocation.",
+      );
     for (const { canvas, bars } of charts) drawBars(canvas, bars, weight);
     const known = sizes.some((bar) => bar.site.calls > 0);
     fill(
       legend,
       site !== null &&
-        (known ? swatch(cssColour("lit"), page.source.names.site(site).short) : "No histogram of this site is stored."),
+        (known ? swatch(cssColour("lit"), page.names.site(site).short) : "No histogram of this site is stored."),
     );
   }
 

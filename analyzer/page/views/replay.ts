@@ -5,7 +5,7 @@ import { ALLOCATE, BRK, MARK, RELEASE, type TraceEvent } from "../data/moment";
 import { describeBlock } from "../map/inspect";
 import type { Page } from "../page";
 import { siteElement, stackElement } from "../ui/code";
-import { button, type Content, fill, h, titled } from "../ui/dom";
+import { button, type Content, fill, h } from "../ui/dom";
 import { formatAddress, formatCount, formatDuration, formatSize } from "../ui/format";
 
 // As in logformat/log/event.h.
@@ -21,8 +21,8 @@ const KINDS: Record<number, string> = {
   11: "mallopt",
   14: "thread creation",
   15: "shmat",
-  16: "Python object",
-  17: "Python object freed",
+  16: "+ Python object",
+  17: "− Python object",
   64: "process start",
   65: "process end",
   66: "residency sample",
@@ -59,9 +59,6 @@ class Replay {
   private timer: number | undefined;
 
   constructor(private readonly page: Page) {
-    const jump = titled("Go to an event by its number", h("input", "jump"));
-    jump.placeholder = jump.ariaLabel = "Event number";
-    jump.addEventListener("change", () => this.jumpTo(Number(jump.value.replace(/\D/g, "") || NaN) + 1));
     this.slider.type = "range";
     this.slider.ariaLabel = "Event";
     this.slider.addEventListener("input", () => this.goTo(Number(this.slider.value)));
@@ -81,16 +78,20 @@ class Replay {
       this.speed,
       this.slider,
       this.range,
-      button("Moment", "Back to the selected moment", () => page.moment && page.moveCursor(page.moment.facts)),
-      jump,
+      button(
+        "Moment",
+        "Back to the selected moment",
+        () => page.selection.opened && page.moveCursor(page.selection.opened),
+      ),
     );
     const titles = ["Event", "Time", "Call", "Size", "Address", "Allocated by"];
     const head = h("thead", "", h("tr", "", ...titles.map((title) => h("th", "", title))));
-    panel.append(h("div", "replay", h("table", "", head, this.list), this.detail));
+    panel.append(h("div", "replay", h("div", "wide", h("table", "", head, this.list)), this.detail));
     panel.hidden = true;
 
     page.on(["moment"], () => {
-      this.stop();
+      // Newer data of a recording do not interrupt it.
+      if (page.cursor.position === page.moment?.facts.position) this.stop();
       panel.hidden = this.events.length === 0;
     });
     page.on(["cursor"], () => this.render());
@@ -112,12 +113,6 @@ class Replay {
   private goTo(index: number): void {
     const event = this.events.at(Math.max(0, Math.min(index, this.events.length - 1)));
     if (event) this.page.moveCursor(event);
-  }
-
-  private jumpTo(position: number): void {
-    const listed = this.events.findIndex((event) => event.position === position);
-    if (listed >= 0) this.goTo(listed);
-    else if (!Number.isNaN(position)) this.page.selectPlace(this.page.axis.placeOfPosition(position));
   }
 
   private start(): void {
@@ -165,7 +160,7 @@ class Replay {
       callOf(event),
       sizeOf(event),
       WITH_ADDRESS.includes(event.kind) && h("code", "", formatAddress(event.address)),
-      event.stack !== 0 && siteElement(page.source.names.site(event.site)),
+      event.stack !== 0 && siteElement(page.names.site(event.site)),
     ];
     const row = h("tr", current ? "current" : "", ...cells.map((cell) => h("td", "", cell)));
     row.addEventListener("click", () => page.moveCursor(event));
@@ -173,7 +168,7 @@ class Replay {
   }
 
   private describe(event: TraceEvent): Content[] {
-    const { names } = this.page.source;
+    const { names } = this.page;
     const thread = event.kind < FIRST_OF_TRACER ? ` on thread ${names.thread(event.thread)}` : "";
     const title = h("span", "muted", callOf(event) + thread);
     if (event.block) return [title, ...describeBlock(blockOf(event), event.time, names, 40)];

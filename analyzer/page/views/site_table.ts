@@ -1,5 +1,6 @@
 // Every site with every metric, sortable.
 
+import type { Location } from "../data/names";
 import { type Profile, weightsBySite } from "../data/profile";
 import type { Page } from "../page";
 import { siteElement } from "../ui/code";
@@ -14,6 +15,18 @@ interface Column {
   weights: Map<number, number>;
 }
 
+const searchedText = (site: Location): string =>
+  `${site.function} ${site.file}:${site.line} ${site.module}`.toLowerCase();
+
+/** Whose figures the columns hold. */
+function scopeNote(page: Page, columns: Column[]): string {
+  const { scopeLabel } = page;
+  const narrower = columns.filter(({ profile }) => page.labelOf(profile) !== scopeLabel);
+  const titles = new Intl.ListFormat("en").format(narrower.map(({ profile }) => profile.metric.title));
+  if (page.selection.usage.isLeftOut) return "The columns of the whole run are not in this file; use manalyze serve.";
+  return titles && `${titles} are of ${page.processLabel}, and the other columns of ${scopeLabel}.`;
+}
+
 function weightCell({ profile, weights }: Column, site: number): HTMLElement {
   const weight = weights.get(site) ?? 0;
   const cell = h("td", weight ? "number" : "number muted", weight ? profile.metric.format(weight) : "·");
@@ -23,7 +36,6 @@ function weightCell({ profile, weights }: Column, site: number): HTMLElement {
 }
 
 export function mountSiteTable(page: Page): void {
-  const { names } = page.source;
   let columns: Column[] = [];
   let order = { key: "", reversed: false };
   let filter = "";
@@ -41,15 +53,17 @@ export function mountSiteTable(page: Page): void {
   });
   more.className = "link";
   const panel = page.addPanel("sites", "Sites", count, h("span", "spacer"), search);
-  panel.append(h("div", "wide", table), more);
+  const note = h("p", "note");
+  panel.append(h("div", "wide", table), more, note);
   panel.hidden = true;
 
   function render(): void {
+    const { names } = page;
     const wanted = order.key || page.defaultProfile?.metric.name;
     const sorted = columns.find(({ profile }) => profile.metric.name === wanted);
     const key = sorted?.profile.metric.name ?? BY_NAME;
     const sites = [...new Set(columns.flatMap(({ weights }) => [...weights.keys()]))].filter((site) =>
-      `${names.site(site).function} ${names.site(site).file}`.toLowerCase().includes(filter),
+      searchedText(names.site(site)).includes(filter),
     );
     sites.sort((one, other) =>
       sorted
@@ -77,13 +91,15 @@ export function mountSiteTable(page: Page): void {
       h("thead", "", h("tr", "", heading(BY_NAME, "Site", ""), ...headings)),
       h("tbody", "", ...shown.map(row)),
     );
-    count.textContent = `${counted(sites.length, "site")}; choose one to light it up in every view`;
+    const found = `${counted(sites.length, "site")}${page.scopeLabel && ` in ${page.scopeLabel}`}`;
+    count.textContent = sites.length > 0 ? `${found}; choose one to light it up in every view` : found;
+    note.textContent = scopeNote(page, columns);
     more.hidden = sites.length <= limit;
   }
 
   page.on(["moment", "usage"], () => {
     columns = page.profiles.map((profile) => ({ profile, weights: weightsBySite(profile) }));
-    panel.hidden = columns.every(({ weights }) => weights.size === 0);
+    panel.hidden = !page.scope && columns.every(({ weights }) => weights.size === 0);
     render();
   });
   page.on(["site"], render);

@@ -1,4 +1,6 @@
 #include "analyzer/render/report/page_data.h"
+#include "analyzer/render/report/page_moments.h"
+#include "analyzer/render/report/typical_points.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -15,6 +17,12 @@ class BookmarkList {
     if (added) bookmarks_.push_back({moment});
     if (!role.empty()) bookmarks_[entry->second].roles.push_back(role);
   }
+  std::vector<uint64_t> positions() const {
+    std::vector<uint64_t> positions;
+    positions.reserve(bookmarks_.size());
+    for (const Bookmark& bookmark : bookmarks_) positions.push_back(bookmark.moment.position);
+    return positions;
+  }
   std::vector<Bookmark> take() { return std::move(bookmarks_); }
 
  private:
@@ -22,21 +30,6 @@ class BookmarkList {
   std::map<std::string, size_t> by_name_;
   std::vector<Bookmark> bookmarks_;
 };
-
-// 1/2, 1/4, 3/4, 1/8...: however soon the list is cut, it is spread evenly.
-double spread_fraction(size_t index) {
-  double fraction = 0, step = 0.5;
-  for (++index; index != 0; index /= 2, step /= 2) fraction += index % 2 == 1 ? step : 0;
-  return fraction;
-}
-
-// The timeline has two axes, so they take turns.
-const HistoryPoint& filler_point(const std::vector<HistoryPoint>& points, size_t index) {
-  const auto axis = index % 2 == 0 ? &HistoryPoint::time : &HistoryPoint::position;
-  const auto span = static_cast<double>(points.back().*axis - points.front().*axis);
-  const uint64_t wanted = points.front().*axis + to_count(span * spread_fraction(index / 2));
-  return *std::ranges::lower_bound(points.begin(), points.end() - 1, wanted, {}, axis);
-}
 
 // Only these moments have a ledger. Each costs a pass over a whole heap, so there are few.
 void add_readings(BookmarkList& bookmarks, Analysis& analysis, const ProcessOverview& process) {
@@ -82,7 +75,9 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
   }
   if (!analysis.trace().quality().inspected && !analysis.trace().why_no_layout(id)) {
     const Moment of_service = analysis.resolve({MomentSpec::Kind::sustained});
-    bookmarks.add(of_service.process == id ? of_service : process.sustained, "sustained");
+    const Moment own = resolve_for_process(analysis, {MomentSpec::Kind::sustained}, id);
+    if (of_service.process == id && of_service.position != own.position) bookmarks.add(of_service, "service");
+    bookmarks.add(own, "sustained");
   }
   if (analysis.trace().is_read(id)) {
     add_readings(bookmarks, analysis, process);
@@ -100,7 +95,9 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
   for (const logformat::Mark* mark : evenly_chosen_marks(analysis.trace(), id, kMostMarks)) {
     bookmarks.add({id, mark->event_index + 1, mark->time}, "mark:" + shortened_text(mark->name, 200));
   }
-  for (size_t index = 0; index < fillers; ++index) add_point(filler_point(history.points, index), "");
+  for (const size_t index : typical_points(history.points, bookmarks.positions(), fillers)) {
+    add_point(history.points[index], "");
+  }
   return bookmarks.take();
 }
 

@@ -1,5 +1,6 @@
 #include "analyzer/render/leaks_output.h"
 #include "analyzer/render/report/page_json.h"
+#include "analyzer/render/report/page_moments.h"
 #include "analyzer/render/text.h"
 
 namespace mprofiler::analyzer {
@@ -33,7 +34,9 @@ std::string leaks_section_json(Analysis& analysis) {
     return analysis.trace().quality().inspected ? "" : name_of(scan, analysis);
   };
   Json json = {{"process", describe(analysis.trace().process(report.scan.moment.process))},
+               {"moment", page_json_of(report.scan.moment)},
                {"verdict", verdict_of(report, analysis)},
+               {"step", shortened_text(step_for_leaks(report, analysis), kLongestLeakText)},
                {"problems", report.problems},
                {"leaksAt", name_at(report.scan_of_leaks)},
                {"holdersAt", name_at(report.scan)},

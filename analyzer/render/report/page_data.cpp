@@ -45,8 +45,12 @@ void interleave(std::vector<Id>& ids, const std::vector<size_t>& ends) {
 
 }  // namespace
 
-PageData::PageData(Analysis& analysis, size_t stacks)
-    : analysis_(&analysis), stacks_(stacks), usage_(analysis.trace()), histograms_(analysis) {
+PageData::PageData(Analysis& analysis, size_t stacks, bool opens_one_process)
+    : analysis_(&analysis),
+      stacks_(stacks),
+      opens_one_process_(opens_one_process),
+      usage_(analysis.trace()),
+      histograms_(analysis) {
   if (analysis.trace().processes().size() == 1) {
     history_.emplace(analysis.trace(), HistoryOptions{.points = kTimelinePoints});
   }
@@ -74,10 +78,9 @@ std::vector<ProcessId> PageData::processes(const std::vector<Moment>& chosen) co
   return ids;
 }
 
-Part PageData::outline(bool served, const std::vector<ProcessId>& processes,
-                       const std::vector<std::string>& sections) const {
+Part PageData::outline(const std::vector<ProcessId>& processes, const std::vector<std::string>& sections) const {
   Part part;
-  add_main_json(part, *analysis_, {served, processes, sections});
+  add_main_json(part, *analysis_, {opens_one_process_, processes, sections});
   return part;
 }
 
@@ -116,6 +119,8 @@ Part PageData::usage_part(const UsageObserver& usage, const HistogramObserver& h
 }
 
 Part PageData::usage() const { return usage_part(usage_, histograms_, {}, stacks_); }
+
+Part PageData::samples(uint32_t pid) const { return usage_part(usage_, histograms_, {.pid = pid}, stacks_ / 4); }
 
 ProcessParts PageData::process(ProcessId process, const std::vector<Moment>& chosen, size_t fillers) const {
   const Trace& trace = analysis_->trace();

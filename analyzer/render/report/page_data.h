@@ -2,6 +2,7 @@
 //   main                    the recording and its processes
 //   series                  counters and probes
 //   usage, usage/P          profiles and histograms, of all processes or of one
+//   samples/PID             the same for a pid that has no record of its process
 //   process/P               its history, marks and bookmarks
 //   moment/P/N, map/P/N     its heap after N events
 //   section/NAME
@@ -16,7 +17,8 @@ namespace mprofiler::analyzer {
 // A moment that the page offers.
 struct Bookmark {
   Moment moment;
-  // "sustained", "worst", "peak", "exit", "impact", "chosen" or "mark:NAME". None for a bookmark that only fills a gap.
+  // "sustained", "service" (`sustained` of all processes, if that is another moment), "worst", "peak", "exit",
+  // "impact", "chosen" or "mark:NAME". None for a local peak, or for a bookmark that only fills a gap.
   std::vector<std::string> roles;
 };
 
@@ -28,8 +30,8 @@ struct ProcessParts {
 
 class PageData {
  public:
-  // `stacks` limits each profile.
-  PageData(Analysis& analysis, size_t stacks);
+  // `stacks` limits each profile. With `opens_one_process`, the page's scope is at first that of its first process.
+  PageData(Analysis& analysis, size_t stacks, bool opens_one_process = false);
 
   // The methods below need these to have seen the whole trace.
   std::vector<Observer*> observers();
@@ -38,9 +40,10 @@ class PageData {
   // Those of `chosen` moments first, then the largest.
   std::vector<ProcessId> processes(const std::vector<Moment>& chosen) const;
 
-  Part outline(bool served, const std::vector<ProcessId>& processes, const std::vector<std::string>& sections) const;
+  Part outline(const std::vector<ProcessId>& processes, const std::vector<std::string>& sections) const;
   Part series(uint64_t from, uint64_t to) const;
   Part usage() const;
+  Part samples(uint32_t pid) const;
   // With up to `fillers` bookmarks that are spread over its life.
   ProcessParts process(ProcessId process, const std::vector<Moment>& chosen, size_t fillers) const;
   // Of the sections that have something to show, by their names.
@@ -52,6 +55,7 @@ class PageData {
 
   Analysis* analysis_;
   size_t stacks_;
+  bool opens_one_process_;
   UsageObserver usage_;
   HistogramObserver histograms_;
   std::optional<HistoryObserver> history_;  // of a trace with one process, which then needs no pass of its own

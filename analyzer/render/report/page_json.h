@@ -8,15 +8,15 @@
 namespace mprofiler::analyzer {
 
 struct PageOpening {
-  bool served = false;
+  bool opens_one_process = false;
   std::vector<ProcessId> processes;  // to choose from; the page opens with the first
   std::vector<std::string> sections;
 };
 
 void add_main_json(Part& part, Analysis& analysis, const PageOpening& opening);
 
-// Without a layout there is no snapshot.
-void add_moment_json(Part& part, const Analysis& analysis, const Moment& moment, const HeapLayout& heap,
+// Without a layout there is no snapshot. An explanation of several processes is joined by that of the moment's own.
+void add_moment_json(Part& part, Analysis& analysis, const Moment& moment, const HeapLayout& heap,
                      const Snapshot* snapshot, const Explanation& explanation);
 
 // The JSON for page/sections/waits_section.ts, of about `max_bytes` at most; empty if the trace has no waits.

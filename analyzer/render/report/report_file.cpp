@@ -41,12 +41,15 @@ class ReportBuilder {
       sections.push_back(name);
       offer(Tier::sections, 0, "section/" + name, "", std::move(part));
     }
-    offer(Tier::outline, 0, "main", "", data_->outline(false, processes, sections));
+    offer(Tier::outline, 0, "main", "", data_->outline(processes, sections));
     offer(Tier::opening, 1, "usage", "", data_->usage());
     offer(Tier::opening, 2, "series", "", data_->series(0, data_->analysis().trace().duration()));
     processes.resize(std::min<size_t>(processes.size(), large_ ? 6 : 24));
     data_->analysis().keep_starts(processes);
     for (size_t rank = 0; rank < processes.size(); ++rank) offer_process(processes[rank], rank);
+    for (const uint32_t pid : bare_pids(data_->analysis().trace())) {
+      offer(Tier::other_processes, pid, fmt::format("samples/{}", pid), "", data_->samples(pid));
+    }
     return assemble();
   }
 

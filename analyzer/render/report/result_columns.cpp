@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "logformat/log/probe_records.h"
 
 namespace mprofiler::analyzer {
@@ -83,8 +85,9 @@ void add_sample_rates(Part& part, const Trace& trace, uint64_t from, uint64_t to
 
 }  // namespace
 
-void add_profile_columns(Part& part, const Profile& profile, const Analysis& analysis, size_t most) {
-  const std::string name = name_of(profile.metric);
+void add_profile_columns(Part& part, const Profile& profile, const Analysis& analysis, size_t most,
+                         const std::string& prefix) {
+  const std::string name = prefix + name_of(profile.metric);
   std::vector<StackWeight> stacks = profile.stacks;
   const auto kept_end = stacks.begin() + static_cast<ptrdiff_t>(std::min(most, stacks.size()));
   std::partial_sort(stacks.begin(), kept_end, stacks.end(), [](const StackWeight& one, const StackWeight& other) {
@@ -147,6 +150,16 @@ void add_history_columns(Part& part, const History& history, const Analysis& ana
     part["brk.needless"].add(event.grew_despite_free_space() ? 1 : 0);
     part.used_ids.sites.push_back(site);
   }
+}
+
+std::vector<uint32_t> bare_pids(const Trace& trace) {
+  constexpr size_t kMostPids = 100;
+  if (!trace.processes().empty()) return {};
+  std::set<uint32_t> pids;
+  for (const logformat::Series& series : trace.series()) pids.insert(series.pid);
+  trace.log().for_each<logformat::StackSample>([&](const logformat::StackSample& sample) { pids.insert(sample.pid); });
+  pids.erase(0);
+  return {pids.begin(), std::next(pids.begin(), static_cast<ptrdiff_t>(std::min(pids.size(), kMostPids)))};
 }
 
 void add_series_columns(Part& part, const Trace& trace, uint64_t from, uint64_t to, size_t most_points) {
