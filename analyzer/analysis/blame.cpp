@@ -171,7 +171,8 @@ Blame blame_allocator(const HeapLayout& heap, const Allocator& allocator, std::v
                       const Analysis& analysis, uint64_t time) {
   const bool is_of_objects = &allocator == &pymalloc_allocator();
   BlameSheet sheet(analysis, time, is_of_objects);
-  const auto rules = allocator.new_gap_rules(heap, sheet);
+  const bool is_understood = allocator.understands(analysis.trace().process(heap.process), heap);
+  const auto rules = is_understood ? allocator.new_gap_rules(heap, sheet) : std::make_unique<GapRules>(sheet);
   // An arena's top is in its last heap; the kernel hands out the earlier ones from high to low.
   std::ranges::sort(regions, {},
                     [](const Region& one) { return std::tuple(one.arena, one.has_top, ~one.range.start); });

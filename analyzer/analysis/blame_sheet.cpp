@@ -8,6 +8,7 @@ void BlameSheet::add(const Charge& charge) {
   entry.bytes += charge.bytes;
   if (charge.already_freed) entry.already_freed_bytes += charge.bytes;
   if (charge.by_realloc) entry.realloc_bytes += charge.bytes;
+  if (charge.is_thread_cache) entry.thread_cache_bytes += charge.bytes;
   entry.overlaps |= charge.overlaps;
   if (entry.arenas == 0 || entry.last_arena != charge.arena) ++entry.arenas;
   entry.last_arena = charge.arena;
@@ -112,6 +113,7 @@ Variety BlameSheet::variety_of(SiteId site, Cause cause, const SiteEntry& entry)
     return holes->second.have_one_size() && is_most(holes->second.bytes) ? Variety::unfit_holes : Variety::plain;
   }
   if (cause == Cause::pins_pages && is_most(live.slab_ends)) return Variety::size_class;
+  if (is_most(entry.thread_cache_bytes)) return Variety::thread_cache;
   if (cause != Cause::rounding) return Variety::plain;
   if (is_most(live.mapped_overhead)) return Variety::own_pages;
   return live.slack > kUsualSlack * live.blocks ? Variety::size_class : Variety::plain;

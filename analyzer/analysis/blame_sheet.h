@@ -46,7 +46,7 @@ class BlameSheet final : public Charges {
     const ThresholdRaise* raise = nullptr;
   };
   struct SiteEntry {
-    double bytes = 0, already_freed_bytes = 0, realloc_bytes = 0;
+    double bytes = 0, already_freed_bytes = 0, realloc_bytes = 0, thread_cache_bytes = 0;
     unsigned overlaps = 0;
     uint32_t arenas = 0, last_arena = 0;  // charges come arena by arena
     absl::flat_hash_map<StackId, StackEntry> stacks;

@@ -18,6 +18,8 @@ enum class Variety : uint8_t {
   // alignment, and the two causes of blame that it can lie behind
   unfit_holes,
   padding,
+  // blocks_trim, by the block in which glibc keeps a thread's cache
+  thread_cache,
   // huge_pages
   asked_by_program,
   asked_by_allocator,

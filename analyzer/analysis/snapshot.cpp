@@ -41,9 +41,13 @@ Snapshot take_snapshot(Analysis& analysis, const Moment& moment, const HeapLayou
                     .reading = heap.reading,
                     .is_read = heap.is_read(),
                     .stacks_are_estimated = heap.stacks_are_estimated};
-  snapshot.settings = allocator.settings_of(analysis.trace().process(moment.process), heap);
+  const logformat::Process& process = analysis.trace().process(moment.process);
+  if (!allocator.knows_release(process)) snapshot.unknown_release = process.libc_version;
+  snapshot.settings = allocator.settings_of(process, heap);
   snapshot.purging = allocator.purging(snapshot.settings);
-  if (allocator.facts.has_trim) snapshot.after_trim = predict_after_trim(heap, snapshot.usage, allocator);
+  if (allocator.facts.has_trim && allocator.understands(process, heap)) {
+    snapshot.after_trim = predict_after_trim(heap, snapshot.usage, allocator);
+  }
   if (!allocator.facts.has_trim && heap.reading) {
     uint64_t returned = 0;
     heap.reading->free_runs.for_each(kAllAddresses, [&](Range run) { returned += heap.resident.bytes_in(run); });

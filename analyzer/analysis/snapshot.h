@@ -25,6 +25,7 @@ struct Snapshot {
   std::string moment_name;  // as Analysis::name_of gives it
   HeapUsage usage;          // ledger, ratios and regions
   Blame blame;
+  std::string unknown_release;          // of the allocator; empty if it is known
   std::optional<uint64_t> after_trim;   // RssAnon after malloc_trim(0), if the allocator has that call
   std::optional<uint64_t> after_purge;  // the same for the other allocators, where a reading shows their free runs
   uint64_t live_blocks = 0, live_bytes = 0;

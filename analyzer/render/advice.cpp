@@ -13,6 +13,15 @@ namespace {
 
 using Sentences = std::vector<std::string>;
 
+std::string unknown_release_sentence(const Snapshot& snapshot) {
+  return fmt::format(
+      "This mprofiler does not know {} {}. {}", snapshot.allocator->facts.name, snapshot.unknown_release,
+      snapshot.after_trim
+          ? "Its heap was read at this moment and passed every check, but other moments are less certain."
+          : "No reading of its heap passed the checks at this moment, so the causes blocks_trim, "
+            "raised_threshold and left_holes, and the prediction for malloc_trim, are left out.");
+}
+
 void note_allocator(const Snapshot& snapshot, Sentences& notes) {
   const AllocatorFacts& facts = snapshot.allocator->facts;
   if (facts.is_modelled) return;
@@ -93,6 +102,7 @@ Sentences notes_on(const Snapshot& snapshot) {
 
 Sentences doubts_about(const Snapshot& snapshot) {
   Sentences notes;
+  if (!snapshot.unknown_release.empty()) notes.push_back(unknown_release_sentence(snapshot));
   if (snapshot.usage.objects.arenas != 0) notes.push_back(pymalloc_text(snapshot));
   if (snapshot.is_read) std::ranges::copy(notes_on_reading(snapshot), std::back_inserter(notes));
   if (snapshot.displaced_blocks != 0) {

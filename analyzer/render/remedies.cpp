@@ -35,7 +35,17 @@ std::string remedy_without_stack(const Finding& finding) {
       finding.already_freed ? "A freed block that stays in one of glibc's caches lies" : "These blocks lie", bytes);
 }
 
+// The site's block lies just under the cache, or its allocation or release had glibc make the cache.
+std::string remedy_for_thread_cache(const Finding& finding, const Location& site) {
+  const bool has_stack = finding.site != SiteId::unknown && site.size_class == 0;
+  return fmt::format(
+      "glibc allocated a thread's cache late, and it keeps the free space below it from being returned: call "
+      "free(malloc(1)) when the thread starts{}, or call malloc_trim(0), to return up to {}.",
+      has_stack ? " and allocate this block before " + neighbours_of(finding, site) : "", format_size(finding.bytes));
+}
+
 std::string remedy_for_waste(const Finding& finding, const Location& site) {
+  if (finding.variety == Variety::thread_cache) return remedy_for_thread_cache(finding, site);
   if (site.size_class != 0) return remedy_without_stack(finding);
   const std::string bytes = format_size(finding.bytes), others = neighbours_of(finding, site);
   const std::string arenas =

@@ -27,6 +27,12 @@ class GlibcBlockHeader {
     return (word_ & kInThreadArena) != 0 ? Placement::thread_arena : Placement::main_arena;
   }
 
+  // From 2.43 on, the size of a mapped chunk leaves out the last two words of its mapping. This counts them in.
+  constexpr GlibcBlockHeader with_whole_mapping(uint64_t block) const {
+    const bool is_short = is_mapped() && (block + usable() + 2 * kBytes) % kPageSize == 0;
+    return GlibcBlockHeader(is_short ? word_ + 2 * kBytes : word_);
+  }
+
   // Nearly every block passes this test, which is all that the shim's usual path can afford.
   constexpr bool is_usual_for(uint64_t size) const {
     return (word_ & (kIsMapped | kMisaligned)) == 0 && usable() - size < kUsualSlack;

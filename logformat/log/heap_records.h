@@ -63,7 +63,10 @@ struct ReadThread {
   std::string name;
   bool has_arena = false;
   uint32_t arena = 0;  // that it allocates from
-  MPROFILER_FIELDS(1, self.tid, 2, self.name, 3, self.has_arena, 4, self.arena)
+  // The block in which glibc keeps the lists of the thread's cache; 0 if there is none, or none was found.
+  uint64_t cache_address = 0, cache_size = 0;
+  MPROFILER_FIELDS(1, self.tid, 2, self.name, 3, self.has_arena, 4, self.arena, 5, self.cache_address, 6,
+                   self.cache_size)
 };
 
 // It takes effect at the residency event of its sample, which was taken at the same moment.

@@ -63,7 +63,7 @@ void learn_program(bool was_attached) {
   }
   program.shim = LoadedModule::shim().extent();
   for (LoadedModule module = first; module; module = module.next()) {
-    if (module.has_soname_prefix("ld-linux")) program.loader = module.extent();
+    if (module.has_soname_prefix("ld-linux")) program.loader = module.extent(PF_X);
   }
   program.is_known = true;
 }

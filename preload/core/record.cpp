@@ -50,7 +50,7 @@ void record_new_break(Thread& thread, const CallerFrame& caller, bool is_release
 }
 
 allocators::GlibcBlockHeader checked_glibc_header(Thread& thread, const void* block, size_t size) {
-  const allocators::GlibcBlockHeader header = glibc_header_of(block);
+  const allocators::GlibcBlockHeader header = glibc_header_of(block).with_whole_mapping(address_of(block));
   if (header.is_possible_for(address_of(block), size)) return header;
   ++thread.header->damaged_headers;
   return allocators::GlibcBlockHeader::for_request(size, address_of(block) < address_of(__curbrk));

@@ -45,12 +45,13 @@ std::span<const Elf64_Phdr> LoadedModule::segments() const {
   return {&at_address<const Elf64_Phdr>(bias() + header.e_phoff), header.e_phnum};
 }
 
-AddressRange LoadedModule::extent() const {
+AddressRange LoadedModule::extent(uint32_t flags) const {
   uintptr_t start = UINTPTR_MAX, end = 0;
   for (const Elf64_Phdr& segment : segments()) {
     if (segment.p_type != PT_LOAD) continue;
     if (segment.p_vaddr < start) start = segment.p_vaddr;
-    if (segment.p_vaddr + segment.p_memsz > end) end = segment.p_vaddr + segment.p_memsz;
+    if ((segment.p_flags & flags) == flags && segment.p_vaddr + segment.p_memsz > end)
+      end = segment.p_vaddr + segment.p_memsz;
   }
   return end == 0 ? AddressRange{} : AddressRange{bias() + start, end - start};
 }

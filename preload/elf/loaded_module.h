@@ -29,7 +29,9 @@ class LoadedModule {
 
   // Empty if the headers are not mapped where linkers put them.
   std::span<const Elf64_Phdr> segments() const;
-  AddressRange extent() const;
+  // From its first segment to the end of its last one that has these flags. Other modules can lie between the code and
+  // the data of a loader that was linked for pages of 2 MiB, as RHEL 8's was.
+  AddressRange extent(uint32_t flags = 0) const;
 
   // The address of the content of the first note of this name and type that lies above `after`, or 0.
   uintptr_t find_note(const char* name, uint32_t type, uintptr_t after = 0) const;

@@ -24,7 +24,7 @@ constinit ModuleIndex module_indexes[2];
 constinit std::atomic<uint32_t> index_version = 0;
 
 IndexEntry read_entry(LoadedModule module) {
-  IndexEntry entry{.extent = module.extent(), .found = {.module = module}};
+  IndexEntry entry{.extent = module.extent(PF_X), .found = {.module = module}};
   for (const Elf64_Phdr& segment : module.segments()) {
     if (segment.p_type != PT_GNU_EH_FRAME) continue;
     entry.found.unwind_index = &at_address<const uint8_t>(module.bias() + segment.p_vaddr);

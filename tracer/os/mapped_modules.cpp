@@ -6,6 +6,8 @@
 #include <cstring>
 #include <map>
 
+#include "logformat/support/page_size.h"
+
 namespace mprofiler::tracer {
 namespace {
 
@@ -84,6 +86,14 @@ std::vector<uint32_t> hash_chain(const Memory& memory, std::map<int64_t, uint64_
   return chain;
 }
 
+// The kernel leaves the space between a loader's code and data free, and maps other things there. That is up to 2 MiB
+// where the loader was linked for pages of that size, as RHEL 8's was.
+AddressSpan hole_of(const MappedModule& module) {
+  if (!module.is_loader || module.writable.empty()) return {};
+  const uint64_t used = std::max(module.code_end, module.unwind_segment.end);
+  return {(used + kPageSize - 1) / kPageSize * kPageSize, module.writable.front().start / kPageSize * kPageSize};
+}
+
 template <class Predicate>
 const MappedModule* first_module(const std::vector<MappedModule>& modules, const Predicate& predicate) {
   const auto found = std::ranges::find_if(modules, predicate);
@@ -128,7 +138,9 @@ MappedModules::MappedModules(const std::vector<MapsLine>& maps, const std::strin
 }
 
 const MappedModule* MappedModules::at(uint64_t address) const {
-  return first_module(modules_, [&](const MappedModule& module) { return module.extent.contains(address); });
+  return first_module(modules_, [&](const MappedModule& module) {
+    return module.extent.contains(address) && !hole_of(module).contains(address);
+  });
 }
 
 const MappedModule* MappedModules::program() const { return first_module(modules_, &MappedModule::is_program); }

@@ -104,7 +104,14 @@ void AddressSpace::add_mapped(const MapsLine& line) {
 void AddressSpace::place(const ModuleFile& file, uint64_t bias, uint64_t start, uint64_t end) {
   if (!file.segments.empty()) {
     start = bias + file.segments.front().address;
-    end = bias + file.segments.back().address + file.segments.back().size;
+    // A loader that was linked for pages of 2 MiB, as RHEL 8's was, has other modules between its code and its data.
+    constexpr uint64_t kWideGap = 1 << 20;
+    const bool is_loader = file.record.path.find("/ld-") != std::string::npos;
+    end = start;
+    for (const ElfFile::Segment& segment : file.segments) {
+      if (is_loader && bias + segment.address > end + kWideGap) break;
+      end = bias + segment.address + segment.size;
+    }
   }
   if (start >= end) return;
   for (auto old = by_end_.upper_bound(start); old != by_end_.end() && old->second.start < end;) {

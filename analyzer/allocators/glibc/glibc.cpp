@@ -5,6 +5,7 @@
 #include <malloc.h>
 
 #include "analyzer/allocators/glibc/glibc.h"
+#include "logformat/allocators/glibc_releases.h"
 #include "logformat/support/units.h"
 
 namespace mprofiler::analyzer {
@@ -17,11 +18,15 @@ class Glibc : public Allocator {
   using Allocator::Allocator;
 
   std::unique_ptr<HeapModel> new_model(const logformat::Process& process) const override {
-    GlibcSettings settings;
+    GlibcSettings settings = GlibcSettings::of_release(process.libc_version);
     for (const auto& [name, text] : settings_in(process.allocator_settings)) {
       if (const Setting* setting = find(name, &Setting::name)) settings.apply(*setting, text);
     }
     return new_glibc_model(process, settings);
+  }
+
+  bool knows_release(const logformat::Process& process) const override {
+    return allocators::is_known_glibc(process.libc_version);
   }
 
   // No setting but glibc's own adjustment makes the trim threshold exactly twice the mmap threshold.
@@ -36,6 +41,9 @@ class Glibc : public Allocator {
     const uint64_t mmap_threshold = number("mmap_threshold", 0);
     if (mmap_threshold > GlibcSettings::kDefaultThreshold && limits.trim_threshold == 2 * mmap_threshold) {
       layout.history.raises = {{.threshold = mmap_threshold}};
+    }
+    for (const logformat::ReadThread& thread : layout.reading->record.threads) {
+      add_cache_structure(*layout.reading, thread, StackId::none, layout.blocks);
     }
   }
 

@@ -123,6 +123,13 @@ class GlibcGapRules : public GapRules {
     return nullptr;
   }
 
+  // A cached block just under a thread's cache would block the trim by itself. Gives `cache` if there is none.
+  const Block* cached_block_under(const Block& cache, const Gap& gap) const {
+    const Range near{minus_or_zero(cache.address, TrimBlockers::kFewBlocks), cache.extent().start};
+    const Block* cached = Gap(heap_, gap.range.within(near)).highest_cached;
+    return cached != nullptr ? cached : &cache;
+  }
+
   void blame_top(const Region& region, const Gap& gap) {
     const TrimLimits& limits = heap_.trim_limits;
     const uint64_t allowed = std::max(limits.trim_threshold, limits.top_pad) + kTopRounding;
@@ -133,9 +140,11 @@ class GlibcGapRules : public GapRules {
     if (fast != nullptr && minus_or_zero(fast->end(), top_start) > allowed) blocker = fast;
     if (blocker == nullptr) return blame_free_top(region, gap, gap.retained);
 
-    const Gap under(heap_, gap.range.within({0, blocker->extent().start}));
-    charges_.add_neighbours(under, nullptr, blocker);
+    const Block* lowest = is_cache_structure(*blocker) ? cached_block_under(*blocker, gap) : blocker;
+    const Gap under(heap_, gap.range.within({0, lowest->extent().start}));
+    charges_.add_neighbours(under, nullptr, lowest);
     blame_inner_gap(region, under, nullptr, nullptr);
+    if (lowest != blocker) blockers_.add_block(*lowest);
     blockers_.add_block(*blocker);
     blame_free_top(region, Gap(heap_, gap.range.within({blocker->end(), UINT64_MAX})), gap.retained - under.retained);
   }

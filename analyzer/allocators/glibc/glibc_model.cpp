@@ -22,6 +22,7 @@ Block* claim_freed_block(uint64_t address, const logformat::BlockKind& kind, Blo
   block.address = address;
   block.usable = kind.usable;
   block.placement = kind.placement;
+  if (is_cache_structure(block)) block.call = Call::none;
   block.state = Block::State::freed;
   std::vector<Block> none;
   blocks.insert(block, none);
@@ -43,6 +44,7 @@ class GlibcModel : public HeapModel {
   void on_allocate(const Event& event, uint64_t index, ModelledHeap heap) override {
     ThreadState& thread = state_of(event.thread);
     thread.cache.on_allocate(event, heap.blocks);
+    if (thread.cache_maker == StackId::none && !settings_.makes_cache_at_release) thread.cache_maker = event.stack;
     if (event.placement == Placement::thread_arena) {
       thread_heaps_.on_allocate(block_from(event), index, thread.heap, heap.pages);
     } else if (event.placement == Placement::mapped) {
@@ -51,7 +53,9 @@ class GlibcModel : public HeapModel {
   }
 
   void on_release(Block& freed, ThreadId thread, const PageSample* /*next*/, ModelledHeap heap) override {
-    const bool cached = state_of(thread).cache.offer(freed, settings_.cache_depth);
+    ThreadState& state = state_of(thread);
+    const bool cached = freed.usable <= settings_.largest_cached && state.cache.offer(freed, settings_.cache_depth);
+    if (cached && state.cache_maker == StackId::none) state.cache_maker = freed.stack;
     return_to_arena(freed, cached, heap);
   }
 
@@ -100,8 +104,11 @@ class GlibcModel : public HeapModel {
   struct ThreadState {
     ThreadCache cache;
     uint64_t heap = 0;  // the thread heap that it last allocated from
+    // The block at whose allocation or release glibc allocated the cache itself, and where a reading found the cache.
+    StackId cache_maker = StackId::none;
+    uint64_t cache_address = 0;
 
-    void serialize(auto& archive) { archive(cache, heap); }
+    void serialize(auto& archive) { archive(cache, heap, cache_maker, cache_address); }
   };
 
   ThreadState& state_of(ThreadId thread) {
@@ -123,9 +130,10 @@ class GlibcModel : public HeapModel {
   }
 
   void flush_cache(ThreadId thread, ModelledHeap heap) {
-    ThreadCache& cache = state_of(thread).cache;
-    const std::vector<uint64_t> addresses = cache.take_all();
-    cache.close();
+    ThreadState& state = state_of(thread);
+    std::vector<uint64_t> addresses = state.cache.take_all();
+    state.cache.close();
+    if (state.cache_address != 0) addresses.push_back(std::exchange(state.cache_address, 0));
     for (const uint64_t address : addresses) mark_as_uncached(address, heap.blocks);
     for (const uint64_t address : addresses) {
       const Block* block = heap.blocks.find(address);
@@ -144,7 +152,7 @@ class GlibcModel : public HeapModel {
     const auto is_cached = [](const logformat::BlockKind& kind) {
       return kind.state == logformat::BlockKind::State::cached && kind.placement != Placement::unknown;
     };
-    uint64_t work = threads_.size() + reading.freed.size();
+    uint64_t work = threads_.size() + reading.record.threads.size() + reading.freed.size();
     for (const logformat::BlockKind& kind : reading.record.kinds) work += is_cached(kind) ? kind.blocks : 0;
     if (work > kMostCachedBlocks || !heap.pages.try_spend(work)) return;
 
@@ -155,6 +163,13 @@ class GlibcModel : public HeapModel {
     for (const auto& [thread, slot] : thread_slots_) {
       ThreadId& latest = by_tid[trace.thread(thread).tid];
       latest = std::max(latest, thread);
+    }
+    for (const logformat::ReadThread& thread : reading.record.threads) {
+      const auto owner = by_tid.find(thread.tid);
+      if (owner == by_tid.end()) continue;
+      ThreadState& state = state_of(owner->second);
+      if (!add_cache_structure(reading, thread, state.cache_maker, heap.blocks)) continue;
+      cached_elsewhere_.push_back(state.cache_address = thread.cache_address);
     }
     for (const Reading::Run& run : reading.freed) {
       const logformat::BlockKind& kind = reading.record.kinds[run.kind];

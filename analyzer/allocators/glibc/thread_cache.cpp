@@ -2,6 +2,26 @@
 
 namespace mprofiler::analyzer {
 
+bool add_cache_structure(const Reading& reading, const logformat::ReadThread& thread, StackId maker, BlockMap& blocks) {
+  const auto region = std::ranges::upper_bound(reading.regions, thread.cache_address, {},
+                                               [](const Region& one) { return one.range.end; });
+  if (region == reading.regions.end() || !region->is_arena() || thread.cache_size > kPageSize) return false;
+  Block block{.address = thread.cache_address, .usable = ThreadCache::usable_for(thread.cache_size)};
+  if (block.address < region->range.start + kPageSize || block.end() > region->range.end) return false;
+  block.stack = maker;
+  block.call = Call::malloc;
+  block.placement = region->kind == Region::Kind::brk_heap ? Placement::main_arena : Placement::thread_arena;
+  block.state = Block::State::cached;
+  const Block* live = blocks.before(block.end());
+  if (blocks.last_live_in({block.address, block.end()}) != nullptr ||
+      (live != nullptr && live->live() && live->end() > block.address)) {
+    return false;
+  }
+  std::vector<Block> none;
+  blocks.insert(block, none);
+  return true;
+}
+
 void mark_as_uncached(uint64_t address, BlockMap& blocks) {
   Block* block = blocks.find_for_writing(address);
   if (block != nullptr && block->state == Block::State::cached) block->state = Block::State::freed;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analyzer/layout/block_map.h"
+#include "analyzer/layout/reading.h"
 
 namespace mprofiler::analyzer {
 
@@ -13,6 +14,13 @@ class ThreadCache {
   static constexpr uint64_t kDefaultDepth = 7;
   // A bin is searched from end to end, so a deeper one is followed only this far.
   static constexpr uint64_t kLargestDepth = 256;
+
+  // From 2.42 on, larger blocks can be cached on request. Only readings show those.
+  static constexpr uint64_t kLargestUsable = 1032;
+
+  static constexpr uint64_t usable_for(uint64_t size) {
+    return kSmallestUsable + minus_or_zero(size + kStep - 1, kSmallestUsable) / kStep * kStep;
+  }
 
   // Marks the freed block as cached, if there is room for it.
   [[gnu::always_inline]] bool offer(Block& freed, uint64_t depth) {
@@ -63,6 +71,14 @@ class ThreadCache {
   std::vector<Bin> bins_;
   bool ended_ = false;
 };
+
+// Enters the block that holds the lists of a thread's cache, which is in use for glibc though no call made it. It
+// counts as a cached block of `maker`. False if it lies in no arena, or where it cannot keep any page from being
+// returned.
+bool add_cache_structure(const Reading& reading, const logformat::ReadThread& thread, StackId maker, BlockMap& blocks);
+
+// No call has released such a block.
+inline bool is_cache_structure(const Block& block) { return !block.live() && block.call == Call::malloc; }
 
 // The block at this address, if there still is one, is in no cache.
 void mark_as_uncached(uint64_t address, BlockMap& blocks);

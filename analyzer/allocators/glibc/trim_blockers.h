@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "analyzer/allocators/glibc/thread_cache.h"
 #include "analyzer/allocators/interface/gap_rules.h"
 
 namespace mprofiler::analyzer {
@@ -12,6 +13,8 @@ namespace mprofiler::analyzer {
 // sizes; but at the top of an arena, a few small blocks go to the lowest, which the others merely followed.
 class TrimBlockers {
  public:
+  static constexpr uint64_t kFewBlocks = 64 * kKiB;
+
   explicit TrimBlockers(Charges& charges) : charges_(&charges) {}
 
   void add_free(const Charge& charge) {
@@ -26,13 +29,13 @@ class TrimBlockers {
   void add_block(const Block& block) {
     if (pending_.bytes == 0) return;
     if (first_ == nullptr) first_ = &block;
+    pending_.is_thread_cache |= is_cache_structure(block);
     const uint64_t size = std::max<uint64_t>(block.usable, 1);
     bytes_by_stack_[block.stack] += size;
     bytes_ += size;
   }
 
   void close(bool at_top) {
-    constexpr uint64_t kFewBlocks = 64 * kKiB;
     pending_.cause = Cause::blocks_trim;
     if (first_ == nullptr) {
       charges_->add_unblamed(nullptr, pending_.exclusive);

@@ -72,6 +72,13 @@ class Allocator {
     return std::make_unique<HeapModel>();
   }
 
+  // False if the process has a release of it that our rules were never compared with.
+  virtual bool knows_release(const logformat::Process& /*process*/) const { return true; }
+  // Whether its rules can be trusted at this moment: the release is known, or a reading found nothing amiss.
+  bool understands(const logformat::Process& process, const HeapLayout& heap) const {
+    return knows_release(process) || (heap.reading && heap.reading->record.problems.empty());
+  }
+
   // For a layout that a reading made: adds what its settings say of the allocator's behaviour.
   virtual void complete_reading(HeapLayout& /*layout*/) const {}
 

@@ -35,6 +35,7 @@ struct Charge {
   uint32_t arena = 0;
   unsigned overlaps = 0;                           // the bits of other causes that name some of the same bytes
   bool already_freed = false, by_realloc = false;  // as in a Finding
+  bool is_thread_cache = false;                    // see Variety
   const ThresholdRaise* raise = nullptr;
 };
 

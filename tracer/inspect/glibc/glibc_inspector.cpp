@@ -14,7 +14,8 @@ constexpr uint64_t kArenaHeapAlignment = 64 << 20;
 constexpr uint64_t kNextArenaOffset = 2160;
 
 GlibcBlockHeader read_header(const ProcessMemory& memory, uint64_t block) {
-  return GlibcBlockHeader(memory.read<uint64_t>(GlibcBlockHeader::address_for(block)).value_or(0));
+  return GlibcBlockHeader(memory.read<uint64_t>(GlibcBlockHeader::address_for(block)).value_or(0))
+      .with_whole_mapping(block);
 }
 
 // A thread's arena follows the header of its first heap, which points to it.

@@ -8,9 +8,10 @@
 namespace mprofiler::tracer::glibc {
 namespace {
 
-void add_settings(const Parameters& parameters, ReadingBuilder& reading) {
+void add_settings(const Parameters& parameters, const Layout& layout, ReadingBuilder& reading) {
   reading.add_setting("arena_max", std::to_string(parameters.arena_max));
   reading.add_setting("mmap_threshold", std::to_string(parameters.mmap_threshold));
+  if (!layout.has_fast_bins) reading.add_setting("mxfast", "0");
   reading.add_setting("tcache_count", std::to_string(parameters.tcache_count));
   reading.add_setting("top_pad", std::to_string(parameters.top_pad));
   reading.add_setting("trim_threshold", std::to_string(parameters.trim_threshold));
@@ -60,7 +61,7 @@ void GlibcReader::read(const InspectedProcess& process, ReadingBuilder& reading)
     return reading.add_problem(
         fmt::format("The parameters of glibc's malloc, at {:#x}, are damaged or cannot be read.", malloc_.parameters));
   }
-  add_settings(*parameters, reading);
+  add_settings(*parameters, malloc_.layout, reading);
   MallocState state{.process = process, .reading = reading, .malloc = malloc_, .parameters = *parameters};
   state.arenas = read_arenas(state);
   if (state.arenas.empty()) return;

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include "logformat/allocators/glibc_releases.h"
 #include "logformat/support/error.h"
 #include "tracer/inspect/glibc/malloc_code.h"
 #include "tracer/inspect/interface/memory_cache.h"
@@ -24,14 +25,15 @@ std::string read_version(const InspectedProcess& process, const MappedModule& li
   return text.starts_with("2.") && text.find_first_not_of("0123456789.") == std::string::npos ? text : "";
 }
 
+// A release that is newer than all known ones is read only if one of their layouts holds its invariants.
 std::vector<Layout> layouts_for(const std::string& version) {
+  const int minor = allocators::glibc_minor(version);
   std::vector<Layout> layouts;
   for (const Layout& layout : kLayouts) {
-    bool fits = version.empty();
-    for (int minor = layout.first_minor; minor <= layout.last_minor; ++minor) {
-      fits |= version == fmt::format("2.{}", minor);
+    if (minor == 0 || minor > allocators::kNewestGlibcMinor ||
+        (minor >= layout.first_minor && minor <= layout.last_minor)) {
+      layouts.push_back(layout);
     }
-    if (fits) layouts.push_back(layout);
   }
   // Newer parameters can pass for older ones, but not the other way round.
   std::ranges::reverse(layouts);
@@ -138,7 +140,8 @@ class VariableSearch {
   bool is_main_arena(const Arena& arena, const Layout& layout) const {
     constexpr int kMostArenas = 1 << 16;
     uint64_t next = arena.fields.next;
-    if (!version_.empty() && is_place_of_thread_arena(next, layout)) return true;
+    if (!version_.empty() && allocators::is_known_glibc(version_) && is_place_of_thread_arena(next, layout))
+      return true;
     for (int count = 0; count < kMostArenas && is_thread_arena(process_, next, layout); ++count) {
       const auto other = Arena::read(process_, next, layout);
       if (!other) break;
@@ -186,9 +189,9 @@ class VariableSearch {
 
   std::string refusal() const {
     const std::string name = version_.empty() ? "The glibc in " + module_.code_mapping.name : "glibc " + version_;
-    if (layouts_for(version_).empty()) {
+    if (!allocators::is_known_glibc(version_)) {
       return fmt::format("{} is not understood: its heap can be read for the releases 2.{} to 2.{}.", name,
-                         kLayouts[0].first_minor, std::end(kLayouts)[-1].last_minor);
+                         allocators::kOldestGlibcMinor, allocators::kNewestGlibcMinor);
     }
     if (const uint64_t page = unreadable_data()) {
       return fmt::format("{} has its variables at {:#x}, and the memory there {}.", name, page,

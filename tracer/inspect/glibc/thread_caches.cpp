@@ -147,7 +147,10 @@ void ThreadCaches::read_cache_of(const InspectedThread& thread, uint64_t block) 
   const CacheShape* shape = read_cache(block, cache);
   if (shape != nullptr && !structures_.insert(block - kBlockOffset).second) return;
   const Contents contents = shape != nullptr ? follow_lists(cache.data(), *shape) : Contents{.is_sound = false};
-  if (shape != nullptr) state_.reading.add_metadata({block, block + shape->bytes()});
+  if (shape != nullptr) {
+    state_.reading.add_metadata({block, block + shape->bytes()});
+    state_.reading.set_cache_of_thread(thread.tid, {block, block + shape->bytes()});
+  }
   add_entries(contents, thread.tid);
   if (!contents.is_sound) {
     state_.reading.add_problem(

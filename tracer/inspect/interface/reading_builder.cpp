@@ -215,7 +215,9 @@ HeapReading ReadingBuilder::finish(const std::vector<InspectedThread>& threads) 
     reading_.record.threads.push_back({.tid = static_cast<uint32_t>(thread.tid),
                                        .name = thread.name,
                                        .has_arena = has_arena,
-                                       .arena = has_arena ? arenas_[thread.tid] : 0});
+                                       .arena = has_arena ? arenas_[thread.tid] : 0,
+                                       .cache_address = caches_[thread.tid].start,
+                                       .cache_size = caches_[thread.tid].size()});
   }
   if (problem_count_ > kMostProblems) {
     reading_.record.problems.push_back(fmt::format("There are {} more problems.", problem_count_ - kMostProblems));

@@ -58,6 +58,7 @@ class ReadingBuilder {
   void add_blocks(uint64_t address, Kind kind, uint64_t count = 1);
 
   void set_arena_of_thread(pid_t tid, uint32_t arena) { arenas_[tid] = arena; }
+  void set_cache_of_thread(pid_t tid, AddressSpan block) { caches_[tid] = block; }
   void set_object_types(std::vector<std::string> names) { reading_.object_types = std::move(names); }
   void add_setting(std::string name, std::string value);
 
@@ -88,6 +89,7 @@ class ReadingBuilder {
   GrowingRuns runs_in_use_, freed_runs_;
   absl::flat_hash_map<std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>, Kind> kinds_;
   absl::flat_hash_map<pid_t, uint32_t> arenas_;
+  absl::flat_hash_map<pid_t, AddressSpan> caches_;
   uint64_t entries_left_;
   uint64_t region_bytes_ = 0;
   uint64_t problem_count_ = 0;

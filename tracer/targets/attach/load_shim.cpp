@@ -21,10 +21,8 @@ class ShimLoader {
       : thread_(thread), tid_(tid), memory_(memory), libc_(libc) {}
 
   uint64_t load() {
-    if (!libc_.find_export(memory_, "dlopen"))
-      throw Error("its glibc is older than 2.35, which mprofiler's recording library needs");
     // This waits for the loader, in case a thread that a killed tracer left behind is still loading the shim.
-    call("dlopen", {0, RTLD_LAZY});
+    call_dlopen("", RTLD_LAZY);
     if (const uint64_t entry = find_entry()) return entry;
 
     const auto bytes = read_file(path_);
@@ -40,6 +38,13 @@ class ShimLoader {
     return thread_.call(libc_.find_export(memory_, function).start, arguments);
   }
 
+  // Before glibc 2.34, dlopen and dlerror are in libdl, which the program may not have loaded.
+  bool has_dlopen() const { return static_cast<bool>(libc_.find_export(memory_, "dlopen")); }
+
+  bool call_dlopen(const std::string& path, uint64_t mode) {
+    return call(has_dlopen() ? "dlopen" : "__libc_dlopen_mode", {thread_.place(path), mode}) != 0;
+  }
+
   uint64_t find_entry() const {
     const MappedModules modules(tid_, memory_);
     const MappedModule* shim = modules.exporting(memory_, ring::kAttachFunction);
@@ -47,10 +52,14 @@ class ShimLoader {
   }
 
   bool open_library(const std::string& path) {
-    if (call("dlopen", {thread_.place(path), RTLD_NOW | RTLD_LOCAL}) != 0) return true;
-    const std::string complaint = memory_.read_text(call("dlerror"), 512);
-    complaint_ += (complaint_.empty() ? "" : "; ") + complaint;
-    call("dlerror");  // frees the text
+    if (call_dlopen(path, RTLD_NOW | RTLD_LOCAL)) return true;
+    if (!complaint_.empty()) complaint_ += "; ";
+    if (has_dlopen()) {
+      complaint_ += memory_.read_text(call("dlerror"), 512);
+      call("dlerror");  // frees the text
+    } else {
+      complaint_ += "its loader refused " + path;
+    }
     return false;
   }
 

@@ -36,19 +36,24 @@ SafePoints::SafePoints(pid_t id) : memory_(id), modules_(id, memory_) {
   for (const char* name : {"dl_iterate_phdr", "fork", "exit", "malloc_stats", "malloc_info"}) {
     forbidden_.emplace_back(libc->find_export(memory_, name), kInLibc);
   }
-  for (const char* name : {"pthread_mutex_lock", "pthread_barrier_wait", "syscall"}) {
-    program_locks_.push_back(libc->find_export(memory_, name));
-  }
+  // Before glibc 2.34, a part of the C library is in libpthread.
+  const MappedModule* threads = modules_.exporting(memory_, "__pthread_initialize_minimal");
+  if (threads != nullptr) thread_library_ = threads->extent;
+  const auto add_exports = [&](std::vector<AddressSpan>& spans, const char* name) {
+    spans.push_back(libc->find_export(memory_, name));
+    if (threads != nullptr) spans.push_back(threads->find_export(memory_, name));
+  };
+  for (const char* name : {"pthread_mutex_lock", "pthread_barrier_wait", "syscall"}) add_exports(program_locks_, name);
   // Where programs take their signals. PostgreSQL forks from such a handler, and those children never leave it.
   for (const char* name :
        {"select",     "pselect", "poll",    "ppoll",  "epoll_wait", "epoll_pwait",     "sigprocmask", "pthread_sigmask",
         "sigsuspend", "pause",   "sleep",   "usleep", "nanosleep",  "clock_nanosleep", "read",        "accept",
         "accept4",    "wait",    "waitpid", "kill",   "raise"}) {
-    lock_free_calls_.push_back(libc->find_export(memory_, name));
+    add_exports(lock_free_calls_, name);
   }
   for (const MappedModule& module : modules_.all()) {
     if (module.is_loader) {
-      forbidden_.emplace_back(module.extent, "in the loader");
+      forbidden_.emplace_back(AddressSpan{module.extent.start, module.code_end}, "in the loader");
     } else if (&module != libc && module.find_export(memory_, "malloc")) {
       forbidden_.emplace_back(module.extent, "in the allocator");
     }
@@ -72,7 +77,7 @@ bool SafePoints::is_near_malloc(uint64_t address) const {
 
 bool SafePoints::is_in_libc(uint64_t address) const {
   const MappedModule* module = modules_.at(address);
-  return libc_.contains(address) || (module != nullptr && module->is_vdso);
+  return libc_.contains(address) || thread_library_.contains(address) || (module != nullptr && module->is_vdso);
 }
 
 const char* SafePoints::obvious_hazard(const Registers& registers) const {

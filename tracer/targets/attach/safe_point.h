@@ -35,7 +35,7 @@ class SafePoints {
 
   ProcessMemory memory_;
   MappedModules modules_;
-  AddressSpan libc_;
+  AddressSpan libc_, thread_library_;
   uint64_t malloc_code_ = 0;
   std::vector<std::pair<AddressSpan, const char*>> forbidden_;
   std::vector<AddressSpan> program_locks_, lock_free_calls_;
