@@ -40,8 +40,9 @@ add_executable(whatif_worker)
 mprofiler_add_sources(whatif_worker ${worker_sources})
 mprofiler_configure(whatif_worker NO_SANITIZERS)
 target_compile_options(whatif_worker PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-builtin)
-target_link_options(whatif_worker PRIVATE -nodefaultlibs -Wl,-z,now)
-target_link_libraries(whatif_worker PRIVATE c)
+target_link_options(whatif_worker PRIVATE -nodefaultlibs -Wl,-z,now,--wrap=__libc_start_main)
+# An older glibc has some of its functions in these two, which must come first.
+target_link_libraries(whatif_worker PRIVATE -Wl,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2 c)
 set_target_properties(whatif_worker PROPERTIES POSITION_INDEPENDENT_CODE ON OUTPUT_NAME mprofiler-replay
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${MPROFILER_PRIVATE_DIR})
 install(TARGETS whatif_worker DESTINATION ${MPROFILER_PRIVATE_DIR})

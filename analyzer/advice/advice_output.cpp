@@ -173,14 +173,16 @@ std::string advice_text(const Advice& advice, const Analysis& analysis) {
 }
 
 std::string short_advice_text(const Advice& advice, const Analysis& analysis) {
+  const bool doubts_glibc = !advice.other_glibc.empty() && advice.allocator->facts.is_in_libc;
+  const std::string doubt = doubts_glibc ? wrap_paragraph(advice.other_glibc) : "";
   if (first_step_of(advice, analysis).empty()) {
     return advice.replays == 0 || std::ranges::any_of(advice.remedies, &Remedy::is_checked)
                ? ""
-               : "Replays show that no setting, other allocator, trim or pool helps.\n";
+               : "Replays show that no setting, other allocator, trim or pool helps.\n" + doubt;
   }
   const size_t more = advice.remedies.size() - 1;
-  return fmt::format("\nWhat to do{}\n{}", more == 0 ? "" : fmt::format("; `manalyze advise` lists {} more", more),
-                     remedies_text(advice, analysis.sites(), 1));
+  return fmt::format("\nWhat to do{}\n{}{}", more == 0 ? "" : fmt::format("; `manalyze advise` lists {} more", more),
+                     remedies_text(advice, analysis.sites(), 1), doubt);
 }
 
 std::string first_step_of(const Advice& advice, const Analysis& analysis) {

@@ -35,6 +35,7 @@ struct Advice {
   size_t replays = 0;
   std::string why_unchecked, how_to_check;  // both empty if all that a replay can check was checked
   std::optional<Finding> largest_live_data;
+  std::string other_glibc;  // among the notes, if the replays ran on another release than the program
   std::vector<std::string> notes;
 };
 

@@ -215,6 +215,8 @@ void search_by_replay(Analysis& analysis, const std::vector<Finding>& findings, 
   try_and_prune(plans.first);
   if (search.do_settings_matter() && !would_outlast(plans.later.size())) try_and_prune(plans.later);
   search.add_remedies();
+  advice.other_glibc = whatif::caveat_on_glibc(analysis.trace().process(advice.moment.process), runner.libc_version());
+  if (!advice.other_glibc.empty()) advice.notes.push_back(advice.other_glibc);
   std::ranges::copy(whatif::caveats_on_replay(analysis.trace(), advice.moment.process, script),
                     std::back_inserter(advice.notes));
   if (is_linked_in && !advice.allocator->facts.is_in_libc) {

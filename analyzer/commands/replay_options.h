@@ -8,6 +8,9 @@ namespace mprofiler::analyzer {
 
 inline void add_run_options(OptionTable& options) {
   options
+      .value("glibc", "DIR",
+             "Replay with the glibc in this folder, or under this root folder, such as /proc/PID/root (default: this "
+             "machine's)")
       .value("memory-limit", "SIZE",
              "Stop a candidate at this RSS (default: four times the recorded peak plus 1 GiB, within free memory)")
       .value("time-limit", "TIME", "Stop a candidate after this time (default: a minute, plus 20 s per million calls)")
@@ -17,7 +20,8 @@ inline void add_run_options(OptionTable& options) {
 inline whatif::RunOptions run_options_of(const Arguments& arguments) {
   return {.memory_limit = arguments.size("memory-limit"),
           .time_limit = arguments.duration("time-limit"),
-          .jobs = arguments.integer("jobs", 1, 256)};
+          .jobs = arguments.integer("jobs", 1, 256),
+          .glibc = arguments.parsed("glibc", whatif::GlibcFolder::find)};
 }
 
 }  // namespace mprofiler::analyzer

@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
-#include <gnu/libc-version.h>
 #include <unistd.h>
 
 #include "analyzer/allocators/known_allocators.h"
@@ -48,11 +47,7 @@ void note_baseline(const Comparison& comparison, const logformat::Process& proce
   }
 }
 
-void note_machine(const Trace& trace, const logformat::Process& process, const Script& script, Notes& notes) {
-  if (!process.libc_version.empty() && process.libc_version != gnu_get_libc_version()) {
-    notes.push_back(fmt::format("The trace was recorded with glibc {}, and replayed with {}.",
-                                printable(process.libc_version), gnu_get_libc_version()));
-  }
+void note_machine(const Trace& trace, const Script& script, Notes& notes) {
   const long cpus = sysconf(_SC_NPROCESSORS_ONLN);
   if (script.threads != 0 && trace.start().cpu_count != 0 && trace.start().cpu_count != cpus) {
     notes.push_back(
@@ -93,6 +88,14 @@ void note_outcome(const Outcome& outcome, const Comparison& comparison, const Sc
 
 bool is_far(uint64_t difference, uint64_t size) { return difference > std::max(size / 10, 4 * kMiB); }
 
+std::string caveat_on_glibc(const logformat::Process& process, const std::string& replayed) {
+  if (process.libc_version.empty() || process.libc_version == replayed) return "";
+  return fmt::format(
+      "The trace was recorded with glibc {0}, but replayed with {1}, whose malloc may behave differently. To replay "
+      "with {0}, give `advise` or `whatif` the option --glibc with the root folder of a system that has it.",
+      process.libc_version, replayed);
+}
+
 std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, const Script& script) {
   const logformat::Process& process = trace.process(id);
   Notes notes;
@@ -103,7 +106,7 @@ std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, con
                     "trace: {}. whatif's --baseline and --candidate can set them.",
                     absl::StrJoin(dropped, ", ")));
   }
-  note_machine(trace, process, script, notes);
+  note_machine(trace, script, notes);
   if (process.origin == logformat::Process::Origin::fork) {
     notes.emplace_back(
         "The process was forked: its parent's calls were replayed first, and shared pages count in full.");
@@ -114,6 +117,8 @@ std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, con
 std::vector<std::string> caveats_of(const Comparison& comparison, const Trace& trace, const Script& script) {
   Notes notes;
   note_baseline(comparison, trace.process(comparison.moment.process), notes);
+  const std::string other_glibc = caveat_on_glibc(trace.process(comparison.moment.process), comparison.libc_version);
+  if (!other_glibc.empty()) notes.push_back(other_glibc);
   std::ranges::copy(caveats_on_replay(trace, comparison.moment.process, script), std::back_inserter(notes));
   for (const Outcome& outcome : comparison.outcomes) note_outcome(outcome, comparison, script, notes);
   return notes;

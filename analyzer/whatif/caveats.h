@@ -7,6 +7,9 @@ namespace mprofiler::analyzer::whatif {
 // Whether two figures of about this size differ by more than a replay usually errs.
 bool is_far(uint64_t difference, uint64_t size);
 
+// Empty if the replay ran on the recorded release of glibc, or if that is not known.
+std::string caveat_on_glibc(const logformat::Process& process, const std::string& replayed);
+
 // Sentences on why any replay of the process could differ from a real run.
 std::vector<std::string> caveats_on_replay(const Trace& trace, ProcessId id, const Script& script);
 

@@ -99,11 +99,13 @@ Comparison compare(Analysis& analysis, const Request& request) {
     if (!is_named || (script.used_pools >> pool & 1) != 0) continue;
     throw Error(fmt::format("no site that allocates matches '{}'; `manalyze sites` lists them", patterns[pool]));
   }
-  Runner(analysis.trace().process(request.moment.process), script, patterns, request.run).run_all(outcomes);
+  const Runner runner(analysis.trace().process(request.moment.process), script, patterns, request.run);
+  runner.run_all(outcomes);
   rank(outcomes);
 
   Comparison comparison{.moment = request.moment,
                         .moment_name = analysis.name_of(request.moment),
+                        .libc_version = runner.libc_version(),
                         .keeps_pace = request.run.keeps_pace,
                         .calls = script.calls,
                         .threads = script.threads + 1,

@@ -24,6 +24,7 @@ struct Fidelity {
 struct Comparison {
   Moment moment;
   std::string moment_name;
+  std::string libc_version;  // of the replay
   bool keeps_pace = false;
   uint64_t calls = 0, threads = 0, duration = 0;
   std::vector<RecordedPoint> points;

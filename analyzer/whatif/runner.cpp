@@ -57,9 +57,17 @@ Runner::Runner(const logformat::Process& process, const Script& script, std::vec
   const uint64_t by_memory = std::max<uint64_t>(room / std::max<uint64_t>(limits_.memory, 1), 1);
   jobs_ = options.jobs.value_or(std::min({cpu_count, by_memory, kMostJobs}));
 
-  const WorkerResult idle = run_worker(idle_script(), {}, {}, {.time = kMinute});
-  if (idle.status != Status::ok) throw Error(fmt::format("the replay worker {} {}", idle.problem, idle.output));
+  const auto run_idle = [&](const std::optional<GlibcFolder>& glibc) {
+    WorkerResult idle = run_worker(idle_script(), {}, {}, {.time = kMinute}, glibc);
+    if (idle.status == Status::ok) return idle;
+    throw Error(fmt::format("the replay worker{} {} {}", glibc ? ", run by " + printable(glibc->loader) + "," : "",
+                            idle.problem, idle.output));
+  };
+  WorkerResult idle = run_idle({});
   worker_size_ = idle.readings.front().now;
+  if (options.glibc) idle = run_idle(options.glibc);
+  glibc_worker_size_ = idle.readings.front().now;
+  libc_version_ = printable(idle.libc_version);
 }
 
 void Runner::run_all(std::span<Outcome> outcomes) const {
@@ -99,7 +107,9 @@ void Runner::run(Outcome& outcome) const {
   outcome.depends_on_timers = candidate.depends_on_timers(recorded);
   const AllocatorFacts& facts = candidate.allocator->facts;
   const bool is_known = candidate.allocator->is_known();
-  if (facts.is_in_libc) outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
+  if (facts.is_in_libc) {
+    outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_, options_.glibc);
+  }
   for (const std::string& library : is_known ? facts.libraries : std::vector{candidate.library}) {
     outcome.environment["LD_PRELOAD"] = library;
     outcome.run = run_worker(script_, job_for(candidate), outcome.environment, limits_);
@@ -116,14 +126,15 @@ void Runner::run(Outcome& outcome) const {
 
 void Runner::add_figures(Outcome& outcome) const {
   const std::vector<RecordedPoint>& points = script_.points;
+  const uint64_t worker_size = outcome.candidate.allocator->facts.is_in_libc ? glibc_worker_size_ : worker_size_;
   for (size_t index = 0; index < (options_.ends_at_moment ? script_.moment + 1 : points.size()); ++index) {
     const Reading& reading = outcome.run.readings[index];
-    outcome.curve.push_back(minus_or_zero(reading.now, worker_size_) + points[index].outside_heap);
+    outcome.curve.push_back(minus_or_zero(reading.now, worker_size) + points[index].outside_heap);
     outcome.peak_rss_anon = std::max(outcome.peak_rss_anon, outcome.curve.back());
     // What came before the first point is the history of a forked process's parent.
     if (index == 0) continue;
     const uint64_t outside = std::min(points[index - 1].outside_heap, points[index].outside_heap);
-    outcome.peak_rss_anon = std::max(outcome.peak_rss_anon, minus_or_zero(reading.peak, worker_size_) + outside);
+    outcome.peak_rss_anon = std::max(outcome.peak_rss_anon, minus_or_zero(reading.peak, worker_size) + outside);
   }
   outcome.rss_anon = outcome.curve[script_.moment];
   outcome.after_purge = minus_or_zero(outcome.rss_anon, outcome.run.purged);

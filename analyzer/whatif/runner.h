@@ -12,6 +12,7 @@ struct RunOptions {
   bool ends_at_moment = false;  // after a trim or purge, whose effect is measured too
   std::optional<uint64_t> memory_limit, time_limit;
   std::optional<unsigned> jobs;
+  std::optional<GlibcFolder> glibc;  // for the candidates that use its malloc
 };
 
 struct Outcome {
@@ -41,6 +42,8 @@ class Runner {
 
   void run_all(std::span<Outcome> outcomes) const;
   size_t jobs() const { return jobs_; }
+  // The release on which the candidates of glibc run.
+  const std::string& libc_version() const { return libc_version_; }
 
  private:
   Job job_for(const Candidate& candidate) const;
@@ -53,7 +56,9 @@ class Runner {
   RunOptions options_;
   Limits limits_;
   size_t jobs_ = 1;
-  uint64_t worker_size_ = 0;  // its own data and stack
+  // Its own data and stack, on this machine's glibc and on the chosen one.
+  uint64_t worker_size_ = 0, glibc_worker_size_ = 0;
+  std::string libc_version_;
 };
 
 }  // namespace mprofiler::analyzer::whatif

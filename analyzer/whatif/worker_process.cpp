@@ -27,18 +27,24 @@ Descriptor out_of_the_way(const Descriptor& file) {
   return moved;
 }
 
+std::vector<char*> pointers_to(std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  std::ranges::transform(texts, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
 // Ends and reaps the process, if nobody has waited for it.
 class WorkerProcess {
  public:
-  WorkerProcess(const Descriptor& script, const Descriptor& exchange, Environment environment) {
-    std::string path = installed_file("mprofiler-replay");
+  WorkerProcess(const Descriptor& script, const Descriptor& exchange, Environment environment,
+                const std::optional<GlibcFolder>& glibc) {
+    const std::string path = installed_file("mprofiler-replay");
     if (access(path.c_str(), X_OK) != 0) throw_errno("cannot run " + path + ", which is installed with manalyze");
     if (const char* folders = std::getenv("LD_LIBRARY_PATH")) environment.emplace("LD_LIBRARY_PATH", folders);
-    std::vector<std::string> entries;
+    std::vector<std::string> entries, command{path};
     for (const auto& [name, value] : environment) entries.push_back(fmt::format("{}={}", name, value));
-    std::vector<char*> variables(entries.size() + 1);
-    std::ranges::transform(entries, variables.begin(), [](std::string& entry) { return entry.data(); });
-    char* words[] = {path.data(), nullptr};
+    if (glibc) command = {glibc->loader, "--library-path", glibc->libraries, path};
+    const std::vector<char*> variables = pointers_to(entries), words = pointers_to(command);
 
     int ends[2] = {-1, -1};
     if (pipe2(ends, O_CLOEXEC) != 0) throw_errno("cannot prepare the replay worker");
@@ -60,7 +66,7 @@ class WorkerProcess {
     dup2(files[0].get(), STDERR_FILENO);
     dup2(files[1].get(), kScriptDescriptor);
     dup2(files[2].get(), kExchangeDescriptor);
-    execve(path.c_str(), words, variables.data());
+    execve(words[0], words.data(), variables.data());
     _exit(127);
   }
   WorkerProcess(const WorkerProcess&) = delete;
@@ -86,7 +92,8 @@ class WorkerProcess {
     uint64_t size = 0, resident = 0, shared = 0;
     fields >> size >> resident >> shared;
     // Until its exec, it is a copy of this process.
-    const bool is_worker = read_file(path + "comm").value_or("").starts_with("mprofiler-repl");
+    const std::string name = read_file(path + "comm").value_or("");
+    const bool is_worker = name.starts_with("mprofiler-repl") || name.starts_with("ld-linux");
     return is_worker ? minus_or_zero(resident, shared) * kPageSize : 0;
   }
 
@@ -161,6 +168,7 @@ WorkerResult collect(const WorkerProcess& worker, const Descriptor& file, size_t
   // A short peak can fall between two looks.
   if (std::ranges::max(readings, {}, &Reading::peak).peak > limits.memory) return over_memory(limits);
   return {.library = {exchange.malloc_library, strnlen(exchange.malloc_library, sizeof exchange.malloc_library)},
+          .libc_version = {exchange.libc_version, strnlen(exchange.libc_version, sizeof exchange.libc_version)},
           .readings = std::move(readings),
           .allocator_time = exchange.allocator_time,
           .page_faults = worker.page_faults(),
@@ -177,7 +185,8 @@ const char* name_of(Status status) {
   return kNames[static_cast<size_t>(status)];
 }
 
-WorkerResult run_worker(const Script& script, Job job, const Environment& environment, const Limits& limits) {
+WorkerResult run_worker(const Script& script, Job job, const Environment& environment, const Limits& limits,
+                        const std::optional<GlibcFolder>& glibc) {
   job.slots = script.slots;
   job.threads = script.threads;
   job.calls = script.calls;
@@ -188,7 +197,7 @@ WorkerResult run_worker(const Script& script, Job job, const Environment& enviro
     throw_errno("cannot prepare the replay worker");
   }
 
-  WorkerProcess worker(script.file, file, environment);
+  WorkerProcess worker(script.file, file, environment, glibc);
   const std::optional<WorkerResult> stopped = watch(worker, limits);
   WorkerResult result = stopped ? *stopped : collect(worker, file, script.points.size(), limits);
   result.output = worker.output();

@@ -61,6 +61,7 @@ struct Exchange {
   uint64_t lazily_freed = 0;            // at the moment
   uint64_t lag = 0;                     // how far it was behind the recorded pace at the moment
   uint64_t purged = 0, purge_time = 0;  // with Job::ends_at_moment
+  char libc_version[16] = {};
   char malloc_library[1024] = {};
 };
 

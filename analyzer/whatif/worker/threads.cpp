@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "analyzer/whatif/worker/allocator.h"
+#include "analyzer/whatif/worker/oldest_symbols.h"
 
 namespace mprofiler::analyzer::whatif {
 namespace {
