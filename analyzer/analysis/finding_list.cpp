@@ -63,7 +63,7 @@ void FindingList::add_heap(const Blame& blame, uint64_t peak_live, const Allocat
   for (Finding finding : blame.findings) {
     const bool names_holes = finding.cause == Cause::left_holes || finding.cause == Cause::raised_threshold;
     if (names_holes && aligned.contains(finding.site)) continue;
-    if (finding.variety != Variety::plain)
+    if (finding.variety != Variety::plain && finding.variety != Variety::thread_cache)
       finding.cause = finding.variety == Variety::size_class ? Cause::rounding : Cause::alignment;
     merge(std::move(finding));
   }
