@@ -2,6 +2,8 @@
 #ifndef OTHER_ALLOCATORS_H
 #define OTHER_ALLOCATORS_H
 
+#if __has_include(<gperftools/malloc_extension_c.h>) && __has_include(<jemalloc/jemalloc.h>) && \
+    __has_include(<mimalloc.h>)
 #include <gperftools/malloc_extension_c.h>
 #include <jemalloc/jemalloc.h>
 #include <mimalloc.h>
@@ -65,5 +67,11 @@ static inline void purge_other_allocator(void) {
   if (mi_collect) mi_collect(true);
   if (MallocExtension_ReleaseFreeMemory) MallocExtension_ReleaseFreeMemory();
 }
+#else
+/* scripts/demo builds its example without the allocators' packages. */
+#define note_heap_of_thread()
+#define describe_other_allocator(text, room) (void)0
+#define purge_other_allocator() (void)0
+#endif
 
 #endif
