@@ -1,6 +1,7 @@
 #include "tracer/sources/probes/probe_kinds.h"
 
 #include <fmt/format.h>
+#include <sys/auxv.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -104,7 +105,9 @@ ProbeKind plugin_probe(const std::string& text) {
   std::string name = path.substr(path.rfind('/') + 1);
   name = name.substr(0, name.find('.', 1));
   if (name.starts_with("lib") && name.size() > 3) name.erase(0, 3);
-  return helper_kind(name, {"/proc/self/exe", fmt::format("--{}={}", kPluginHostOption, text)}, read_plugin_answer);
+  // In the tarball, a launcher has run the loader as the program.
+  const std::string self = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : installed_file("../../bin/mprofiler");
+  return helper_kind(name, {self, fmt::format("--{}={}", kPluginHostOption, text)}, read_plugin_answer);
 }
 
 }  // namespace mprofiler::tracer
