@@ -20,6 +20,7 @@ option(CMAKE_UNITY_BUILD "Compile each folder as one unit, which takes a third o
 option(MPROFILER_WERROR "Treat compiler warnings as errors" OFF)
 option(MPROFILER_SANITIZE "Build everything but the shim with ASan and UBSan" OFF)
 option(MPROFILER_FUZZ "With Clang and MPROFILER_SANITIZE: link the libFuzzer targets" OFF)
+option(MPROFILER_ONLY_TEST_PROGRAMS "For scripts/test-glibcs, whose compiler has none of our libraries" OFF)
 
 include(GNUInstallDirs)
 include(scripts/cmake/Compile.cmake)
@@ -30,6 +31,10 @@ set(MPROFILER_PRIVATE_DIR lib/mprofiler)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_package(Threads REQUIRED)
+if(MPROFILER_ONLY_TEST_PROGRAMS)
+  add_subdirectory(test_targets)
+  return()
+endif()
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 REQUIRED COMPONENTS program_options)
 find_package(absl REQUIRED)

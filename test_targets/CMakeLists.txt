@@ -19,11 +19,22 @@ endfunction()
 
 # Each folder of programs has its own list, and builds into tests/<folder>.
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
-foreach(list ${lists})
-  get_filename_component(folder ${list} DIRECTORY)
+list(TRANSFORM lists REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+if(MPROFILER_ONLY_TEST_PROGRAMS)
+  set(folders advice attach behaviour confined figures fragmentation glibc_releases inspected_glibc known_answers
+      readings workloads)
+endif()
+foreach(folder ${folders})
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${folder})
   add_subdirectory(${folder})
 endforeach()
+if(MPROFILER_ONLY_TEST_PROGRAMS)
+  add_custom_target(programs_for_other_glibcs DEPENDS advice_eighth_cached advice_small_heaps attach_cxx_server
+                    attach_plugin attach_server churn fragmentation_programs heap_addresses inspected_glibc_pie
+                    inspected_glibc_static inspected_glibc_static-pie known_answers old_kernel reading_programs
+                    glibc_releases_programs spawns_by_pidfd)
+  return()
+endif()
 
 set(environment MPROFILER_BUILD=${PROJECT_BINARY_DIR})
 if(MPROFILER_SANITIZE)

@@ -13,6 +13,7 @@ SITE void add_note(void) { push_new(&note, NOTE); }
 int main(int argc, char** argv) {
   (void)argc;
   const int fixed = has_flag(argv, "fixed");
+  free(malloc(1)); /* The thread's cache lies below the rest. */
   if (fixed) add_note();
   for (int i = 0; i < EARLY; i++) add_early();
   for (int i = 0; i < ITEMS; i++) add_item();

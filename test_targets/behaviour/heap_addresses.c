@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "../glibc_releases/older_glibc.h"
+
 static void* idle(void* unused) { return unused; }
 
 int main(void) {

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../glibc_releases/older_glibc.h"
 #include "other_allocators.h"
 
 #define KIB ((size_t)1024)
@@ -59,6 +60,11 @@ static inline int has_flag(char** argv, const char* flag) {
   while (*++argv)
     if (strcmp(*argv, flag) == 0) return 1;
   return 0;
+}
+
+/* From 2.43 on, glibc allocates a thread's cache at its first small free. The "early_cache" flag makes that now. */
+__attribute__((constructor)) static void make_cache_if_asked(int argc, char** argv) {
+  if (argc > 0 && has_flag(argv, "early_cache")) free(malloc(1));
 }
 
 /* Returns a "Key: N kB" field of a /proc file, in KiB, or -1. */

@@ -13,6 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../glibc_releases/older_glibc.h"
+
 #ifdef __cplusplus
 #define C_LINKAGE extern "C"
 #else

@@ -22,5 +22,6 @@ int main(void) {
   CHECK(wait(NULL) == -1 && errno == ECHILD);
   CHECK(dlsym(RTLD_DEFAULT, "mallocx") == NULL && dlsym(RTLD_DEFAULT, "tc_malloc") == NULL);
   sigset_t blocked;
+  sigemptyset(&blocked);  // the kernel fills in only the first word
   CHECK(sigprocmask(SIG_BLOCK, NULL, &blocked) == 0 && sigisemptyset(&blocked));
 }

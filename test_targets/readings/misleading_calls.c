@@ -42,8 +42,9 @@ static void refill_cache(void) {
   void* note = fill_heap();
   void* cover = add_item();
   free_each(early, USUAL_DEPTH);
-  free(note);
-  free(early[USUAL_DEPTH]);
+  // From 2.41 on, malloc returns the one that was freed first. Before, it returned the other.
+  free(__GLIBC_PREREQ(2, 41) ? early[USUAL_DEPTH] : note);
+  free(__GLIBC_PREREQ(2, 41) ? note : early[USUAL_DEPTH]);
   for (int index = 0; index <= USUAL_DEPTH; index++) early[index] = add_early();
   free(cover);
   free_each(items[0], ITEMS);

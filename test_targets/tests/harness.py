@@ -12,6 +12,9 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MPROFILER_BUILD", SOURCE / "build"))
 MPROFILER = BUILD / "bin/mprofiler"
 MANALYZE = BUILD / "bin/manalyze"
+# scripts/test-glibcs builds the test programs against another glibc, and names the root folder of that.
+PROGRAMS = Path(os.environ.get("MPROFILER_PROGRAMS", BUILD))
+OTHER_GLIBC = os.environ.get("MPROFILER_GLIBC")
 KIB = 1024
 MIB = KIB * KIB
 
@@ -21,7 +24,7 @@ PATIENCE = int(os.environ.get("MPROFILER_PATIENCE", "120"))
 
 def program(path):
     """A built test program, such as "fragmentation/leak"."""
-    return BUILD / "tests" / path
+    return PROGRAMS / "tests" / path
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 import pytest
 from fragmentation import WASTEFUL, steady, untraced
+from glibc_release import glibc_minor
 from harness import MIB, folded, leaf_total, manalyze, manalyze_json
 from pytest import approx
 
@@ -9,7 +10,9 @@ def saving(name):
     state = "trimmed" if name == "worker_maps" else "steady"
     # many_arenas has two fixes, and this is the one at the blamed site.
     fix = "result_first" if name == "many_arenas" else "fixed"
-    return untraced(name)[state]["rss"] - untraced(name, fix)[state]["rss"]
+    # From glibc 2.43 on, the thread's cache would land on top of what the fix frees.
+    also = ["early_cache"] * (glibc_minor() >= 43)
+    return untraced(name)[state]["rss"] - untraced(name, fix, *also)[state]["rss"]
 
 
 @pytest.mark.parametrize("name, culprit, cause", WASTEFUL)

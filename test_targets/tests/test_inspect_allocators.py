@@ -2,6 +2,7 @@
 
 import pytest
 from fragmentation import states, steady
+from glibc_release import glibc_minor
 from harness import MIB, program
 from inspecting import ALL_ALLOCATORS, inspected, kernel_figure, preloading, running, tell
 from pytest import approx
@@ -9,14 +10,20 @@ from pytest import approx
 PROGRAMS = ["arena_tops", "cached_blocker", "leak", "many_arenas", "mmap_threshold", "pinned_pages", "realloc_holes",
             "top_blocker", "untouched"]
 # glibc's statistics count these as in use: a thread's cache, and the headers of an arena and of its heap.
-CACHE_BYTES, ARENA_BYTES = 656, 2256
+CACHE_BYTES = 656 if glibc_minor() < 42 else 768
+ARENA_BYTES = 2240 if glibc_minor() < 35 else 2256 if glibc_minor() < 43 else 2160
 
 
 def own_bytes_in_use(own, reading):
     """The allocator's own figure, without what it counts besides the program's blocks."""
     if reading["allocator"] == "glibc":
         arenas = {thread["arena"] for thread in reading["threads"]} - {0}
-        structures = len(reading["threads"]) * CACHE_BYTES + len(arenas) * ARENA_BYTES
+        caches, tails = len(reading["threads"]), 0
+        if glibc_minor() >= 43:
+            # A thread has no cache until it frees a small block, and a mapping ends with a word that is not usable.
+            caches = sum(thread["cached"] > 0 for thread in reading["threads"])
+            tails = 8 * sum(entry["blocks"] for entry in reading["sizes"] if own["hblkhd"] and entry["size"] > MIB)
+        structures = caches * CACHE_BYTES + len(arenas) * ARENA_BYTES + tails
         return own["uordblks"] + own["hblkhd"] - reading["headers"] - reading["cached"] - structures
     if reading["allocator"] == "jemalloc":
         return own["allocated"] - own["internal"] - reading["cached"]

@@ -3,12 +3,15 @@
 import collections
 
 import pytest
+from glibc_release import glibc_minor
 from harness import KIB, MIB, program
 from inspecting import inspect, inspected, running
 from pytest import approx
 
 # What a static program's C library allocates before main: the loader's lists and paths.
 MOST_STATIC_START_BLOCKS = 8
+HAS_FAST_BINS = glibc_minor() < 43
+needs_fast_bins = pytest.mark.skipif(not HAS_FAST_BINS, reason="this glibc has no fast bins")
 
 
 def inspect_steps(trace, *steps, linking="pie", tunables=""):
@@ -46,6 +49,7 @@ def test_finds_each_block_under_other_settings(trace, tunables):
     snapshot, held = inspect_steps(trace, "mixed", "caches", "mapped", tunables=tunables)
     assert_exact(snapshot, held)
     settings = snapshot["reading"]["settings"]
+    assert settings.pop("mxfast", None) == (None if HAS_FAST_BINS else "0")
     assert settings.keys() == {"arena_max", "mmap_threshold", "tcache_count", "top_pad", "trim_threshold"}
     for name, value in (tunable.split("=") for tunable in tunables.split()):
         assert name not in settings or int(settings[name]) == int(value)
@@ -80,7 +84,7 @@ def test_caches_outlive_their_threads_in_a_fork(trace):
 def test_long_fast_bins_are_free(trace):
     snapshot, held = inspect_steps(trace, "fast_bins", tunables="tcache_count=0")
     assert_exact(snapshot, held)
-    assert snapshot["reading"]["deferred"] == 99000 * 48 + 100000 * 112
+    assert snapshot["reading"]["deferred"] == (99000 * 48 + 100000 * 112 if HAS_FAST_BINS else 0)
 
 
 def test_what_the_program_takes_from_the_break_is_no_heap(trace):
@@ -102,7 +106,8 @@ def test_damage_costs_only_the_blocks_up_to_the_next_free_one(trace, step, cause
 
 @pytest.mark.parametrize("step, cause, lost", [
     ("write_after_free", "lists of free blocks", 0), ("double_free_in_cache", "cache of thread", 0),
-    ("loop_in_fast_bin", "fast bin for blocks of 40 bytes", 0), ("held_lock", "lock of arena 1", 0),
+    pytest.param("loop_in_fast_bin", "fast bin for blocks of 40 bytes", 0, marks=needs_fast_bins),
+    ("held_lock", "lock of arena 1", 0),
     ("underrun_of_mapped", "counts 3 mapped blocks", 1), ("vast_mapped", "counts 3 mapped blocks", 1)])
 def test_names_other_damage_and_keeps_the_blocks(trace, step, cause, lost):
     snapshot, held = inspect_steps(trace, step)

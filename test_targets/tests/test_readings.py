@@ -152,15 +152,19 @@ def culprits(result):
     return [(finding["function"], finding["cause"]) for finding in result["blame"] if finding["bytes"] > MIB]
 
 
-@pytest.mark.parametrize("scene, tunables", [("eighth", "glibc.malloc.tcache_count=16"), ("refill", "")])
-def test_a_reading_finds_the_cached_block_that_keeps_the_heap(trace, scene, tunables):
-    own = states(record(trace, MISLEADING, scene, env={"GLIBC_TUNABLES": tunables}).stdout)["steady"]
+def caching(depth):
+    return {"GLIBC_TUNABLES": f"glibc.malloc.tcache_count={depth}"}
+
+
+@pytest.mark.parametrize("scene, depth", [("eighth", 16), ("refill", 7)])
+def test_a_reading_finds_the_cached_block_that_keeps_the_heap(trace, scene, depth):
+    own = states(record(trace, MISLEADING, scene, env=caching(depth)).stdout)["steady"]
     assert own["rss"] > 20 * MIB and own["keepcost"] < MIB
     assert culprits(snapshot(trace, "mark:steady")) == [("add_note", "blocks_trim")]
 
 
 def test_the_calls_alone_do_not_show_a_refilled_cache(trace):
-    record(trace, MISLEADING, "refill", options=["--no-readings"])
+    record(trace, MISLEADING, "refill", options=["--no-readings"], env=caching(7))
     assert ("add_note", "blocks_trim") not in culprits(snapshot(trace, "mark:steady"))
 
 
