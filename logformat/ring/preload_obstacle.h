@@ -16,8 +16,9 @@ enum class Obstacle : uint32_t {
   other_libc,
   gains_privileges,
   shim_unreadable,
-  cannot_share_memory,  // the program itself says so, after its greeting
-  failed_call,          // a system call that the shim needs is forbidden or missing
+  cannot_share_memory,       // the program itself says so, after its greeting
+  failed_call,               // a system call that the shim needs is forbidden or missing
+  loaded_by_static_program,  // of a library
 };
 
 // `read(offset, bytes, size)` fills `bytes` from the program's file or returns false.
@@ -69,6 +70,8 @@ constexpr const char* describe(Obstacle obstacle) {
       return "runs as a user or under a root folder that cannot read mprofiler's recording library";
     case Obstacle::cannot_share_memory:
       return "is short of file descriptors or address space; raise `ulimit -n` or `ulimit -v`";
+    case Obstacle::loaded_by_static_program:
+      return "was loaded by a static program, and has a C library of its own";
     default:
       return "did not load mprofiler's recording library";
   }

@@ -30,8 +30,8 @@ constexpr char kStaticStart[] = "__libc_init_first";
 // these.
 inline constexpr const char* kStaticMappingFunctions[] = {"mmap", "munmap", "mremap", "sbrk", "brk", "shmat"};
 inline constexpr const char* kStaticOtherFunctions[] = {
-    "pthread_create", "__nptl_deallocate_tsd", "execve", "execveat", "fexecve", "_exit", "prctl", "syscall",
-    "mlockall",       "_Unwind_Find_FDE"};
+    "pthread_create", "__nptl_deallocate_tsd", "execve",  "execveat", "fexecve", "_exit", "prctl", "syscall",
+    "mlockall",       "_Unwind_Find_FDE",      "_dl_open"};
 
 // What the shim looks up, and can do without.
 inline constexpr const char* kStaticLookups[] = {"__register_atfork", "__libc_single_threaded",

@@ -119,6 +119,17 @@ MPROFILER_EXPORT const void* mprofiler_static__Unwind_Find_FDE(uintptr_t address
   return entry;
 }
 
+// Behind dlopen, and the C library's own modules for names and character sets.
+MPROFILER_EXPORT void* mprofiler_static__dl_open(const char* path, int mode, const void* caller, long space, int count,
+                                                 char** arguments, char** environment) {
+  void* module = static_symbol<decltype(mprofiler_static__dl_open)>("_dl_open")(path, mode, caller, space, count,
+                                                                                arguments, environment);
+  if (module != nullptr && *path != 0 && connected_header() != nullptr) {
+    report_unreachable(path, ring::Obstacle::loaded_by_static_program);
+  }
+  return module;
+}
+
 MPROFILER_EXPORT unsigned long mprofiler_static_getauxval(unsigned long type) {
   return type == AT_PHDR ? address_of(described.segments) : type == AT_PHNUM ? described.segment_count : 0;
 }

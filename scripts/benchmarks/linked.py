@@ -67,7 +67,7 @@ def measure_real_programs(scratch: Path, runs: int) -> None:
     for name, command in real_programs(scratch).items():
         measure(command)  # fills the page cache
         times = [(measure(command).seconds, record(trace, command).seconds) for _ in range(runs)]
-        plain, recorded = map(median, zip(*times))
+        plain, recorded = (median(pair[way] for pair in times) for way in (0, 1))
         print(f"{name:9}{plain:8.2f}s{recorded:9.2f}s{recorded / plain:7.2f}{statistic(trace, 'allocations'):13}",
               flush=True)
     print()

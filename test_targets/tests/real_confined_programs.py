@@ -114,4 +114,7 @@ def test_real_chromium(folder, page_address):
 
     traced = browse("traced", folder / "bin/mprofiler", "-o", home / "trace")
     assert traced == browse("alone") and "sum 42" in traced
-    assert "has a malloc of its own" in "".join(show(home / "trace")["warnings"])
+    summary = show(home / "trace")
+    assert any(process["allocator"] == "other" for process in summary["processes"]) and summary["allocations"] > 100_000
+    # The sandbox gives the renderers a network namespace of their own.
+    assert "could not connect to mprofiler" in "".join(summary["warnings"])

@@ -127,7 +127,8 @@ def test_sandbox_around_a_static_program(trace):
     static = program("known_answers/link_static")
     if os.geteuid() == 0:
         assert_exact(trace, SANDBOX, "prctl", "kill", "tgkill", "run", static)
-    assert_says_what_is_missing(trace, "seccomp filter might kill it", SANDBOX, "prctl", "kill", "munmap", "run", static)
+    assert_says_what_is_missing(trace, "seccomp filter might kill it", SANDBOX, "prctl", "kill", "munmap", "run",
+                                static)
 
 
 def test_sandbox_under_ptrace(trace, tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 from attaching import Server, needs_ptrace, needs_root, serving, totals
@@ -145,6 +146,42 @@ def test_a_static_program_outlives_a_killed_mprofiler(trace):
         process.kill()
         process.wait(PATIENCE)
         server.ask("pfm")
+
+
+def test_a_static_child_runs_on_if_mprofiler_is_killed_at_any_ptrace_request(trace):
+    alone = run(LINK_STATIC).stdout
+    for request in range(1, 1000):
+        mishap = {"LD_PRELOAD": program("inspected/libinspected_mishap.so"),
+                  "MISHAP": f"{request} {signal.SIGKILL:d} 0"}
+        result = record(trace, "sh", "-c", '"$0"; echo $?', LINK_STATIC, status=None, env=mishap)
+        assert result.stdout == alone + "0\n"
+        if result.returncode != -signal.SIGKILL:
+            break
+    assert result.returncode == 0 and request > 20
+
+
+def build(folder, source, *options):
+    (folder / "program.c").write_text(source)
+    run("cc", "-O1", "-fno-builtin", folder / "program.c", "-o", folder / "program", *options)
+    return folder / "program"
+
+
+def test_a_library_that_a_static_program_loads_is_reported(trace, tmp_path):
+    source = """#include <dlfcn.h>
+        int main(void) { return dlopen("libmissing.so", RTLD_NOW) || !dlopen("libm.so.6", RTLD_NOW); }"""
+    notices = record(trace, build(tmp_path, source, "-static")).stderr
+    assert "libm.so.6 is not recorded" in notices and "libmissing" not in notices
+    assert not manalyze_json("summary", trace)["complete"]
+
+
+def test_a_free_that_is_too_short_to_patch_is_reported(trace, tmp_path):
+    source = """static char heap[1 << 20], *next = heap;
+        void free(void* block) {}
+        void* malloc(unsigned long size) { return (next += size / 16 * 16 + 16) - size / 16 * 16 - 16; }
+        int main(void) { free(malloc(1)); }"""
+    notices = record(trace, build(tmp_path, source, "-fcf-protection=none")).stderr
+    assert "the start of free could not be patched" in notices
+    assert not manalyze_json("summary", trace)["complete"]
 
 
 def test_a_stripped_static_program_is_refused_and_reported(trace):

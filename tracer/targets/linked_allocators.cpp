@@ -89,6 +89,9 @@ void LinkedAllocators::add(const AddressSpace::LoadedFile& module) {
   if (!is_program && file.record.path == hooked_library_) return;
   // A forked child has its parent's detours.
   if (!has_served_ && process.origin == Origin::fork) return;
+  if (has_own_malloc(file) && main_allocator(allocators_in(file)) == nullptr) {
+    report(file, {}, "its symbol does not say where the function ends");
+  }
   for (const ModuleAllocator& allocator : allocators_in(file)) {
     if (!has_served_ && process.origin == Origin::attach) {
       if (allocator.is_replacement || !allocator.functions.front().may_pass_on)
@@ -144,7 +147,8 @@ void LinkedAllocators::write_detours(const AddressSpace::LoadedFile& module, con
       const bool lacks_helper = allocators::helper_for(function.entry->shape) != nullptr && function.helper == 0;
       const auto detour = lacks_helper ? std::nullopt : build_trampoline(plan, linked.code.real);
       // One that is too short for a jump does nothing, or jumps to a neighbour.
-      if (!detour && plan.size < kEntryJumpBytes) continue;
+      const bool is_essential = has_own_malloc(*module.file) && std::string_view(function.entry->name) == "free";
+      if (!detour && plan.size < kEntryJumpBytes && !is_essential) continue;
       if (!detour || !memory.write(space, std::string(bytes_of(linked)) + detour->code) ||
           !memory.write(plan.function, detour->entry_jump)) {
         if (!memory.is_gone()) fail(fmt::format("the start of {} could not be patched", function.entry->name));

@@ -107,8 +107,9 @@ void ShimListener::follow_static_exec(pid_t pid, const ring::Hello& hello) {
   try {
     exec_handler_(pid, thread_with_own_id(pid, static_cast<pid_t>(hello.thread)), hello);
   } catch (const Error& error) {
-    recording_.add_gap(fmt::format("{} is not recorded: it is statically linked, which takes ptrace, but {}",
-                                   std::string_view(hello.path, strnlen(hello.path, sizeof hello.path)), error.what()));
+    recording_.add_gap(
+        fmt::format("{} is not recorded: it is statically linked, and the process that starts it cannot be traced: {}",
+                    std::string_view(hello.path, strnlen(hello.path, sizeof hello.path)), error.what()));
   }
 }
 

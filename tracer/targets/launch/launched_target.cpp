@@ -75,7 +75,7 @@ void LaunchedTarget::follow_static_exec(pid_t pid, pid_t tid, const ring::Hello&
   if (hello.greeting == ring::Greeting::exec_returned) {
     if (recorder_) recorder_->threads().stop_awaiting_exec(tid);
   } else if (!may_call_here(SYS_ptrace)) {
-    throw Error("a seccomp filter forbids mprofiler to call that");
+    throw Error("a seccomp filter forbids mprofiler to call ptrace");
   } else if (!recorder().follow_exec_of_thread(pid, tid, hello.forbidden_calls)) {
     throw refusal(tid, errno);
   }
