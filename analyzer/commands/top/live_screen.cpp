@@ -51,8 +51,14 @@ class LiveScreen {
  private:
   enum class View { sites, processes, stack };
 
+  // In place of the keys, for a few seconds.
+  void say(std::string message) {
+    message_ = std::move(message);
+    message_ends_ = std::chrono::steady_clock::now() + 5s;
+  }
+
   void take_news() {
-    if (marking_.valid() && marking_.wait_for(0s) == std::future_status::ready) message_ = marking_.get();
+    if (marking_.valid() && marking_.wait_for(0s) == std::future_status::ready) say(marking_.get());
     if (std::optional<Picture> next = feed_.take(0ms)) held_ = std::move(next);
     if (!held_ || is_paused_) return;
     sort_sites(held_->sites, order_);
@@ -91,7 +97,7 @@ class LiveScreen {
 
   void sort_by(Order order) {
     if (order == &SiteRow::since_mark && picture_->mark.empty()) {
-      message_ = "Set a mark with m first.";
+      say("Set a mark with m first.");
       return;
     }
     sort_sites(picture_->sites, order_ = order);
@@ -121,10 +127,10 @@ class LiveScreen {
 
   void set_mark() {
     if (picture_->state != RecordingState::under_way || !picture_->process || picture_->process->has_ended) {
-      message_ = "A mark needs a process that is being recorded.";
+      say("A mark needs a process that is being recorded.");
       return;
     }
-    message_ = "Setting a mark...";
+    say("Setting a mark...");
     if (marking_.valid()) return;
     uint32_t last = 0;
     if (!picture_->mark.empty() && absl::SimpleAtoi(picture_->mark.substr(kMarkPrefix.size()), &last))
@@ -134,7 +140,7 @@ class LiveScreen {
   }
 
   std::string last_line() const {
-    if (!message_.empty()) return message_;
+    if (!message_.empty() && std::chrono::steady_clock::now() < message_ends_) return message_;
     if (is_paused_) return "Paused, while the recording goes on.  Space resume  q quit";
     if (view_ == View::processes) return "Enter show this process  a always show the largest  Esc back  q quit";
     if (view_ == View::stack) return "Up, Down scroll  Esc back  q quit";
@@ -144,7 +150,7 @@ class LiveScreen {
 
   std::vector<ScreenLine> lines() {
     // In a low window the ledger gives way to the list.
-    constexpr size_t kLeastList = 6;
+    constexpr size_t kLeastList = 6, kUsualWidth = 80;
     const size_t height = terminal_.height();
     std::string above = heading_text(*picture_) + trend_chart(*picture_, terminal_.width(), terminal_.has_unicode());
     const std::string of_process = picture_->ledger_text + fastest_growth_text(*picture_);
@@ -153,9 +159,10 @@ class LiveScreen {
     for (const std::string& line : split_lines(above)) all.push_back({line, all.empty() ? Style::bold : Style::plain});
     all.resize(std::clamp<size_t>(minus_or_zero(height, kLeastList), 1, all.size() + 1));
 
-    const std::vector<std::string> list = split_lines(view_ == View::sites       ? site_table(*picture_, order_)
-                                                      : view_ == View::processes ? process_table(*picture_)
-                                                                                 : stack_);
+    const std::vector<std::string> list =
+        split_lines(view_ == View::sites ? site_table(*picture_, order_, SIZE_MAX, terminal_.width() < kUsualWidth)
+                    : view_ == View::processes ? process_table(*picture_)
+                                               : stack_);
     all.push_back({list.front(), Style::bold});
     room_ = minus_or_zero(height, all.size() + 1);
     Cursor& place = cursor();
@@ -176,6 +183,7 @@ class LiveScreen {
   Cursor site_cursor_, process_cursor_, stack_cursor_;
   size_t room_ = 0;  // for rows of the list
   std::string stack_, message_;
+  std::chrono::steady_clock::time_point message_ends_;
   bool is_paused_ = false;
   uint32_t marks_ = 0;
   std::future<std::string> marking_;

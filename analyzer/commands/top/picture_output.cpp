@@ -76,10 +76,11 @@ std::string fastest_growth_text(const Picture& picture) {
                      fastest->name);
 }
 
-std::string site_table(const Picture& picture, Order order, size_t most) {
+std::string site_table(const Picture& picture, Order order, size_t most, bool is_narrow) {
   std::vector<std::pair<std::string, Order>> columns{{"live", &SiteRow::live}, {recent_name(), &SiteRow::growth}};
   if (!picture.mark.empty()) columns.emplace_back("since " + picture.mark, &SiteRow::since_mark);
   if (picture.ledger) columns.emplace_back("waste", &SiteRow::waste);
+  if (is_narrow) std::erase_if(columns, [&](const auto& column) { return column.second != order; });
   Table table{std::string(columns.size(), 'r') + 'l', {{}}};
   for (const auto& [name, figure] : columns) table.rows.back().push_back(heading_cell(name, figure == order));
   table.rows.back().emplace_back("site");

@@ -12,8 +12,9 @@ std::string heading_text(const Picture& picture);
 std::string trend_chart(const Picture& picture, size_t width, bool in_unicode);
 // The site that grows fastest, whichever order is chosen: one line, or none.
 std::string fastest_growth_text(const Picture& picture);
-// These have a line of headings, and then one for each row. The sites must be sorted by `order`.
-std::string site_table(const Picture& picture, Order order, size_t most = SIZE_MAX);
+// These have a line of headings, and then one for each row. The sites must be sorted by `order`, and a
+// narrow table has only that figure.
+std::string site_table(const Picture& picture, Order order, size_t most, bool is_narrow = false);
 std::string process_table(const Picture& picture);
 
 Json picture_json(const Picture& picture, size_t most_sites);
