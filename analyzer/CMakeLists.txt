@@ -67,6 +67,8 @@ list(TRANSFORM allocators PREPEND analyzer/allocators/)
 mprofiler_depend(analyzer_allocators PRIVATE ${allocators})
 
 mprofiler_add_component(replay DEPENDS analyzer/allocators)
+# A wide load of values that were just stored one by one stalls the loop over the events.
+target_compile_options(analyzer_replay PRIVATE -fno-tree-slp-vectorize)
 mprofiler_add_component(testing DEPENDS analyzer/replay)
 
 mprofiler_add_component(references DEPENDS analyzer/replay LIBRARIES Boost::boost)

@@ -14,14 +14,7 @@ class GrowthLog {
   };
 
   void tick(uint64_t index, uint64_t size) {
-    if (--countdown_ != 0) return;
-    if (entries_.size() == kCapacity) {
-      for (size_t kept = 0; kept < kCapacity / 2; ++kept) entries_[kept] = entries_[2 * kept];
-      entries_.resize(kCapacity / 2);
-      stride_ *= 2;
-    }
-    entries_.push_back({index, size});
-    countdown_ = stride_;
+    if (--countdown_ == 0) add({index, size});
   }
 
   const std::vector<Entry>& entries() const { return entries_; }
@@ -30,6 +23,16 @@ class GrowthLog {
 
  private:
   static constexpr size_t kCapacity = 128;
+
+  [[gnu::noinline]] void add(Entry entry) {
+    if (entries_.size() == kCapacity) {
+      for (size_t kept = 0; kept < kCapacity / 2; ++kept) entries_[kept] = entries_[2 * kept];
+      entries_.resize(kCapacity / 2);
+      stride_ *= 2;
+    }
+    entries_.push_back(entry);
+    countdown_ = stride_;
+  }
 
   std::vector<Entry> entries_;
   uint64_t stride_ = 1;

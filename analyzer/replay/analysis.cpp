@@ -253,7 +253,10 @@ std::string Analysis::name_of(const Moment& moment) {
     return fmt::format("mark:{}#{}", mark->name, std::count_if(marks.begin(), mark + 1, same_name));
   }
   if (moment.position == 0) return "0s";
-  const Event last = event_at(moment.position - 1);
+  // Finding an event takes the decoding of its chunk.
+  const bool may_be_exit =
+      !overview_ || overview_->processes[index_of(moment.process)].exit.position == moment.position;
+  const Event last = may_be_exit ? event_at(moment.position - 1) : Event();
   const bool is_exit = last.kind == EventKind::process_end && trace_.process_of(last.thread) == moment.process;
   if (is_exit) return trace_.closes_recording(moment.position - 1) ? "end" : "exit";
   return !trace_.end() && moment.position == trace_.event_count() ? "end"
@@ -296,6 +299,22 @@ std::unique_ptr<Replay> Analysis::seek(const Moment& moment) {
   return replay;
 }
 
+// Nothing unless the moment has a checkpoint behind position `after`. A state from there shares no blocks with others.
+std::future<std::unique_ptr<Replay>> Analysis::seek_ahead(const Moment& moment, uint64_t after) {
+  // A larger heap is not held twice.
+  constexpr uint64_t kLargestHeap = 128 * kMiB;
+  const Checkpoint* checkpoint = cache_ ? cache_->last_before(moment.process, moment.position) : nullptr;
+  if (checkpoint == nullptr || checkpoint->position <= after) return {};
+  const ProcessOverview& process = overview().processes[index_of(moment.process)];
+  if (process.largest_heap + process.most_object_bytes > kLargestHeap) return {};
+  return std::async(std::launch::async, [cache = cache_, checkpoint, moment] {
+    std::unique_ptr<Replay> replay;
+    if (const auto saved = cache->load(*checkpoint)) replay = std::make_unique<Replay>(*saved, checkpoint->position);
+    if (replay) replay->run_to(moment.position);
+    return replay;
+  });
+}
+
 void Analysis::visit_processes(const std::vector<Moment>& moments,
                                FunctionRef<void(size_t, const ReplayedProcess&)> visit) {
   std::set<std::tuple<ProcessId, uint64_t, size_t>> ordered;
@@ -304,11 +323,16 @@ void Analysis::visit_processes(const std::vector<Moment>& moments,
   }
   std::unique_ptr<Replay> replay;
   std::optional<ProcessId> replayed;
-  for (const auto& [process, position, index] : ordered) {
+  std::future<std::unique_ptr<Replay>> coming;
+  for (auto entry = ordered.begin(); entry != ordered.end();) {
+    const auto [process, position, index] = *entry++;
+    std::unique_ptr<Replay> prepared = coming.valid() ? coming.get() : nullptr;
+    const bool has_next = entry != ordered.end() && std::get<ProcessId>(*entry) == process;
+    if (has_next) coming = seek_ahead(moments[std::get<2>(*entry)], position);
     const Checkpoint* checkpoint = cache_ ? cache_->last_before(process, position) : nullptr;
     if (process != replayed || (checkpoint != nullptr && checkpoint->position > replay->position())) {
       replay.reset();
-      replay = seek(moments[index]);
+      replay = prepared ? std::move(prepared) : seek(moments[index]);
       replayed = process;
     }
     replay->run_to(position);

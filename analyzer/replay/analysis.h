@@ -89,12 +89,13 @@ class Analysis {
   Sites& await_sites() const;
   const logformat::Mark& find_mark(const std::string& name, std::optional<uint32_t> pid) const;
   std::unique_ptr<Replay> start_near(const Moment& moment);
+  std::future<std::unique_ptr<Replay>> seek_ahead(const Moment& moment, uint64_t after);
   Event event_at(uint64_t index) const;
   Moment place_of(const MomentSpec& spec) const;
 
   Trace trace_;
   AnalysisOptions options_;
-  std::unique_ptr<Cache> cache_;
+  std::shared_ptr<const Cache> cache_;
   std::optional<Overview> overview_;
   std::map<ProcessId, ReplayedProcess> starts_;
   mutable SizeSample sizes_;

@@ -44,7 +44,7 @@ class LiveBlocks {
     count(block, 1);
     return true;
   }
-  void add_anywhere(const Block& block, std::vector<Block>& released) {
+  [[gnu::always_inline]] void add_anywhere(const Block& block, std::vector<Block>& released) {
     heap_.insert_anywhere(block, released);
     count(block, 1);
     for (const Block& displaced : released) {

@@ -7,6 +7,17 @@
 #include "analyzer/replay/read_heap.h"
 
 namespace mprofiler::analyzer {
+namespace {
+
+// Most calls touch the pages that those just before them have touched, whose entries need no prefetching.
+using RecentPages = std::array<uint16_t, 64>;
+
+bool is_in_new_page(RecentPages& recent, uint64_t address) {
+  const auto page = static_cast<uint16_t>(address / kPageSize);
+  return std::exchange(recent[page % recent.size()], page) != page;
+}
+
+}  // namespace
 
 ReplayedProcess::ReplayedProcess(const Trace& trace, ProcessId id)
     : trace_(&trace),
@@ -150,12 +161,16 @@ size_t ReplayedProcess::apply_calls(std::span<const Event> events, uint64_t inde
   const uint64_t object_waste = objects_.waste();
   const Event *const last = &events.back(), *event = events.data();
   ThreadId own_thread = event->thread;
+  RecentPages recent_pages{};
+  uint32_t cold_events = ~0U;  // a bit for each of the coming events, the furthest lowest
   for (CallEffect& effect : effects) {
     if (event->thread != own_thread && trace_->process_of(own_thread = event->thread) != id_) break;
     if (last - event >= static_cast<ptrdiff_t>(4 * kLead)) {
       // The events were written on another core.
       __builtin_prefetch(event + 4 * kLead);
-      live_.heap().prefetch(event[2 * kLead].address, event[kLead].address);
+      cold_events = cold_events << 1 | (is_in_new_page(recent_pages, event[2 * kLead].address) ? 1 : 0);
+      if ((cold_events & (1U | 1U << kLead)) != 0)
+        live_.heap().prefetch(event[2 * kLead].address, event[kLead].address);
     }
     if (event->kind == EventKind::allocate && event->size < kMiB) {
       count_event(index);

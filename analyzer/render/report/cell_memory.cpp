@@ -6,25 +6,41 @@ namespace mprofiler::analyzer {
 namespace {
 
 // Of all that the contents depend on.
-uint64_t fingerprint_of(const HeapLayout& heap, const Region& cell) {
-  const BlockMap& blocks = heap.blocks_at(cell.range.start);
-  const Block* reaching = live_block_reaching(blocks, cell.range.start);
-  const Range entries{reaching != nullptr ? reaching->address : cell.range.start, cell.range.end + kLargestHeader};
-  uint64_t print = absl::HashOf(cell.kind, blocks.fingerprint(entries));
-  heap.resident.for_each(cell.range, [&](Range run) { print = absl::HashOf(print, run.start, run.end); });
+uint64_t fingerprint_of(const HeapLayout& heap, const Region& part) {
+  const BlockMap& blocks = heap.blocks_at(part.range.start);
+  const Block* reaching = live_block_reaching(blocks, part.range.start);
+  const Range entries{reaching != nullptr ? reaching->address : part.range.start, part.range.end + kLargestHeader};
+  uint64_t print = absl::HashOf(part.kind, part.range.end, blocks.fingerprint(entries));
+  heap.resident.for_each(part.range, [&](Range run) { print = absl::HashOf(print, run.start, run.end); });
   return print;
 }
 
 }  // namespace
 
-const CellContents& CellMemory::of(const HeapLayout& heap, const Region& cell) {
+void CellMemory::for_each_cell(const HeapLayout& heap, const Region& region, uint64_t cell_size,
+                               FunctionRef<void(Range, const CellContents&)> visit) {
   // Several maps' worth, at some 200 bytes each.
   constexpr size_t kMostCells = 200'000;
-  if (by_range_.size() == kMostCells) by_range_.clear();
-  Entry& entry = by_range_[{cell.range.start, cell.range.end}];
-  const uint64_t fingerprint = fingerprint_of(heap, cell);
-  if (entry.fingerprint != fingerprint) entry = {fingerprint, measure(heap, cell)};
-  return entry.contents;
+  if (cells_measured_ > kMostCells) {
+    strips_.clear();
+    cells_measured_ = 0;
+  }
+  const uint64_t strip_size = std::max(cell_size, kMiB);
+  Region part = region, cell = region;
+  for (uint64_t start = region.range.start; start < region.range.end; start += strip_size) {
+    part.range = region.range.within({start, start + strip_size});
+    Strip& strip = strips_[{start, cell_size}];
+    const uint64_t fingerprint = fingerprint_of(heap, part);
+    if (strip.fingerprint != fingerprint) strip = {fingerprint};
+    for (size_t index = 0; index * cell_size < part.range.size(); ++index) {
+      cell.range = part.range.within({start + index * cell_size, start + (index + 1) * cell_size});
+      if (index == strip.cells.size()) {
+        strip.cells.push_back(measure(heap, cell));
+        ++cells_measured_;
+      }
+      visit(cell.range, strip.cells[index]);
+    }
+  }
 }
 
 CellContents CellMemory::measure(const HeapLayout& heap, const Region& cell) {

@@ -21,20 +21,23 @@ class CellMemory {
   // `sites` must outlive it.
   explicit CellMemory(const Sites& sites) : sites_(&sites), site_bytes_(sites.count()) {}
 
-  // Valid until the next call.
-  const CellContents& of(const HeapLayout& heap, const Region& cell);
+  // Calls `visit` for each run of `cell_size` bytes of the region, in order.
+  void for_each_cell(const HeapLayout& heap, const Region& region, uint64_t cell_size,
+                     FunctionRef<void(Range, const CellContents&)> visit);
 
  private:
-  struct Entry {
+  // Neighbouring cells, which are checked and measured together.
+  struct Strip {
     std::optional<uint64_t> fingerprint;
-    CellContents contents;
+    std::vector<CellContents> cells;
   };
 
   CellContents measure(const HeapLayout& heap, const Region& cell);
 
   const Sites* sites_;
-  std::vector<uint64_t> site_bytes_;  // by site, within the cell at hand
-  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, Entry> by_range_;
+  std::vector<uint64_t> site_bytes_;                                  // by site, within the cell at hand
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, Strip> strips_;  // by their start and the size of their cells
+  size_t cells_measured_ = 0;                                         // since those were cleared
 };
 
 }  // namespace mprofiler::analyzer

@@ -121,38 +121,33 @@ void HeapPicture::add_region(const RegionUsage& usage) {
   grid_["region.live"].add(usage.ledger.live);
   grid_["region.waste"].add(usage.ledger.waste());
   grid_["region.resident"].add(usage.ledger.rss_anon);
-  Region cell = region;
-  for (uint64_t start = region.range.start; start < region.range.end; start += cell_size_) {
-    cell.range = region.range.within({start, start + cell_size_});
-    add_cell(cell);
-  }
+  add_cells(region);
 }
 
-void HeapPicture::add_cell(const Region& cell) {
-  const CellContents& contents = cells_->of(*heap_, cell);
-  const Ledger& ledger = contents.ledger;
-  const uint64_t size = cell.range.size();
-  grid_["cell.live"].add(share_of_cell(ledger.live, size));
-  grid_["cell.overhead"].add(share_of_cell(ledger.overhead, size));
-  grid_["cell.pinned"].add(share_of_cell(ledger.pinned, size));
-  grid_["cell.retained"].add(share_of_cell(ledger.retained, size));
-  grid_["cell.untouched"].add(share_of_cell(ledger.untouched, size));
-  if (ledger.waste() != 0 && ledger.live != 0) pinned_.push_back({ledger.waste(), cell.range});
-  add_occupants(contents);
-}
-
-void HeapPicture::add_occupants(const CellContents& contents) {
-  uint32_t present = 0;
-  for (const SiteId site : contents.sites) present |= bits_[index_of(site)];
-  if (!contents.sites.empty() && !mentioned_[index_of(contents.largest)]) {
-    mentioned_[index_of(contents.largest)] = true;
-    grid_.used_ids.sites.push_back(contents.largest);
-  }
-  grid_["cell.site"].add(index_of(contents.largest));
-  grid_["cell.present"].add(present);
-  // In 255ths of the time since the recording began.
+void HeapPicture::add_cells(const Region& region) {
+  const std::pair<PartColumn&, uint64_t Ledger::*> shares[] = {{grid_["cell.live"], &Ledger::live},
+                                                               {grid_["cell.overhead"], &Ledger::overhead},
+                                                               {grid_["cell.pinned"], &Ledger::pinned},
+                                                               {grid_["cell.retained"], &Ledger::retained},
+                                                               {grid_["cell.untouched"], &Ledger::untouched}};
+  PartColumn &largest = grid_["cell.site"], &present = grid_["cell.present"], &ages = grid_["cell.age"];
   const uint64_t now = snapshot_->moment.time;
-  grid_["cell.age"].add(contents.sites.empty() ? 0 : share_of_cell(minus_or_zero(now, contents.mean_time), now));
+  cells_->for_each_cell(*heap_, region, cell_size_, [&](Range cell, const CellContents& contents) {
+    const Ledger& ledger = contents.ledger;
+    for (const auto& [column, line] : shares) column.add(share_of_cell(ledger.*line, cell.size()));
+    if (ledger.waste() != 0 && ledger.live != 0) pinned_.push_back({ledger.waste(), cell});
+
+    uint32_t notable = 0;
+    for (const SiteId site : contents.sites) notable |= bits_[index_of(site)];
+    if (!contents.sites.empty() && !mentioned_[index_of(contents.largest)]) {
+      mentioned_[index_of(contents.largest)] = true;
+      grid_.used_ids.sites.push_back(contents.largest);
+    }
+    largest.add(index_of(contents.largest));
+    present.add(notable);
+    // In 255ths of the time since the recording began.
+    ages.add(contents.sites.empty() ? 0 : share_of_cell(minus_or_zero(now, contents.mean_time), now));
+  });
 }
 
 RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {

@@ -24,8 +24,7 @@ class HeapPicture {
   };
 
   void add_region(const RegionUsage& usage);
-  void add_cell(const Region& cell);
-  void add_occupants(const CellContents& contents);
+  void add_cells(const Region& region);
   RangeSet choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const;
   void add_blocks(Part& part, const RangeSet& detail) const;
 

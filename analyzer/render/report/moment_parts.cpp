@@ -19,11 +19,16 @@ struct ListedEvent {
 // Keeps the last events before a position, and the first after it.
 class EventWindow : public Observer {
  public:
-  explicit EventWindow(const MomentRequest& request) : request_(&request) {}
+  // It looks through `reach` events of the trace for each that it wants.
+  EventWindow(const MomentRequest& request, uint64_t reach)
+      : request_(&request), end_(request.moment.position + reach * request.detail.events_after) {}
+
+  const MomentRequest& request() const { return *request_; }
+  uint64_t end() const { return end_; }
 
   void on_event(const Step& step) override {
     const bool before = step.index < request_->moment.position;
-    if (!before && after_++ >= request_->detail.events_after) return;
+    if (!before && (step.index >= end_ || after_++ >= request_->detail.events_after)) return;
     ListedEvent& listed =
         events_.emplace_back(ListedEvent{step.index + 1, step.process.trace().as_shown(step.event, step.index)});
     if (step.event.kind == EventKind::allocate) listed.block = block_from(step.event);
@@ -44,6 +49,7 @@ class EventWindow : public Observer {
 
  private:
   const MomentRequest* request_;
+  uint64_t end_;
   std::deque<ListedEvent> events_;
   uint64_t after_ = 0;
 };
@@ -122,25 +128,38 @@ void capture_moments(Analysis& analysis, const std::vector<MomentRequest>& reque
   CellMemory& cells = earlier_cells != nullptr ? *earlier_cells : own_cells;
   // The events of other processes lie among those that are wanted.
   const uint64_t reach = analysis.trace().processes().size() == 1 ? 1 : 16;
+  // The moments of a process with few events all have its start as theirs, and then share one replay.
   std::vector<Moment> starts;
-  for (const auto& [moment, detail] : requests) {
+  std::vector<std::vector<size_t>> by_start;
+  std::map<std::pair<ProcessId, uint64_t>, size_t> places;
+  for (size_t index = 0; index < requests.size(); ++index) {
+    const auto& [moment, detail] = requests[index];
     const Moment& first = analysis.overview().processes[index_of(moment.process)].start;
-    const uint64_t position = minus_or_zero(moment.position, reach * detail.events_before);
-    starts.push_back({moment.process, std::max(position, first.position), first.time});
+    const uint64_t position = std::max(minus_or_zero(moment.position, reach * detail.events_before), first.position);
+    const auto [place, is_new] = places.try_emplace({moment.process, position}, starts.size());
+    if (is_new) starts.push_back({moment.process, position, first.time});
+    by_start.resize(starts.size());
+    by_start[place->second].push_back(index);
   }
-  analysis.visit_processes(starts, [&](size_t index, const ReplayedProcess& earlier) {
-    const MomentRequest& request = requests[index];
-    Moment moment = request.moment;
-    EventWindow window(request);
-    Replay replay(earlier, starts[index].position);
-    replay.add(window);
-    replay.run_to(moment.position);
-    if (!window.events().empty()) moment.time = std::max(moment.time, window.events().back().event.time);
-    MomentParts parts = describe_heap(analysis, replay.process(moment.process)->layout(), moment, request.detail,
-                                      window.addresses(), cells);
-    replay.run_to(moment.position + reach * request.detail.events_after);
-    for (const ListedEvent& listed : window.events()) add_event_columns(parts.facts, listed, analysis);
-    take(index, std::move(parts));
+  analysis.visit_processes(starts, [&](size_t place, const ReplayedProcess& earlier) {
+    std::vector<size_t>& indexes = by_start[place];
+    std::ranges::stable_sort(indexes, {}, [&](size_t index) { return requests[index].moment.position; });
+    Replay replay(earlier, starts[place].position);
+    std::deque<EventWindow> windows;
+    for (const size_t index : indexes) replay.add(windows.emplace_back(requests[index], reach));
+    std::vector<MomentParts> parts;
+    for (const EventWindow& window : windows) {
+      Moment moment = window.request().moment;
+      replay.run_to(moment.position);
+      if (!window.events().empty()) moment.time = std::max(moment.time, window.events().back().event.time);
+      parts.push_back(describe_heap(analysis, replay.process(moment.process)->layout(), moment, window.request().detail,
+                                    window.addresses(), cells));
+    }
+    for (size_t at = 0; at < indexes.size(); ++at) {
+      replay.run_to(windows[at].end());
+      for (const ListedEvent& listed : windows[at].events()) add_event_columns(parts[at].facts, listed, analysis);
+      take(indexes[at], std::move(parts[at]));
+    }
   });
 }
 
