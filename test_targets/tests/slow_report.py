@@ -13,8 +13,12 @@ from report_support import LEDGER_LANE, assert_shows_snapshot, open_event, repor
 
 CLICKS = 8
 WORKLOADS = SOURCE / "test_targets/workloads"
-PYTHON = "import json, time\nfor size in (60000, 20000, 90000): rows = json.loads(json.dumps([{'id': n, 'text': 'x' * " \
-         "(n % 900)} for n in range(size)])); time.sleep(0.3); del rows; time.sleep(0.1)"
+PYTHON = """import json, time
+for size in (60000, 20000, 90000):
+    rows = json.loads(json.dumps([{"id": n, "text": "x" * (n % 900)} for n in range(size)]))
+    time.sleep(0.3)
+    del rows
+    time.sleep(0.1)"""
 PROGRAMS = {
     "sqlite": ["sqlite3", ":memory:", f".read {WORKLOADS}/table.sql"],
     "python": ["/usr/bin/python3", "-c", PYTHON],

@@ -13,6 +13,7 @@ from harness import MIB, MPROFILER, PATIENCE, manalyze, manalyze_json, program, 
 from report_support import (CURRENT_EVENT, LEDGER_LANE, OVERVIEW, assert_shows_snapshot, go_to, open_event,
                             record_source, report_of, serving, shown_size)
 
+RULER = "#timeline .lane:has(.swatch.line) + .lane canvas"
 HEADERS = "".join(f"#include <{name}.h>\n" for name in ("stdlib", "string", "time", "unistd", "sys/wait", "mprofiler"))
 
 # Each round has a sharp peak of small blocks, and then a plateau: one mapped block that is held without a call.
@@ -186,7 +187,7 @@ def test_a_free_says_that_its_stack_is_that_of_the_allocation(browser, shapes):
 def test_the_address_holds_the_view(browser, family, way):
     def view():
         return [page.chosen("#process"), open_event(page), page.text(".selected-site"), page.text(".flame-status"),
-                page.point(LEDGER_LANE, 0.5, 0.5), page.point("#timeline .lane:has(.swatch.line) + .lane canvas", 0.5, 0.5)]
+                page.point(LEDGER_LANE, 0.5, 0.5), page.point(RULER, 0.5, 0.5)]
 
     page = browser.open(family.reports[way])
     views = [view()]
