@@ -202,8 +202,9 @@ def test_the_address_holds_the_view(browser, family, way):
     page.settle()
     assert view() == views.pop()
     while views:
+        later = page.driver.current_url
         page.driver.back()
-        wait_until(lambda: page.driver.current_url != link)
+        wait_until(lambda: page.driver.current_url != later)
         page.settle()
         assert view() == views.pop()
 
