@@ -53,10 +53,12 @@ def compare_report(scratch: Path, timer: Timer) -> None:
     print(f"The report against the summary, without a cache. {timer}:")
     for words in ["fork", "100", "1000000"], ["blocks", "20000000", "32"]:
         record(trace, Command([shapes, *words]))
-        rounds = timer.rounds([summary_of(trace), Command([MANALYZE, trace, "--no-cache"])])
-        summary, report = (median(times) for times in zip(*rounds))
-        print(f"  shapes {' '.join(words):20} summary {summary:.2f} s, manalyze TRACE {report:.2f} s "
-              f"(twice the summary plus 2 s: {2 * summary + 2:.2f} s)", flush=True)
+        rounds = timer.rounds([summary_of(trace),
+                               Command([MANALYZE, "report", trace, "--no-cache", "-o", scratch / "report.html"]),
+                               Command([MANALYZE, trace, "--no-cache"])])
+        summary, report, both = (median(times) for times in zip(*rounds))
+        print(f"  shapes {' '.join(words):20} summary {summary:.2f} s, twice that plus 2 s {2 * summary + 2:.2f} s, "
+              f"report {report:.2f} s, both with advice {both:.2f} s", flush=True)
     print()
 
 

@@ -7,6 +7,13 @@ namespace {
 
 constexpr size_t kMostMarks = 24, kMostImpactPeaks = 6;
 
+// Each moment costs a pass over its heap, so one of many millions of blocks gets fewer than `wanted`.
+size_t affordable_moments(const History& history, size_t wanted) {
+  constexpr uint64_t kBlocksOfAllMoments = 12'000'000;
+  const uint64_t blocks = std::ranges::max(history.points, {}, &HistoryPoint::live_blocks).live_blocks;
+  return std::min<uint64_t>(wanted, kBlocksOfAllMoments / (blocks + 1));
+}
+
 class BookmarkList {
  public:
   explicit BookmarkList(Analysis& analysis) : analysis_(&analysis) {}
@@ -90,12 +97,13 @@ std::vector<Bookmark> choose_bookmarks(Analysis& analysis, const History& histor
   std::vector<size_t> peaks = history.peaks;
   std::ranges::stable_sort(peaks, std::greater(),
                            [&](size_t index) { return history.points[index].ratios.impact_score; });
-  peaks.resize(std::min(peaks.size(), kMostImpactPeaks));
+  peaks.resize(std::min(peaks.size(), affordable_moments(history, kMostImpactPeaks)));
   for (const size_t index : peaks) add_point(history.points[index], "impact");
   for (const logformat::Mark* mark : evenly_chosen_marks(analysis.trace(), id, kMostMarks)) {
     bookmarks.add({id, mark->event_index + 1, mark->time}, "mark:" + shortened_text(mark->name, 200));
   }
-  for (const size_t index : typical_points(history.points, bookmarks.positions(), fillers)) {
+  for (const size_t index :
+       typical_points(history.points, bookmarks.positions(), affordable_moments(history, fillers))) {
     add_point(history.points[index], "");
   }
   return bookmarks.take();

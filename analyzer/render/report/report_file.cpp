@@ -12,6 +12,7 @@ namespace {
 // Above this many events, each moment and each process costs a noticeable replay.
 constexpr uint64_t kLargeTrace = 2'000'000;
 constexpr size_t kProcessesListed = 1000;
+constexpr size_t kProcessesInDetail = 24, kProcessesOfLargeTrace = 6;
 
 // Parts of a lower tier go in first.
 enum class Tier { outline, opening, sections, key_moments, key_blocks, other_processes, fillers, more_blocks };
@@ -25,13 +26,17 @@ struct Candidate {
   UsedIds used_ids;
 };
 
+// A forked child's moments are as costly as if it had made the calls that it inherits.
+bool is_large(const Trace& trace, std::span<const ProcessId> processes) {
+  uint64_t events = trace.event_count();
+  for (const ProcessId process : processes) events += trace.process(process).fork_position;
+  return events > kLargeTrace;
+}
+
 class ReportBuilder {
  public:
   ReportBuilder(const PageData& data, const ReportOptions& options)
-      : data_(&data),
-        options_(&options),
-        large_(data.analysis().trace().event_count() > kLargeTrace),
-        cells_(data.analysis().sites()) {}
+      : data_(&data), options_(&options), cells_(data.analysis().sites()) {}
 
   std::string build() {
     std::vector<ProcessId> processes = data_->processes(options_->chosen);
@@ -44,7 +49,9 @@ class ReportBuilder {
     offer(Tier::outline, 0, "main", "", data_->outline(processes, sections));
     offer(Tier::opening, 1, "usage", "", data_->usage());
     offer(Tier::opening, 2, "series", "", data_->series(0, data_->analysis().trace().duration()));
-    processes.resize(std::min<size_t>(processes.size(), large_ ? 6 : 24));
+    processes.resize(std::min(processes.size(), kProcessesInDetail));
+    large_ = is_large(data_->analysis().trace(), processes);
+    if (large_) processes.resize(std::min(processes.size(), kProcessesOfLargeTrace));
     data_->analysis().keep_starts(processes);
     for (size_t rank = 0; rank < processes.size(); ++rank) offer_process(processes[rank], rank);
     for (const uint32_t pid : bare_pids(data_->analysis().trace())) {
@@ -146,7 +153,7 @@ class ReportBuilder {
 
   const PageData* data_;
   const ReportOptions* options_;
-  bool large_;
+  bool large_ = false;
   CellMemory cells_;
   std::vector<Candidate> candidates_;
 };
