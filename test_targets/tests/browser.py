@@ -65,6 +65,15 @@ class Browser:
         self.settle()
         return self
 
+    def forget_history(self):
+        """A tab keeps 50 entries. Beyond that, Chromium drops those first that no real click has made."""
+        old = self.driver.current_window_handle
+        self.driver.switch_to.new_window("tab")
+        new = self.driver.current_window_handle
+        self.driver.switch_to.window(old)
+        self.driver.close()
+        self.driver.switch_to.window(new)
+
     def open_in_width(self, report, width):
         """In a frame, since no window is as narrow as a phone."""
         outer = report.with_name("frame.html")
@@ -159,6 +168,8 @@ class Browser:
         def move(x):
             actions.pointer_action.move_to_location(box["x"] + (x * box["width"] if x < 1 else x),
                                                     box["y"] + (y * box["height"] if y < 1 else y))
+        # Firefox's driver sends nothing for a move to where it last put the pointer, even if the page has scrolled.
+        actions.pointer_action.move_to_location(0, 0)
         move(x)
         if click or drag_to:
             actions.pointer_action.pointer_down()

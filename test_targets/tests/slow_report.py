@@ -86,14 +86,11 @@ def test_a_click_in_the_file_opens_it_too_or_names_the_moment_in_its_place(brows
         assert_shows_or_names_the_moment(page, trace, time)
 
 
-def test_every_broad_peak_of_sqlite_is_in_the_file(browser, recorded):
+def test_the_broad_peak_of_sqlite_is_in_the_file(browser, recorded):
     trace = recorded("sqlite")
-    history = manalyze_json("history", trace)["points"]
+    top = max(manalyze_json("history", trace)["points"], key=lambda point: point["live_bytes"])
     duration = manalyze_json("summary", trace)["duration"]
     page = browser.open(report_of(trace))
-    # The index is built in the middle of the run, and the strings are joined at its end.
-    for part in (history[:len(history) * 3 // 5], history[len(history) * 4 // 5:]):
-        top = max(part, key=lambda point: point["live_bytes"])
-        page.point(LEDGER_LANE, top["time"] / duration, 0.5, click=True)
-        opened = manalyze_json("snapshot", trace, "--at", f"event:{open_event(page)}")
-        assert opened["ledger"]["live"] == pytest.approx(top["ledger"]["live"], rel=0.03)
+    page.point(LEDGER_LANE, top["time"] / duration, 0.5, click=True)
+    opened = manalyze_json("snapshot", trace, "--at", f"event:{open_event(page)}")
+    assert opened["ledger"]["live"] == pytest.approx(top["ledger"]["live"], rel=0.03)

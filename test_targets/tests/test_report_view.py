@@ -189,6 +189,7 @@ def test_the_address_holds_the_view(browser, family, way):
         return [page.chosen("#process"), open_event(page), page.text(".selected-site"), page.text(".flame-status"),
                 page.point(LEDGER_LANE, 0.5, 0.5), page.point(RULER, 0.5, 0.5)]
 
+    browser.forget_history()
     page = browser.open(family.reports[way])
     views = [view()]
     for step in (lambda: page.choose("#process", f"pid {family.parent}"), lambda: page.choose("#moment", "most live"),
