@@ -200,7 +200,7 @@ start = max(([int(part, 16) for part in ring.split("-")] for ring in rings), key
 has_input = False
 while not has_input:
     for _ in range(2):
-        ctypes.c_uint32.from_address(start + 4096).value ^= 1 << 30
+        ctypes.c_uint32.from_address(start + 4096 + 3 * 1024).value ^= 1 << 30
         has_input = select.select([0], [], [], 0.02)[0]
 print(len([bytes(1000) for _ in range(300000)]))
 """
