@@ -164,7 +164,8 @@ size_t ReplayedProcess::apply_calls(std::span<const Event> events, uint64_t inde
   RecentPages recent_pages{};
   uint32_t cold_events = ~0U;  // a bit for each of the coming events, the furthest lowest
   for (CallEffect& effect : effects) {
-    if (event->thread != own_thread && trace_->process_of(own_thread = event->thread) != id_) break;
+    if (event->thread != own_thread && trace_->process_of(event->thread) != id_) break;
+    own_thread = event->thread;
     if (last - event >= static_cast<ptrdiff_t>(4 * kLead)) {
       // The events were written on another core.
       __builtin_prefetch(event + 4 * kLead);

@@ -51,7 +51,8 @@ void EventOrder::stamp(bool has_common_clock) {
   const uintptr_t writer = process.sole_writer.load();
   if (writer == address_of(this)) {
     has_claimed_ = true;
-    if (events_left_ != 0 && --events_left_ != 0) return;
+    if (events_left_ != 0) --events_left_;
+    if (events_left_ != 0) return;
     privilege_ = writer;
     events_left_ = events_between_claims_ = kEventsPerTurn;
     return;

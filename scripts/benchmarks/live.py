@@ -74,7 +74,7 @@ def measure_refreshes(scratch: Path) -> None:
             def refresh_to(chunk: int) -> float:
                 before = cpu_seconds(top.pid)
                 growing.write(log[growing.tell():ends[chunk][0]])
-                await_picture(top, lambda picture: picture["events"] == ends[chunk][1])
+                await_picture(top, lambda picture: bool(picture["events"] == ends[chunk][1]))
                 return cpu_seconds(top.pid) - before
 
             for first in len(ends) // 50, len(ends) // 10, len(ends) - 2 * refreshes:
