@@ -79,7 +79,7 @@ TEST(Shortcuts, APackedHeapGivesThePlainSumsAsItChanges) {
       if (held.cause != Cause::live_data) continue;
       const auto [blocks, bytes, ages] = expected[held.stack];
       EXPECT_EQ(std::pair(held.live_blocks, held.bytes), std::pair(blocks, bytes));
-      EXPECT_NEAR(held.mean_age, ages / blocks, 1);
+      EXPECT_NEAR(held.mean_age, static_cast<double>(ages) / static_cast<double>(blocks), 1);
     }
     for (const SiteGrowth& site : holdings_of(analysis, layout, {})) EXPECT_EQ(site.live, expected[site.stack][1]);
   });

@@ -427,7 +427,7 @@ def test_the_page_follows_a_recording_and_keeps_the_selection(browser, trace):
         page = browser.open(address)
         assert page.text(".state") == "● Recording" and "cut short" not in page.text(".banner")
         serve(2000)
-        wait_until(lambda: "served" in page.text("#moment").partition("served")[2])
+        wait_until(lambda: page.find("#moment").get_attribute("textContent").count("served") >= 2)
         assert_shows_snapshot(page, trace, "mark:served#2")
 
         go_to(page, "mark:served#1")
