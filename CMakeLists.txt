@@ -2,9 +2,11 @@ cmake_minimum_required(VERSION 3.22)
 project(mprofiler VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Memory profiler that explains why RSS is far above live data")
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  message(FATAL_ERROR "mprofiler builds on x86-64 Linux only")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+  message(FATAL_ERROR "mprofiler builds only for Linux on x86-64 and AArch64")
 endif()
+# The folders named after this hold all that depends on it.
+set(processor ${CMAKE_SYSTEM_PROCESSOR})
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()

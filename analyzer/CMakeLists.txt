@@ -1,7 +1,7 @@
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 pkg_check_modules(ncurses REQUIRED ncursesw)
 find_program(MPROFILER_ESBUILD esbuild REQUIRED)
-find_path(MPROFILER_NODE_MODULES d3-array/package.json PATHS /usr/share/nodejs /usr/lib/nodejs REQUIRED)
+find_path(MPROFILER_NODE_MODULES d3-array/package.json PATHS /usr/share/nodejs /usr/lib/nodejs REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 # Makes the library `symbol`, in which the C string of that name holds the file.
 function(mprofiler_embed symbol file)
@@ -40,6 +40,8 @@ add_executable(whatif_worker)
 mprofiler_add_sources(whatif_worker ${worker_sources})
 mprofiler_configure(whatif_worker NO_SANITIZERS)
 target_compile_options(whatif_worker PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-builtin)
+# AArch64's helpers for atomics are in libgcc.
+target_compile_options(whatif_worker PRIVATE $<$<STREQUAL:${processor},aarch64>:-mno-outline-atomics>)
 target_link_options(whatif_worker PRIVATE -nodefaultlibs -Wl,-z,now,--wrap=__libc_start_main)
 # An older glibc has some of its functions in these two, which must come first.
 target_link_libraries(whatif_worker PRIVATE -Wl,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2 c)

@@ -22,14 +22,14 @@ struct mprofiler_api {
 
 #ifndef MPROFILER_SHIM
 
-#if defined(__linux__) && defined(__x86_64__) && defined(__GNUC__)
+#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__)) && defined(__GNUC__)
 /* The shim finds this pointer through an ELF note and fills it in. A weak reference to the shim would stay null in a
  * program that is not position-independent, and in one that mprofiler attaches to later. */
 extern const struct mprofiler_api* volatile mprofiler_api_pointer;
 /* NOLINTNEXTLINE(misc-definitions-in-headers) */
 __attribute__((weak, used, visibility("hidden"))) const struct mprofiler_api* volatile mprofiler_api_pointer = NULL;
 __asm__(
-    ".pushsection .note.mprofiler, \"a\", @note\n"
+    ".pushsection .note.mprofiler, \"a\", %note\n"
     ".balign 4\n"
     ".long 10, 4, 1\n"
     ".asciz \"" MPROFILER_NOTE_NAME

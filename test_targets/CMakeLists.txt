@@ -28,11 +28,12 @@ foreach(folder ${folders})
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${folder})
   add_subdirectory(${folder})
 endforeach()
+# For other releases of glibc, and for another processor.
+add_custom_target(portable_programs DEPENDS advice_eighth_cached advice_small_heaps attach_cxx_server attach_plugin
+                  attach_server churn fragmentation_programs heap_addresses inspected_glibc_pie inspected_glibc_static
+                  inspected_glibc_static-pie known_answers old_kernel reading_programs glibc_releases_programs
+                  spawns_by_pidfd)
 if(MPROFILER_ONLY_TEST_PROGRAMS)
-  add_custom_target(programs_for_other_glibcs DEPENDS advice_eighth_cached advice_small_heaps attach_cxx_server
-                    attach_plugin attach_server churn fragmentation_programs heap_addresses inspected_glibc_pie
-                    inspected_glibc_static inspected_glibc_static-pie known_answers old_kernel reading_programs
-                    glibc_releases_programs spawns_by_pidfd)
   return()
 endif()
 

@@ -1,15 +1,18 @@
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+if(processor STREQUAL x86_64)
+  find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+endif()
 
 mprofiler_begin_part(LIBRARIES logformat_support absl::flat_hash_map absl::flat_hash_set Boost::boost
                      PRECOMPILE absl/container/flat_hash_map.h absl/container/flat_hash_set.h fmt/core.h
                                 condition_variable deque filesystem functional map set thread)
 
 mprofiler_add_component(os LIBRARIES PkgConfig::dw)
-mprofiler_add_component(arch/x86_64 LIBRARIES ${ZYDIS_LIBRARY})
-mprofiler_add_component(arch DEPENDS tracer/arch/x86_64)
+mprofiler_add_component(arch/common DEPENDS tracer/os)
+mprofiler_add_component(arch/${processor} DEPENDS tracer/arch/common LIBRARIES ${ZYDIS_LIBRARY})
+mprofiler_add_component(arch DEPENDS tracer/arch/${processor})
 mprofiler_add_component(symbols DEPENDS logformat/log tracer/os
                         LIBRARIES PkgConfig::lzma PkgConfig::zstd ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} gcc_s)
 mprofiler_add_component(unwind DEPENDS tracer/arch tracer/os)
@@ -18,7 +21,7 @@ mprofiler_add_component(python/objects DEPENDS logformat/python tracer/os)
 mprofiler_add_component(python DEPENDS tracer/python/objects tracer/symbols)
 mprofiler_add_component(recording DEPENDS tracer/python)
 
-mprofiler_add_component(inspect/interface DEPENDS logformat/allocators logformat/log tracer/os)
+mprofiler_add_component(inspect/interface DEPENDS logformat/allocators logformat/log tracer/arch tracer/os)
 set(allocators glibc jemalloc mimalloc tcmalloc)
 list(TRANSFORM allocators PREPEND inspect/)
 foreach(allocator ${allocators})

@@ -4,6 +4,7 @@
 
 #include "analyzer/advice/plans.h"
 #include "analyzer/advice/search.h"
+#include "analyzer/whatif/caveats.h"
 
 namespace mprofiler::analyzer::advice {
 namespace {
@@ -160,6 +161,9 @@ std::optional<Advice> advise(Analysis& analysis, const Snapshot& snapshot, const
   } else if (!advice.allocator->is_known()) {
     advice.why_unchecked = "the program has an allocator of its own, and no file that a trace names is ever loaded";
     advice.how_to_check = "For checked figures, run `manalyze whatif TRACE --baseline LIBRARY`.";
+  } else if (std::string pages = whatif::caveat_on_pages(trace); !pages.empty()) {
+    advice.why_unchecked = std::move(pages);
+    advice.how_to_check = "For checked figures, run manalyze on a machine like the one that recorded the trace.";
   } else if (ledger.waste() + ledger.overhead + ledger.other_items.allocator >= advice.least) {
     if (patience && !is_affordable(trace, analysis.overview().processes[index_of(id)], *patience)) return std::nullopt;
     try {

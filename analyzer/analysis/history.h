@@ -23,7 +23,7 @@ struct BrkEvent {
   uint64_t free_bytes = 0;  // in the brk heap just before
 
   // Up to a page of what the events show as free is the allocator's own.
-  bool grew_despite_free_space() const { return request != 0 && free_bytes >= request + kPageSize; }
+  bool grew_despite_free_space() const { return request != 0 && free_bytes >= request + page_size(); }
 };
 
 // The times that one stack's requests made the heap grow although enough bytes were free.

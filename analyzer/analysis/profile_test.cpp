@@ -91,13 +91,14 @@ TEST(Profile, UnmappingTheMiddleLeavesBothEnds) {
   constexpr uint64_t kAt = 0x7000'0000;
   TraceBuilder trace;
   trace.add({.address = kAt,
-             .size = 10 * kPageSize,
+             .size = 10 * kSmallestPage,
              .stack = trace.stack({"map"}),
              .kind = EventKind::map,
              .call = Call::mmap});
-  trace.add({.address = kAt + kPageSize, .size = 2 * kPageSize - 1, .kind = EventKind::unmap, .call = Call::munmap});
+  trace.add(
+      {.address = kAt + kSmallestPage, .size = 2 * kSmallestPage - 1, .kind = EventKind::unmap, .call = Call::munmap});
   Analysis analysis(trace.finish());
-  EXPECT_EQ(weights_of(analysis, Metric::unfreed, {Scope::Source::mappings}), (Weights{{"map", 8 * kPageSize}}));
+  EXPECT_EQ(weights_of(analysis, Metric::unfreed, {Scope::Source::mappings}), (Weights{{"map", 8 * kSmallestPage}}));
   EXPECT_EQ(weights_of(analysis, Metric::unfreed), Weights());
 }
 

@@ -58,8 +58,8 @@ std::vector<SiteGrowth> holdings_of(const Analysis& analysis, const HeapLayout& 
 void add_growth(Snapshot& snapshot, const Moment& since, const std::vector<SiteGrowth>& earlier,
                 const std::vector<SiteGrowth>& now);
 
-// A heap map: the ledger of each run of `cell_size` bytes of a region; of each page if that is kPageSize. `cell_size`
-// is a multiple of kPageSize. Bytes of a cell beyond its rss_anon are not resident. To zoom, narrow region.range. The
+// A heap map: the ledger of each run of `cell_size` bytes of a region; of each page if that is its size. `cell_size`
+// is a multiple of that. Bytes of a cell beyond its rss_anon are not resident. To zoom, narrow region.range. The
 // blocks themselves come from HeapLayout::blocks.
 std::vector<Ledger> map_cells(const HeapLayout& heap, const Region& region, uint64_t cell_size);
 

@@ -10,19 +10,19 @@ namespace {
 TEST(Snapshot, SplitsAPageAndBlamesItsBlocks) {
   constexpr uint64_t kHeap = TraceBuilder::kHeap;
   TraceBuilder trace;
-  trace.brk(kHeap, kHeap + 3 * kPageSize);
+  trace.brk(kHeap, kHeap + 3 * kSmallestPage);
   trace.allocate(kHeap + 16, 100, trace.stack({"keep", "main"}));
-  trace.mark("steady", {{kHeap, kHeap + 2 * kPageSize}});
+  trace.mark("steady", {{kHeap, kHeap + 2 * kSmallestPage}});
   Analysis analysis(trace.finish());
 
   const Snapshot snapshot = take_snapshot(analysis, analysis.resolve(MomentSpec::parse("mark:steady")));
   const Ledger& ledger = snapshot.usage.ledger;
   EXPECT_TRUE(ledger.measured);
-  EXPECT_EQ(ledger.rss_anon, 2 * kPageSize);
+  EXPECT_EQ(ledger.rss_anon, 2 * kSmallestPage);
   EXPECT_EQ(ledger.live, 100);
   EXPECT_EQ(ledger.overhead, 12);
-  EXPECT_EQ(ledger.pinned, kPageSize - 112);
-  EXPECT_EQ(ledger.retained, kPageSize);
+  EXPECT_EQ(ledger.pinned, kSmallestPage - 112);
+  EXPECT_EQ(ledger.retained, kSmallestPage);
   ASSERT_EQ(snapshot.blame.findings.size(), 1);
   EXPECT_EQ(analysis.sites().describe(snapshot.blame.findings[0].site), "keep (keep.c:1)");
   EXPECT_EQ(snapshot.blame.findings[0].bytes, ledger.pinned);
@@ -69,9 +69,9 @@ TEST(Snapshot, ABlockFreedDuringASampleIsNotUntouched) {
 }
 
 TEST(Snapshot, ASampleOfARunningProgramIsMeasuredIfItFitsTheCalls) {
-  const Ledger ledger = ledgers_of_moving_samples({{{kFar, kFar + 4 * kMiB + kPageSize}}})[0];
+  const Ledger ledger = ledgers_of_moving_samples({{{kFar, kFar + 4 * kMiB + kSmallestPage}}})[0];
   EXPECT_TRUE(ledger.measured);
-  EXPECT_EQ(ledger.rss_anon, 4 * kMiB + kPageSize);
+  EXPECT_EQ(ledger.rss_anon, 4 * kMiB + kSmallestPage);
 }
 
 TEST(Snapshot, ALargeHeapDoesNotExcuseMegabytesOfDrift) {
@@ -86,7 +86,7 @@ TEST(Snapshot, ALargeHeapDoesNotExcuseMegabytesOfDrift) {
 }
 
 TEST(Snapshot, ABlockThatIsBeingUnmappedIsNotUnexplained) {
-  const Range kept{kFar, kFar + kPageSize}, block{kFar + 8 * kMiB, kFar + 16 * kMiB};
+  const Range kept{kFar, kFar + kSmallestPage}, block{kFar + 8 * kMiB, kFar + 16 * kMiB};
   TraceBuilder trace;
   trace.sample({kept});
   trace.allocate(block.start + 16, block.size() - 16, StackId::none, Placement::mapped);
@@ -101,7 +101,7 @@ TEST(Snapshot, ABlockThatIsBeingUnmappedIsNotUnexplained) {
   for (const char* moment : {"mark:listed", "mark:counted"}) {
     const Ledger ledger = take_snapshot(analysis, analysis.resolve(MomentSpec::parse(moment))).usage.ledger;
     EXPECT_FALSE(ledger.measured) << moment;
-    EXPECT_EQ(ledger.rss_anon, kPageSize) << moment;
+    EXPECT_EQ(ledger.rss_anon, kSmallestPage) << moment;
   }
 }
 

@@ -11,7 +11,7 @@ constexpr uint64_t kStackCache = 40 * kMiB;
 std::map<uint64_t, bool> stack_tops_in(Range mapping, const ProcessPages& pages, const Origins& origins) {
   std::map<uint64_t, bool> tops(pages.has_ended_by_stack_top.lower_bound(mapping.start),
                                 pages.has_ended_by_stack_top.lower_bound(mapping.end));
-  if (tops.empty()) return {{mapping.end - kPageSize, false}};
+  if (tops.empty()) return {{mapping.end - page_size(), false}};
   if (!tops.rbegin()->second) return tops;
   const auto end = origins.threads.lower_bound(mapping.end);
   for (auto origin = origins.threads.lower_bound(mapping.start); origin != end; ++origin)
@@ -21,7 +21,8 @@ std::map<uint64_t, bool> stack_tops_in(Range mapping, const ProcessPages& pages,
 
 void add_stacks_in(Range mapping, const HeapLayout& heap, const ProcessPages& pages, std::vector<ThreadStack>& stacks) {
   for (const auto& [top, has_ended] : stack_tops_in(mapping, pages, *heap.origins)) {
-    const uint64_t start = std::exchange(mapping.start, top + kPageSize);
+    const bool is_highest = mapping.end - (top + page_size()) <= pages.most_above_descriptor;
+    const uint64_t start = std::exchange(mapping.start, is_highest ? mapping.end : top + page_size());
     ThreadStack stack{.range = {start, mapping.start},
                       .state = has_ended ? ThreadStack::State::ended : ThreadStack::State::running};
     if (const auto found = heap.origins->threads.find(top); found != heap.origins->threads.end()) {

@@ -16,7 +16,7 @@ class SparseHeap : public testing::Test {
   SparseHeap() {
     const Range heap{TraceBuilder::kHeap, TraceBuilder::kHeap + 2 * kMiB};
     trace_.brk(heap.start, heap.end);
-    for (uint64_t page = heap.start; page < heap.end; page += kPageSize)
+    for (uint64_t page = heap.start; page < heap.end; page += kSmallestPage)
       trace_.allocate(page + 16, 100, trace_.stack({"keep", "main"}));
     trace_.mark("steady", {heap});
     trace_.finish();

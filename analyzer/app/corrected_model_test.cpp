@@ -16,11 +16,11 @@ uint64_t note_at(uint64_t index) { return TraceBuilder::kHeap + 16 + index * kNo
 class CorrectedModel : public testing::TestWithParam<bool> {
  protected:
   CorrectedModel() {
-    trace_.brk(TraceBuilder::kHeap, TraceBuilder::kHeap + 4 * kPageSize);
+    trace_.brk(TraceBuilder::kHeap, TraceBuilder::kHeap + 4 * kSmallestPage);
     for (uint64_t index = 0; index <= kNotes; ++index) trace_.allocate(note_at(index), kNoteSize);
     for (uint64_t index = 0; index < kNotes; ++index) trace_.release(note_at(index));
     for (const uint64_t heap : {kFirstHeap, kSecondHeap}) {
-      trace_.allocate(heap + kPageSize + 16, 2000, StackId::none, Placement::thread_arena);
+      trace_.allocate(heap + kSmallestPage + 16, 2000, StackId::none, Placement::thread_arena);
     }
     add_reading();
   }
@@ -31,7 +31,7 @@ class CorrectedModel : public testing::TestWithParam<bool> {
     const auto traits = [](uint32_t arena) {
       return logformat::RegionTraits{.placement = Placement::thread_arena, .has_top = true, .arena = arena}.packed();
     };
-    constexpr uint64_t kLength = 3 * kPageSize;
+    constexpr uint64_t kLength = 3 * kSmallestPage;
     trace_.log().add(logformat::ReadingPart{
         List::regions, {kFirstHeap, kLength, traits(1), kSmallHeap - kLength, kLength, traits(2)}});
     trace_.log().add(logformat::ReadingPart{List::blocks, {note_at(1), kNotes - 1, 0}});
@@ -43,7 +43,7 @@ class CorrectedModel : public testing::TestWithParam<bool> {
                                                    .state = logformat::BlockKind::State::cached,
                                                    .tid = TraceBuilder::kFirstPid}},
                                         .settings = {{"tcache_count", std::to_string(kTrueDepth)}}});
-    trace_.sample({{TraceBuilder::kHeap, TraceBuilder::kHeap + 4 * kPageSize},
+    trace_.sample({{TraceBuilder::kHeap, TraceBuilder::kHeap + 4 * kSmallestPage},
                    {kFirstHeap, kFirstHeap + kLength},
                    {kSecondHeap, kSecondHeap + kLength}});
   }

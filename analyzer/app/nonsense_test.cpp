@@ -31,7 +31,7 @@ Event nonsense_event(std::mt19937_64& random, StackId stack) {
 
 void add_nonsense_service_sample(std::mt19937_64& random, TraceBuilder& trace, const Event& event, uint32_t processes) {
   const auto any_runs = [&] {
-    return std::vector<uint64_t>{event.address / kPageSize, random() % 600, random() % 4, random()};
+    return std::vector<uint64_t>{event.address / kSmallestPage, random() % 600, random() % 4, random()};
   };
   const logformat::ProcessPages pages{.mappings = {{.start = event.address,
                                                     .end = event.address + event.size,

@@ -112,8 +112,8 @@ void walk_leaves(const Node* root, Range range, const Visit& visit) {
 // Pages grow by steps, each of which copies them. A heap that grows fills a page much like the one below it.
 size_t first_capacity(const Node& leaf, unsigned index, const Block& block) {
   const auto* below = index == 0 ? nullptr : static_cast<const Page*>(leaf.children[index - 1]);
-  if (below == nullptr || block.address % kPageSize > block.extent().size()) return 1;
-  const size_t alike = (kPageSize - 1) / std::max<uint64_t>(block.extent().size(), 1) + 1;
+  if (below == nullptr || block.address % kSmallestPage > block.extent().size()) return 1;
+  const size_t alike = (kSmallestPage - 1) / std::max<uint64_t>(block.extent().size(), 1) + 1;
   return std::min<size_t>(below->count + 1, alike);
 }
 
@@ -146,7 +146,8 @@ uint64_t BlockMap::fingerprint(Range range) const {
 
 void BlockMap::for_each_page(Range range, FunctionRef<void(std::span<const Block>)> visit) const {
   // Most gaps lie within one page.
-  if (!range.empty() && page_floor(range.start) == page_floor(range.end - 1) && kAllAddresses.contains(range.start)) {
+  if (!range.empty() && start_of_page(range.start) == start_of_page(range.end - 1) &&
+      kAllAddresses.contains(range.start)) {
     if (const Page* page = page_at(root_, range.start)) visit(page->starting_in(range));
     return;
   }
@@ -293,7 +294,7 @@ void BlockMap::insert_anywhere(const Block& block, std::vector<Block>& displaced
   // Little is learnt from freed blocks below this size, so they are forgotten where that saves moving entries.
   constexpr uint64_t kWorthKeeping = 256;
   const uint64_t end = block.address + std::max<uint64_t>(block.usable, 1);
-  const uint64_t page_end = page_floor(block.address) + kPageSize;
+  const uint64_t page_end = start_of_page(block.address) + kSmallestPage;
   Block last_removed;
 
   Page* page = writable_page(writable_leaf(block.address), block.address);
@@ -326,12 +327,12 @@ void BlockMap::erase(Range range, std::vector<Block>& removed) { erase_entries(r
 
 void BlockMap::erase_entries(Range range, std::vector<Block>& removed, Block* last_removed) {
   if (range.empty()) return;
-  if (page_floor(range.start) == page_floor(range.end - 1)) return erase_in_page(range, removed, last_removed);
+  if (start_of_page(range.start) == start_of_page(range.end - 1)) return erase_in_page(range, removed, last_removed);
   std::vector<uint64_t> pages;
   for_each_page(range, [&](std::span<const Block> blocks) {
-    if (!blocks.empty()) pages.push_back(page_floor(blocks[0].address));
+    if (!blocks.empty()) pages.push_back(start_of_page(blocks[0].address));
   });
-  for (const uint64_t page : pages) erase_in_page(range.within({page, page + kPageSize}), removed, last_removed);
+  for (const uint64_t page : pages) erase_in_page(range.within({page, page + kSmallestPage}), removed, last_removed);
 }
 
 void BlockMap::erase_in_page(Range range, std::vector<Block>& removed, Block* last_removed) {

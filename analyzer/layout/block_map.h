@@ -59,7 +59,8 @@ class BlockMap {
     page->summary.live_count = Page::kStale;
     const size_t at = page->lower_bound(block.address), count = page->count;
     Block* slot = page->blocks() + at;
-    if (block.end() > (at + 1 >= count ? page_floor(block.address) + kPageSize : slot[1].address)) return false;
+    if (block.end() > (at + 1 >= count ? block_tree::start_of_page(block.address) + kSmallestPage : slot[1].address))
+      return false;
     if (at == count) {
       if (count == page->capacity) return false;
       ++page->count;

@@ -1,4 +1,5 @@
-// The nodes and pages of a BlockMap. They are in a header so that its usual paths can be inlined.
+// The nodes and pages of a BlockMap. They are in a header so that its usual paths can be inlined. A page of the map is
+// always of the smallest size, so a page of the recorded machine may span several.
 #pragma once
 
 #include <array>
@@ -16,7 +17,8 @@ constexpr int kFanOutBits = 6;
 constexpr unsigned kFanOut = 1 << kFanOutBits;
 constexpr int kRootLevel = 7;  // the children of a level 0 node are pages
 
-constexpr int child_shift(int level) { return std::countr_zero(kPageSize) + kFanOutBits * level; }
+constexpr uint64_t start_of_page(uint64_t address) { return address & -kSmallestPage; }
+constexpr int child_shift(int level) { return std::countr_zero(kSmallestPage) + kFanOutBits * level; }
 constexpr unsigned child_index(uint64_t address, int level) { return (address >> child_shift(level)) % kFanOut; }
 
 constexpr size_t kRecentLeaves = 512;
@@ -68,7 +70,7 @@ struct alignas(Block) Page {
   }
 
   // Blocks are spread evenly over most pages, so a guess and a short scan beat a binary search.
-  size_t guess(uint64_t address) const { return (address % kPageSize) * count / kPageSize; }
+  size_t guess(uint64_t address) const { return (address % kSmallestPage) * count / kSmallestPage; }
 
   [[gnu::always_inline]] size_t lower_bound(uint64_t address) const {
     const Block* all = blocks();
@@ -81,9 +83,9 @@ struct alignas(Block) Page {
   }
 
   std::span<const Block> starting_in(Range range) const {
-    const uint64_t base = page_floor(blocks()->address);
+    const uint64_t base = start_of_page(blocks()->address);
     const size_t first = range.start <= base ? 0 : lower_bound(range.start);
-    const size_t last = range.end >= base + kPageSize ? count : lower_bound(range.end);
+    const size_t last = range.end >= base + kSmallestPage ? count : lower_bound(range.end);
     return {blocks() + first, blocks() + last};
   }
 

@@ -8,7 +8,8 @@ Gap::Gap(const HeapLayout& heap, Range addresses, const Block* below, const Bloc
   if (resident == 0) return;
   blocks = &heap.blocks_at(range.start);
   retained = heap.resident.bytes_in(range.whole_pages());
-  if (below != nullptr && above != nullptr && page_floor(below->address) == page_floor(above->address)) {
+  if (below != nullptr && above != nullptr &&
+      block_tree::start_of_page(below->address) == block_tree::start_of_page(above->address)) {
     for (++below; below != above && below->address < range.start;) ++below;
     while (above != below && above[-1].address >= range.end) --above;
     entries_.emplace(below, above);

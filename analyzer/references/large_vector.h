@@ -22,7 +22,7 @@ struct HugePageAllocator {
   T* allocate(size_t count) {
     constexpr size_t kLeastBytes = 4 * kMiB;
     T* items = std::allocator<T>().allocate(count);
-    const size_t bytes = count * sizeof(T), into_page = reinterpret_cast<uintptr_t>(items) % kPageSize;
+    const size_t bytes = count * sizeof(T), into_page = reinterpret_cast<uintptr_t>(items) % kSmallestPage;
     if (bytes >= kLeastBytes) madvise(reinterpret_cast<char*>(items) - into_page, bytes, MADV_HUGEPAGE);
     return items;
   }

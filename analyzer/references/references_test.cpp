@@ -106,7 +106,7 @@ LeakReport report_of_numbers(std::span<const uint64_t> numbers, logformat::Refer
   record.roots = {{.name = "g_root"}};
   record.types = {"Type"};
   trace.log().add(record);
-  trace.mark("m", {{TraceBuilder::kHeap, TraceBuilder::kHeap + kPageSize}});
+  trace.mark("m", {{TraceBuilder::kHeap, TraceBuilder::kHeap + kSmallestPage}});
   Analysis analysis(trace.finish());
   return report_leaks(analysis, {});
 }

@@ -147,7 +147,7 @@ std::string causes_text(const Explanation& explanation, const Snapshot* snapshot
   const uint64_t least = std::max(explanation.bytes() / 50, kNotable);
   const uint64_t waste = snapshot != nullptr ? snapshot->usage.ledger.waste() : 0;
   const uint64_t least_waste =
-      wanted.small_waste ? std::max({waste / 100, explanation.bytes() / 1000, kPageSize}) : least;
+      wanted.small_waste ? std::max({waste / 100, explanation.bytes() / 1000, kSmallestPage}) : least;
   std::string text;
   size_t listed = 0, listed_waste = 0;
   uint64_t listed_waste_bytes = 0;

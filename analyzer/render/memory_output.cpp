@@ -25,7 +25,7 @@ std::string cgroup_sentence(const FilledCgroup& group) {
                                        {group.kernel, "of kernel memory"},
                                        {group.other_processes, "of other processes"},
                                        {group.profiler, "of mprofiler"}},
-                                      std::max(group.charge / 100, kPageSize));
+                                      std::max(group.charge / 100, kSmallestPage));
   return fmt::format("The cgroup is charged {}, {}.{}", format_size(group.charge),
                      group.limit == 0 ? "and has no limit" : "of a limit of " + format_size(group.limit),
                      more.empty() ? "" : " Beside that memory, the charge has " + more + '.');
@@ -100,7 +100,7 @@ std::string memory_text(const Explanation& explanation, bool is_full) {
                                         {memory.sum(&ProcessShare::shared), "shared"},
                                         {memory.sum(&ProcessShare::file), "of files"},
                                         {memory.sum(&ProcessShare::swap), "swapped"}},
-                                       kPageSize);
+                                       kSmallestPage);
   std::string text = wrap_paragraph(fmt::format("Memory{}: {}{} ({})",
                                                 count == 1 ? "" : fmt::format(" of {}", counted(count, "process")),
                                                 memory.measured ? "" : "about ", format_size(memory.total()), parts));

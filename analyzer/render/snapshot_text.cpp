@@ -81,7 +81,7 @@ std::string map_text(const HeapLayout& heap, const std::vector<RegionUsage>& reg
   uint64_t total = 0;
   for (const RegionUsage& usage : regions) total += usage.region.range.size();
   if (total == 0) return "";
-  uint64_t cell = kPageSize;
+  uint64_t cell = page_size();
   while (cell * kColumns * kRows < total) cell *= 2;
 
   Table table{"ll"};

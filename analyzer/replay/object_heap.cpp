@@ -1,5 +1,7 @@
 #include "analyzer/replay/object_heap.h"
 
+#include <bit>
+
 namespace mprofiler::analyzer {
 
 void ObjectHeap::apply(Event event, uint64_t index, Surroundings around, std::vector<Block>& released) {
@@ -21,7 +23,7 @@ void ObjectHeap::allocate(const Event& event, Surroundings around, std::vector<B
     block.usable = old->usable;
   }
   for (const uint64_t page : {page_floor(block.address), page_floor(minus_or_zero(block.end(), 1))}) {
-    uint64_t& recent = touched_pages_[page / kPageSize % touched_pages_.size()];
+    uint64_t& recent = touched_pages_[(page >> std::countr_zero(page_size())) % touched_pages_.size()];
     if (std::exchange(recent, page) != page) touch(page, around);
   }
   live_.add(block, released);
@@ -42,7 +44,7 @@ void ObjectHeap::touch(uint64_t page, Surroundings around) {
     around.pages.drop(arena, around.live.heap());
   }
   const uint64_t before = around.pages.resident().bytes();
-  around.pages.touch({page, page + kPageSize}, around.live.heap());
+  around.pages.touch({page, page + page_size()}, around.live.heap());
   resident_ += around.pages.resident().bytes() - before;
 }
 

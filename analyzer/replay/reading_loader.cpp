@@ -131,7 +131,7 @@ BlockMap load_blocks(const Trace& trace, const Reading& reading, ThreadId thread
       block.state = kind.state == BlockKind::State::cached ? Block::State::cached : Block::State::freed;
     }
     for (; count > 0; --count, block.address += kind.stride) {
-      if (!page.empty() && page_floor(page[0].address) != page_floor(block.address)) {
+      if (!page.empty() && block_tree::start_of_page(page[0].address) != block_tree::start_of_page(block.address)) {
         blocks.restore_page(page);
         page.clear();
       }

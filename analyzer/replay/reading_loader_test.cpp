@@ -13,23 +13,23 @@ Ledger ledger_of_runs(const std::vector<uint64_t>& runs) {
   logformat::Process process = TraceBuilder::usual_process();
   process.origin = logformat::Process::Origin::attach;
   TraceBuilder trace(TraceBuilder::usual_start(), process);
-  trace.log().add(logformat::ReadingPart{List::regions, {kHeap, 2 * kPageSize, 0}});
+  trace.log().add(logformat::ReadingPart{List::regions, {kHeap, 2 * kSmallestPage, 0}});
   trace.log().add(logformat::ReadingPart{List::blocks, runs});
   trace.log().add(
       logformat::Reading{.has_blocks_in_use = true,
                          .part_count = 2,
                          .kinds = {{.usable = 64, .stride = 64},
                                    {.usable = 64, .stride = 64, .state = logformat::BlockKind::State::cached}}});
-  trace.mark("read", {{kHeap, kHeap + 2 * kPageSize}});
+  trace.mark("read", {{kHeap, kHeap + 2 * kSmallestPage}});
   Analysis analysis(trace.finish());
   return measure_usage(analysis.heap_at(analysis.resolve(MomentSpec::parse("mark:read")))).ledger;
 }
 
 TEST(Reading, CachedBlocksAreFree) {
-  const Ledger ledger = ledger_of_runs({TraceBuilder::kHeap, 3, 0, kPageSize, 2, 1});
+  const Ledger ledger = ledger_of_runs({TraceBuilder::kHeap, 3, 0, kSmallestPage, 2, 1});
   EXPECT_EQ(ledger.live, 3 * 64);
-  EXPECT_EQ(ledger.pinned, kPageSize - ledger.live);
-  EXPECT_EQ(ledger.retained, kPageSize);
+  EXPECT_EQ(ledger.pinned, kSmallestPage - ledger.live);
+  EXPECT_EQ(ledger.retained, kSmallestPage);
 }
 
 TEST(Reading, ImpossibleRunsAreRefused) {

@@ -14,6 +14,7 @@ bool is_forked(const logformat::Process& process) { return process.origin == log
 
 Replay::Replay(const Trace& trace, std::optional<ProcessId> only)
     : trace_(&trace), only_(only), slots_(trace.processes().size()), samples_(trace) {
+  trace.use_its_page_size();
   if (only) {
     for (Slot& slot : slots_) slot.replayed = slot.observed = false;
     slots_[index_of(*only)].observed = true;

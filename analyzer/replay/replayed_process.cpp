@@ -13,7 +13,7 @@ namespace {
 using RecentPages = std::array<uint16_t, 64>;
 
 bool is_in_new_page(RecentPages& recent, uint64_t address) {
-  const auto page = static_cast<uint16_t>(address / kPageSize);
+  const auto page = static_cast<uint16_t>(address / kSmallestPage);
   return std::exchange(recent[page % recent.size()], page) != page;
 }
 
@@ -239,7 +239,7 @@ void ReplayedProcess::finish_realloc(const Event& event) {
 // Programs write their small blocks. Whether one writes a large block shows in the next sample, unless the memory is
 // gone by then.
 void ReplayedProcess::place(const Block& block) {
-  constexpr uint64_t kLargestSmallBlock = 2 * kPageSize;
+  constexpr uint64_t kLargestSmallBlock = 2 * kSmallestPage;
   const Range pages = block.extent().touched_pages();
   if (pages.empty()) return;
   if (block.placement == Placement::mapped) {

@@ -18,13 +18,13 @@ PageSample check_sample(const logformat::Residency& record) {
   for (const logformat::Mapping& mapping : record.mappings) {
     // A running process can change its mappings while they are being listed.
     const Range range = Range{mapping.start, mapping.end}.within({covered, kEnd});
-    if (range.empty() || (range.start | range.end | mapping.start) % kPageSize != 0) continue;
+    if (range.empty() || (range.start | range.end | mapping.start) % page_size() != 0) continue;
     sample.mappings.push_back({range, mapping.type});
     covered = range.end;
 
     uint64_t at = mapping.start;
     for (size_t run = 0; run < mapping.runs.size(); ++run) {
-      const uint64_t end = at + std::min(mapping.runs[run], (range.end - at) / kPageSize) * kPageSize;
+      const uint64_t end = at + std::min(mapping.runs[run], (range.end - at) / page_size()) * page_size();
       if (run % 2 == 1) sample.resident.add(range.within({at, end}));
       at = end;
     }

@@ -24,7 +24,7 @@ RangeSet pages_in_runs(const std::vector<uint64_t>& runs) {
   RangeSet pages;
   uint64_t at = 0;
   for (size_t run = 0; run < runs.size(); ++run) {
-    const uint64_t end = at + std::min(runs[run], (kAddressEnd - at) / kPageSize) * kPageSize;
+    const uint64_t end = at + std::min(runs[run], (kAddressEnd - at) / page_size()) * page_size();
     if (run % 2 == 1) pages.add({at, end});
     at = end;
   }
@@ -136,6 +136,8 @@ ProcessPages ProcessPagesLoader::load(const ProcessShare& share) {
   ProcessPages pages{.shared = pages_in_runs(record.shared_runs),
                      .unused_huge = pages_in_runs(record.unused_huge_runs),
                      .advised_huge = pages_in_runs(record.advised_huge_runs)};
+  // There thread-local storage follows the descriptor.
+  if (trace_->start().processor == "AArch64") pages.most_above_descriptor = 32 * kKiB;
   uint64_t covered = 0;
   for (const logformat::NamedMapping& mapping : record.mappings) {
     if (mapping.name >= trace_->stacks().name_count()) throw FormatError("a mapping has an unknown name");

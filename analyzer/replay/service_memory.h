@@ -49,6 +49,8 @@ std::optional<ServiceMemory> largest_service_memory(const Trace& trace,
 struct ProcessPages {
   std::vector<logformat::NamedMapping> mappings;
   RangeSet shared, unused_huge, advised_huge;
+  // How much of a stack's mapping may lie above the page of its thread's descriptor.
+  uint64_t most_above_descriptor = 0;
   std::map<uint64_t, bool> has_ended_by_stack_top;  // the key is the top page
 };
 

@@ -22,8 +22,8 @@ constexpr uint64_t kHandful = 16;
 enum Fullness : uint8_t { kNearlyEmpty, kSparse, kDense, kNearlyFull, kFullnessCount };
 
 Fullness fullness_of(uint64_t used) {
-  if (used <= kPageSize / 2) return used <= kPageSize / 8 ? kNearlyEmpty : kSparse;
-  return used <= kPageSize - kPageSize / 8 ? kDense : kNearlyFull;
+  if (used <= kSmallestPage / 2) return used <= kSmallestPage / 8 ? kNearlyEmpty : kSparse;
+  return used <= kSmallestPage - kSmallestPage / 8 ? kDense : kNearlyFull;
 }
 
 bool has_call(const Block& block) { return block.call != Call::none; }
@@ -172,7 +172,7 @@ class StackEstimate {
     blocks_->for_each_page(kAllAddresses, [&](std::span<const Block> page) {
       if (page.empty()) return;
       // A block counts in full for the page in which it starts, and with its rest for the next.
-      uint64_t used = minus_or_zero(covered, page_floor(page.front().address));
+      uint64_t used = minus_or_zero(covered, block_tree::start_of_page(page.front().address));
       for (const Block& block : page) {
         if (!block.live()) continue;
         used += block.extent().size();

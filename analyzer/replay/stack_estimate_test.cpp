@@ -17,7 +17,7 @@ class StackEstimateTest : public testing::Test {
     return start;
   }
   static uint64_t address_of(uint64_t page, uint64_t slot = 0) {
-    return TraceBuilder::kHeap + page * kPageSize + slot * kSize;
+    return TraceBuilder::kHeap + page * kSmallestPage + slot * kSize;
   }
 
   void take(uint64_t address, StackId stack) {
@@ -41,13 +41,13 @@ class StackEstimateTest : public testing::Test {
     logformat::ReadingPart blocks;
     uint64_t end = 0;
     for (uint64_t page = 0; page < kPages; ++page) {
-      const uint64_t count = page < full_pages ? kPageSize / kSize : 1;
+      const uint64_t count = page < full_pages ? kSmallestPage / kSize : 1;
       blocks.numbers.insert(blocks.numbers.end(), {address_of(page) - end, count, 0});
       end = address_of(page, count);
     }
     const uint32_t first_part = trace_.log().add(blocks);
     trace_.log().add(
-        logformat::ReadingPart{logformat::ReadingPart::List::regions, {address_of(0), kPages * kPageSize, 0}});
+        logformat::ReadingPart{logformat::ReadingPart::List::regions, {address_of(0), kPages * kSmallestPage, 0}});
     trace_.mark("read", {{address_of(0), address_of(kPages)}});
     trace_.log().add(logformat::Reading{.has_blocks_in_use = true,
                                         .first_part = first_part,

@@ -80,7 +80,7 @@ const HeldState* most_wasteful_mark(States states, uint64_t least_rss) {
   const HeldState* best = nullptr;
   for (const HeldState& state : states) {
     if (state.kind != HeldState::Kind::mark || state.rss_anon < least_rss) continue;
-    if (best == nullptr || state.waste + kPageSize > best->waste) best = &state;
+    if (best == nullptr || state.waste + kSmallestPage > best->waste) best = &state;
   }
   return best;
 }

@@ -32,21 +32,21 @@ class RandomProgram {
   Ledger mark(const std::string& name) {
     std::vector<Range> resident;
     Ledger ledger;
-    for (uint64_t page = TraceBuilder::kHeap; page < break_; page += kPageSize) {
+    for (uint64_t page = TraceBuilder::kHeap; page < break_; page += kSmallestPage) {
       uint64_t used = 0, requested = 0;
       for (const auto& [address, block] : live_) {
-        used += block.extent.within({page, page + kPageSize}).size();
-        requested += Range{address, address + block.size}.within({page, page + kPageSize}).size();
+        used += block.extent.within({page, page + kSmallestPage}).size();
+        requested += Range{address, address + block.size}.within({page, page + kSmallestPage}).size();
       }
       if (random_() % 4 == 0) {
         ledger.untouched += requested;
         continue;
       }
-      resident.push_back({page, page + kPageSize});
-      ledger.rss_anon += kPageSize;
+      resident.push_back({page, page + kSmallestPage});
+      ledger.rss_anon += kSmallestPage;
       ledger.live += requested;
       ledger.overhead += used - requested;
-      (used == 0 ? ledger.retained : ledger.pinned) += kPageSize - used;
+      (used == 0 ? ledger.retained : ledger.pinned) += kSmallestPage - used;
     }
     trace_->sample(resident);
     trace_->mark(name);
@@ -67,7 +67,8 @@ class RandomProgram {
       start = entry.second.extent.end;
     }
     if (start + chunk > break_)
-      trace_->brk(std::exchange(break_, page_ceil(start + chunk) + kPageSize), page_ceil(start + chunk) + kPageSize);
+      trace_->brk(std::exchange(break_, page_ceil(start + chunk) + kSmallestPage),
+                  page_ceil(start + chunk) + kSmallestPage);
     const StackId stack = trace_->stack({"site" + std::to_string(random_() % 5), "main"});
     trace_->allocate(start + 8, size, stack);
     live_[start + 8] = {size, stack, {start, start + chunk}};

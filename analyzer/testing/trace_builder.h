@@ -2,7 +2,7 @@
 //
 //   TraceBuilder trace;                       // has one glibc process with one thread
 //   trace.allocate(TraceBuilder::kHeap + 16, 100, trace.stack({"leaf", "main"}));
-//   trace.mark("steady", {{TraceBuilder::kHeap, TraceBuilder::kHeap + kPageSize}});
+//   trace.mark("steady", {{TraceBuilder::kHeap, TraceBuilder::kHeap + kSmallestPage}});
 //   Analysis analysis(trace.finish());
 #pragma once
 
@@ -24,7 +24,7 @@ class TraceBuilder {
   static constexpr uint64_t kTick = 1000;  // nanoseconds between events
 
   static logformat::RecordingStart usual_start() {
-    return {.command = {"program"}, .page_size = kPageSize, .traces_allocations = true, .stack_limit = 100};
+    return {.command = {"program"}, .page_size = kSmallestPage, .traces_allocations = true, .stack_limit = 100};
   }
   static logformat::Process usual_process() {
     return {.executable = "/bin/program",
@@ -125,7 +125,7 @@ class TraceBuilder {
   void sample(const std::vector<Range>& resident, bool still = true) {
     logformat::Residency record{.process = process(), .time = time_ + tick_, .still = still};
     for (const Range range : resident) {
-      record.mappings.push_back({.start = range.start, .end = range.end, .runs = {0, range.size() / kPageSize}});
+      record.mappings.push_back({.start = range.start, .end = range.end, .runs = {0, range.size() / kSmallestPage}});
       record.rss_anon += range.size();
     }
     add({.size = log_.add(record), .kind = EventKind::residency});

@@ -37,8 +37,6 @@ constexpr bool is_within_realloc(const Event& event) {
 constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kMiB = 1024 * kKiB;
 
-constexpr uint64_t page_floor(uint64_t address) { return address & ~(kPageSize - 1); }
-constexpr uint64_t page_ceil(uint64_t address) { return page_floor(address + kPageSize - 1); }
 constexpr uint64_t minus_or_zero(uint64_t from, uint64_t amount) { return from > amount ? from - amount : 0; }
 
 template <class Item>

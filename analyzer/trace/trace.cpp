@@ -29,7 +29,12 @@ logformat::RecordingStart load_start(const logformat::LogReader& log, const std:
         fmt::format("{} holds no recording: {}", printable(path), log.damage().value_or("it ends after its header")));
   }
   logformat::RecordingStart& start = records.front();
-  make_printable({&start.tool_version, &start.working_directory, &start.kernel, &start.huge_pages});
+  if (!is_page_size(start.page_size)) {
+    throw logformat::FormatError(
+        fmt::format("{} has pages of {} bytes, and manalyze knows only those of 4, 16 and 64 KiB", printable(path),
+                    start.page_size));
+  }
+  make_printable({&start.processor, &start.tool_version, &start.working_directory, &start.kernel, &start.huge_pages});
   for (std::string& word : start.command) make_printable({&word});
   for (logformat::KeyValue& extra : start.extras) make_printable({&extra.key, &extra.value});
   return start;
@@ -63,6 +68,7 @@ Trace::Trace(logformat::TraceLocation location, std::vector<std::string> suppres
       types_(stacks_),
       leaves_out_objects_(leaves_out_objects),
       suppressions_(std::move(suppressions)) {
+  use_its_page_size();
   load_chunks(0);
 }
 

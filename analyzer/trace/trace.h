@@ -79,6 +79,8 @@ class Trace {
   // Takes in what was written since, in a time that does not depend on the trace's length, and returns whether that
   // changed stacks(). Ids stay valid, except those of stand-ins; references into the tables do not. Throws Error.
   bool read_on();
+  // Opening does this. A command that has opened two traces must do it again whenever it turns to the other.
+  void use_its_page_size() const { use_page_size(start_.page_size); }
 
   const logformat::TraceLocation& location() const { return location_; }
   // Where reports and saved results go. It may not exist yet.

@@ -48,6 +48,9 @@ void note_baseline(const Comparison& comparison, const logformat::Process& proce
 }
 
 void note_machine(const Trace& trace, const Script& script, Notes& notes) {
+  if (const std::string pages = caveat_on_pages(trace); !pages.empty()) {
+    notes.push_back(fmt::format("A real run may hold quite different amounts, since {}.", pages));
+  }
   const long cpus = sysconf(_SC_NPROCESSORS_ONLN);
   if (script.threads != 0 && trace.start().cpu_count != 0 && trace.start().cpu_count != cpus) {
     notes.push_back(
@@ -87,6 +90,12 @@ void note_outcome(const Outcome& outcome, const Comparison& comparison, const Sc
 }  // namespace
 
 bool is_far(uint64_t difference, uint64_t size) { return difference > std::max(size / 10, 4 * kMiB); }
+
+std::string caveat_on_pages(const Trace& trace) {
+  if (trace.start().page_size == page_size_of_this_machine()) return "";
+  return fmt::format("the trace was recorded with pages of {} KiB, and a replay on this machine has pages of {} KiB",
+                     trace.start().page_size / kKiB, page_size_of_this_machine() / kKiB);
+}
 
 std::string caveat_on_glibc(const logformat::Process& process, const std::string& replayed) {
   if (process.libc_version.empty() || process.libc_version == replayed) return "";

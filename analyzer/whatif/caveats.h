@@ -7,6 +7,9 @@ namespace mprofiler::analyzer::whatif {
 // Whether two figures of about this size differ by more than a replay usually errs.
 bool is_far(uint64_t difference, uint64_t size);
 
+// A clause. Empty if this machine has the recorded page size.
+std::string caveat_on_pages(const Trace& trace);
+
 // Empty if the replay ran on the recorded release of glibc, or if that is not known.
 std::string caveat_on_glibc(const logformat::Process& process, const std::string& replayed);
 

@@ -108,7 +108,7 @@ TEST(Script, OfEventsWithoutSenseIsSafeToPerform) {
       if (choice == 96) trace.add({.kind = EventKind::trim});
       if (choice == 97)
         trace.add({.address = random() % 12 - uint64_t{9}, .size = random() % 256, .kind = EventKind::mallopt});
-      if (choice == 98) trace.sample({{page_floor(address), page_floor(address) + 8 * kPageSize}});
+      if (choice == 98) trace.sample({{page_floor(address), page_floor(address) + 8 * kSmallestPage}});
       if (choice == 99 && random() % 4 == 0) threads.push_back(trace.fork());
     }
     const WorkerResult result = perform(trace);

@@ -8,7 +8,7 @@ namespace {
 bool is_being_filled(const Touches::LargeBlock& block, const PageSample& sample) {
   constexpr uint64_t kLeeway = 5'000'000, kTimePerByte = 10;
   const uint64_t front = sample.resident.run_at(block.bytes.start).within(block.bytes).size();
-  return sample.resident.bytes_in(block.bytes) <= front + kPageSize &&
+  return sample.resident.bytes_in(block.bytes) <= front + page_size() &&
          minus_or_zero(sample.time, block.time) < kLeeway + front * kTimePerByte;
 }
 

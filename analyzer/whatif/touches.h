@@ -28,7 +28,7 @@ class Touches {
   };
 
   // Smaller blocks share their pages, so a sample says nothing of them.
-  static bool follows(uint64_t size) { return size > 2 * kPageSize; }
+  static bool follows(uint64_t size) { return size > 2 * kSmallestPage; }
 
   explicit Touches(ScriptWriter& script) : script_(&script) {}
 

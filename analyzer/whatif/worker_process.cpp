@@ -94,7 +94,7 @@ class WorkerProcess {
     // Until its exec, it is a copy of this process.
     const std::string name = read_file(path + "comm").value_or("");
     const bool is_worker = name.starts_with("mprofiler-repl") || name.starts_with("ld-linux");
-    return is_worker ? minus_or_zero(resident, shared) * kPageSize : 0;
+    return is_worker ? minus_or_zero(resident, shared) * page_size_of_this_machine() : 0;
   }
 
   int status() const { return status_; }

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "logformat/allocators/call.h"
-#include "logformat/support/page_size.h"
+#include "logformat/support/processor.h"
 
 namespace mprofiler::allocators {
 
@@ -14,7 +14,7 @@ class GlibcBlockHeader {
 
   static constexpr uint64_t address_for(uint64_t block) { return block - kBytes; }
   // Whether `block` lies where malloc puts a block that has a mapping of its own. This needs no read.
-  static constexpr bool may_be_mapped(uint64_t block) { return block % kPageSize == 2 * kBytes; }
+  static constexpr bool may_be_mapped(uint64_t block) { return block % kSmallestPage == 2 * kBytes; }
 
   explicit constexpr GlibcBlockHeader(uint64_t word) : word_(word) {}
 
@@ -29,7 +29,7 @@ class GlibcBlockHeader {
 
   // From 2.43 on, the size of a mapped chunk leaves out the last two words of its mapping. This counts them in.
   constexpr GlibcBlockHeader with_whole_mapping(uint64_t block) const {
-    const bool is_short = is_mapped() && (block + usable() + 2 * kBytes) % kPageSize == 0;
+    const bool is_short = is_mapped() && (block + usable() + 2 * kBytes) % kSmallestPage == 0;
     return GlibcBlockHeader(is_short ? word_ + 2 * kBytes : word_);
   }
 
@@ -44,7 +44,7 @@ class GlibcBlockHeader {
     constexpr uint64_t kLargestPage = 1 << 30;
     if ((word_ & kMisaligned) != 0 || usable() < size) return false;
     // A mapping ends with a page. A cache for large blocks may hand out one that is larger than needed.
-    if (is_mapped()) return (block + usable()) % kPageSize == 0 && usable() - size < kLargestPage;
+    if (is_mapped()) return (block + usable()) % kSmallestPage == 0 && usable() - size < kLargestPage;
     return usable() - size < kUsualSlack + size;
   }
 

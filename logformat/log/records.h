@@ -42,9 +42,11 @@ struct RecordingStart {
   uint32_t stack_limit = 0;   // frames kept; 0 if none
   uint64_t sample_bytes = 0;  // mean distance between recorded allocations; 0 if all are recorded
   std::vector<KeyValue> extras;
+  std::string processor = "x86-64";  // or "AArch64"
   MPROFILER_FIELDS(1, self.tool_version, 2, self.command, 3, self.working_directory, 4, self.unix_time, 5,
                    self.monotonic_time, 6, self.page_size, 7, self.cpu_count, 8, self.kernel, 9, self.huge_pages, 10,
-                   self.traces_allocations, 11, self.stack_limit, 12, self.sample_bytes, 13, self.extras)
+                   self.traces_allocations, 11, self.stack_limit, 12, self.sample_bytes, 13, self.extras, 14,
+                   self.processor)
 };
 
 // One program image: exec ends one and starts another with the same pid.

@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "logformat/support/processor.h"
+
 namespace mprofiler::ring {
 
 enum class Obstacle : uint32_t {
@@ -33,7 +35,7 @@ Obstacle find_obstacle(const struct stat& file, uid_t user, gid_t group, const R
     return Obstacle::gains_privileges;
   }
   if (!is_readable) return Obstacle::none;
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) return Obstacle::other_architecture;
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != kElfMachine) return Obstacle::other_architecture;
 
   bool is_loader = false;
   for (unsigned index = 0; index < header.e_phnum; ++index) {
@@ -61,7 +63,7 @@ constexpr const char* describe(Obstacle obstacle) {
     case Obstacle::static_program:
       return "is statically linked";
     case Obstacle::other_architecture:
-      return "is a 32-bit program, or not for x86-64";
+      return "is a 32-bit program, or not for " MPROFILER_PROCESSOR;
     case Obstacle::other_libc:
       return "uses musl, not glibc";
     case Obstacle::gains_privileges:

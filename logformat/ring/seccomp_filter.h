@@ -1,7 +1,6 @@
 // Works out what a seccomp filter would answer to a call, without making the call.
 #pragma once
 
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 
@@ -9,6 +8,7 @@
 #include <span>
 
 #include "logformat/ring/shim_calls.h"
+#include "logformat/support/processor.h"
 
 namespace mprofiler::ring {
 
@@ -89,7 +89,7 @@ class FilterRun {
     if (BPF_MODE(step.code) == BPF_LEN) return sizeof(seccomp_data);
     if (BPF_MODE(step.code) == BPF_MEM) return scratch_[step.k % BPF_MEMWORDS];
     if (step.k == offsetof(seccomp_data, nr)) return call_.number;
-    if (step.k == offsetof(seccomp_data, arch)) return AUDIT_ARCH_X86_64;
+    if (step.k == offsetof(seccomp_data, arch)) return kSeccompArchitecture;
     const size_t argument = (step.k - offsetof(seccomp_data, args)) / sizeof(uint64_t);
     if (argument < call_.arguments.size() && call_.arguments[argument] != kAny) {
       return call_.arguments[argument] >> (step.k % sizeof(uint64_t) * 8);

@@ -12,7 +12,7 @@
 
 #include "logformat/ring/linked_function.h"
 #include "logformat/ring/shim_calls.h"
-#include "logformat/support/page_size.h"
+#include "logformat/support/processor.h"
 
 namespace mprofiler::ring {
 
@@ -31,7 +31,7 @@ enum class PreloadChange : char { none = '=', variable_added = '+', shim_added =
 
 // A large block has a mapping of its own, which may end where one of the shim's begins. Each of those starts with
 // this many unused bytes, so that a small overrun does no more harm than in an untraced program.
-constexpr size_t kOverrunRoom = kPageSize;
+constexpr size_t kOverrunRoom = kSmallestPage;
 
 // A load waits for any recent store at the same offset in another page, until the processor has told them apart. So the
 // words that every call touches lie at different offsets: a thread's state at 0, and the others at multiples of this.
@@ -75,7 +75,7 @@ struct Hello {
   char path[512];  // of the allocator's module
 };
 
-struct alignas(kPageSize) SessionPage {
+struct alignas(kSmallestPage) SessionPage {
   char unused[kOverrunRoom / 2];  // all that one page can spare
   // A robust futex: the kernel sets FUTEX_OWNER_DIED in it however the tracer ends.
   std::atomic<uint32_t> tracer_lifeline;
@@ -85,7 +85,7 @@ struct alignas(kPageSize) SessionPage {
   // Set to 1, with a futex wake, by whoever cannot wait for the tracer's next round.
   alignas(64) std::atomic<uint32_t> doorbell;
 };
-static_assert(sizeof(SessionPage) == kPageSize);
+static_assert(sizeof(SessionPage) == kSmallestPage);
 
 // When sampling: a counting Bloom filter of the recorded blocks that are live. The shim adds them and the tracer
 // removes them. The release of any other block needs no record.
@@ -129,7 +129,8 @@ class SampleFilter {
   std::atomic<uint64_t> released_[kNotedReleases];
 };
 
-struct ProcessHeader {
+// Each ring is mapped by itself, so it and this header take whole pages of any size.
+struct alignas(kLargestPageOfProcessor) ProcessHeader {
   char unused[kOverrunRoom + 2 * kHotWordSpacing];
   // Changes when threads must take their slow path: time has passed, a module was unloaded, or recording has ended.
   std::atomic<uint32_t> epoch;
@@ -150,11 +151,11 @@ struct ProcessHeader {
   std::atomic<uint64_t> damaged_headers;   // of blocks that malloc returned
   std::atomic<uint64_t> extra_samples;     // taken so far, for allocators::ExtraSchedule
 
-  alignas(kPageSize) SampleFilter sample_filter;
+  alignas(kSmallestPage) SampleFilter sample_filter;
 };
 
 // One writer and one reader. Positions count words and wrap at 2^32. The words start on the next page.
-struct alignas(kPageSize) RingHeader {
+struct alignas(kLargestPageOfProcessor) RingHeader {
   char unused[kOverrunRoom + 3 * kHotWordSpacing];
   std::atomic<uint32_t> head;           // the position behind the last record
   std::atomic<uint64_t> order;          // of the last ordered record; it moves just before the head

@@ -53,7 +53,8 @@ struct StaticProgram {
   // The program has no dynamic section of use, so this is any word in its file that is 0.
   StaticModule program;
   StaticModule shim, vdso;
-  int64_t errno_offset;  // from the thread pointer
+  int64_t errno_offset;  // from the thread's register
+  uint64_t page_size;
   uint32_t segment_count, symbol_count;
   Elf64_Phdr segments[kMostSegments];  // with a PT_GNU_EH_FRAME of the tracer's, if the linker has made none
   StaticSymbol symbols[kMostSymbols];

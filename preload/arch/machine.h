@@ -3,7 +3,10 @@
 
 #if defined(__x86_64__)
 #include "preload/arch/x86_64/detour_entry.h"
+#include "preload/arch/x86_64/frames.h"
 #include "preload/arch/x86_64/machine.h"
-#else
-#error "The shim has not been ported to this processor"
+#elif defined(__aarch64__)
+#include "preload/arch/aarch64/detour_entry.h"
+#include "preload/arch/aarch64/frames.h"
+#include "preload/arch/aarch64/machine.h"
 #endif

@@ -64,7 +64,7 @@ ring::ProcessHeader* accept_answer(const OpenFile& socket, bool needs_session_pa
 bool wipe_state_on_fork() {
   if (needed_call(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) != 0) return false;
   // Linux refuses this for an address inside a page. An emulator that ignores all advice does not.
-  if (system_call(SYS_madvise, address_of(&process) + 1, kPageSize, MADV_WIPEONFORK) != 0) return true;
+  if (system_call(SYS_madvise, address_of(&process) + 1, kSmallestPage, MADV_WIPEONFORK) != 0) return true;
   note_failure(SYS_madvise, {0, 0, MADV_WIPEONFORK}, ENOSYS);
   return false;
 }

@@ -16,7 +16,7 @@ constexpr size_t kCodeDeathCounters = 1 << 16;
 constexpr uint32_t kOwnEventCounts = 2048;
 
 // The kernel zeroes this in a forked child, however the fork was made. The child then connects by itself.
-struct alignas(kPageSize) ProcessState {
+struct alignas(kLargestPageOfProcessor) ProcessState {
   std::atomic<Thread*> thread_by_tid[kCachedThreads];
   char unused[ring::kHotWordSpacing];
   std::atomic<ring::ProcessHeader*> header;  // null until connected

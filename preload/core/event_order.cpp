@@ -25,7 +25,8 @@ void EventOrder::start(uint32_t slot) {
 // Where the clock cannot be trusted or read, a shared counter stands in for it from then on.
 uint64_t EventOrder::read_stamp(bool has_common_clock) {
   if (!process.counts_stamps.load(std::memory_order_acquire)) {
-    if (has_common_clock && !is_forbidden(kClockCall)) return read_cycle_counter();
+    const uint64_t now = has_common_clock && !is_forbidden(kClockCall) ? read_cycle_counter() : 0;
+    if (now != 0) return now;
     process.counts_stamps = true;
   }
   ++shared_writes_;

@@ -64,11 +64,11 @@ MPROFILER_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
 }
 
 MPROFILER_EXPORT void* valloc(size_t size) noexcept {
-  return intercept_allocation(Call::memalign, size, kPageSize, [=] { return program.real.valloc(size); });
+  return intercept_allocation(Call::memalign, size, page_size(), [=] { return program.real.valloc(size); });
 }
 
 MPROFILER_EXPORT void* pvalloc(size_t size) noexcept {
-  return intercept_allocation(Call::memalign, size, kPageSize, [=] { return program.real.pvalloc(size); });
+  return intercept_allocation(Call::memalign, size, page_size(), [=] { return program.real.pvalloc(size); });
 }
 
 MPROFILER_EXPORT int malloc_trim(size_t pad) noexcept {

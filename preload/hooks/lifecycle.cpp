@@ -41,6 +41,7 @@ void create_thread_end_key() {
 }  // namespace
 
 void start_shim_once() {
+  learn_machine();
   // Preloaded, the shim comes before the C library in the loader's list.
   const bool was_attached = !find_definition("gnu_get_libc_version", LoadedModule::shim()).module;
   if (!was_attached) start_with_forbidden_calls(inherited_forbidden_calls(initial_environment()));

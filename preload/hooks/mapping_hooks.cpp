@@ -87,13 +87,13 @@ class MappingScope {
   }
 
  private:
-  const CallerFrame& caller_;
+  KeptCaller caller_;
   Thread* thread_ = nullptr;
 };
 
 // The kernel refuses any other range, and a refused munmap must not be recorded.
 bool is_valid_range(const void* start, size_t size) {
-  return address_of(start) % kPageSize == 0 && size != 0 && size < kUserSpaceEnd &&
+  return address_of(start) % page_size() == 0 && size != 0 && size < kUserSpaceEnd &&
          address_of(start) < kUserSpaceEnd - size;
 }
 

@@ -17,7 +17,7 @@ AddressRange next_shim_mapping(uintptr_t address) {
   };
   consider({program.shim.start, page_end(program.shim.size)});
   consider(inherited.shell_environment);
-  if (inherited.session != nullptr) consider({address_of(inherited.session), sizeof(ring::SessionPage)});
+  if (inherited.session != nullptr) consider({address_of(inherited.session), page_end(sizeof(ring::SessionPage))});
   if (process.header != nullptr) consider({address_of(process.header.load()), sizeof(ring::ProcessHeader)});
   consider(thread_directory_mapping());
   consider(mapping_of(process.code_deaths, kCodeDeathCounters * sizeof(uint16_t)));

@@ -8,18 +8,18 @@ namespace {
 // A run of pages in one word, so that it changes atomically. The zero word is empty.
 class PageRun {
  public:
-  static constexpr uintptr_t kMostBytes = ((1ULL << 29) - 1) * kPageSize;
+  static constexpr uintptr_t kMostBytes = ((1ULL << 28) - 1) * kSmallestPage;
 
   PageRun() = default;
-  PageRun(uintptr_t start, uintptr_t end) : first_(start / kPageSize), count_((end - start) / kPageSize) {}
+  PageRun(uintptr_t start, uintptr_t end) : first_(start / kSmallestPage), count_((end - start) / kSmallestPage) {}
 
   bool is_empty() const { return count_ == 0; }
-  uintptr_t start() const { return uintptr_t{first_} * kPageSize; }
-  uintptr_t end() const { return start() + uintptr_t{count_} * kPageSize; }
+  uintptr_t start() const { return uintptr_t{first_} * kSmallestPage; }
+  uintptr_t end() const { return start() + uintptr_t{count_} * kSmallestPage; }
 
  private:
-  uint64_t first_ : 35 = 0;
-  uint64_t count_ : 29 = 0;
+  uint64_t first_ : 36 = 0;
+  uint64_t count_ : 28 = 0;
 };
 
 // Neighbouring mappings share a run, so few are needed.

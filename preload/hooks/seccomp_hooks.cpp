@@ -12,7 +12,7 @@ namespace mprofiler::preload {
 namespace {
 
 bool is_all_readable(const void* start, size_t bytes) {
-  for (uintptr_t page = page_start(address_of(start)); page < address_of(start) + bytes; page += kPageSize) {
+  for (uintptr_t page = page_start(address_of(start)); page < address_of(start) + bytes; page += kSmallestPage) {
     if (!is_readable(page)) return false;
   }
   return true;

@@ -131,8 +131,11 @@ MPROFILER_EXPORT void* mprofiler_static__dl_open(const char* path, int mode, con
 }
 
 MPROFILER_EXPORT unsigned long mprofiler_static_getauxval(unsigned long type) {
+  if (type == AT_PAGESZ) return described.page_size;
   return type == AT_PHDR ? address_of(described.segments) : type == AT_PHNUM ? described.segment_count : 0;
 }
+
+MPROFILER_EXPORT pthread_t mprofiler_static_pthread_self() { return search_thread_descriptor(); }
 
 MPROFILER_EXPORT const char* mprofiler_static_gnu_get_libc_version() {
   for (const char* name : {"__libc_version", "__nptl_version"}) {
@@ -163,7 +166,7 @@ MPROFILER_EXPORT void* mprofiler_static_memcpy(void* target, const void* source,
 }
 
 MPROFILER_EXPORT int* mprofiler_static___errno_location() {
-  return &at_address<int>(thread_pointer() + described.errno_offset);
+  return &at_address<int>(thread_storage_base() + described.errno_offset);
 }
 
 }  // extern "C"

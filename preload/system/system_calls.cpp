@@ -87,7 +87,7 @@ void* map_memory(size_t bytes) {
 
 AddressRange mapping_of(const void* memory, size_t bytes) {
   if (memory == nullptr) return {};
-  return {address_of(memory) - ring::kOverrunRoom, ring::kOverrunRoom + page_end(bytes)};
+  return {address_of(memory) - ring::kOverrunRoom, page_end(ring::kOverrunRoom + bytes)};
 }
 
 void unmap(AddressRange range) {
@@ -108,7 +108,7 @@ bool require_memory_probe() {
 }
 
 bool is_readable(uintptr_t address) {
-  if (address < kPageSize) return false;
+  if (address < kSmallestPage) return false;
   const long result = probe_error == 0 ? probe(address) : kForbiddenResult;
   if (result == -EAGAIN || result == -ETIMEDOUT) return true;
   if (result != -EFAULT) has_refused_probe = true;
@@ -138,7 +138,7 @@ SignalsBlocked::~SignalsBlocked() {
 
 // The lock is 0 while it is free. Otherwise it names its holder, and its lowest bit says that someone may be waiting.
 LockHeld::LockHeld(std::atomic<uint32_t>& lock) : lock_(lock) {
-  const uint32_t self = thread_pointer() / kPageSize << 2 | 2;
+  const uint32_t self = thread_pointer() / kSmallestPage << 2 | 2;
   uint32_t holder = 0;
   if (lock_.compare_exchange_strong(holder, self)) return;
   is_nested_ = (holder | 1) == (self | 1);

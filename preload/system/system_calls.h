@@ -14,8 +14,8 @@
 
 namespace mprofiler::preload {
 
-constexpr uintptr_t page_start(uintptr_t address) { return address & ~(kPageSize - 1); }
-constexpr uintptr_t page_end(uintptr_t address) { return page_start(address + kPageSize - 1); }
+inline uintptr_t page_start(uintptr_t address) { return address & -page_size(); }
+inline uintptr_t page_end(uintptr_t address) { return page_start(address + page_size() - 1); }
 
 constexpr long kForbiddenResult = -long{ring::FailedCall::kForbidden};
 constexpr unsigned kCloseCall = ring::find_shim_call(SYS_close, {});

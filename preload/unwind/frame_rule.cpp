@@ -1,24 +1,27 @@
 #include "preload/unwind/frame_rule.h"
 
+#include <bit>
+
 #include "preload/elf/module_index.h"
 
 namespace mprofiler::preload {
 namespace {
 
-//   63              35 34  32 31        24 23     0
-//  |  generation + 1  | kind | saved / 8  | offset |
-constexpr unsigned kGenerationShift = 35;
+//   63              40 39  37 36     21 20         0
+//  |  generation + 1  | kind |  saved  | offset / 8 |
+constexpr unsigned kGenerationShift = 40;
 
-uint64_t generation_bits(uint32_t generation) { return (uint64_t{generation} + 1) << kGenerationShift; }
+uint64_t generation_bits(uint32_t generation) { return (uint64_t{generation} % 0xffffff + 1) << kGenerationShift; }
 
 uint64_t pack_rule(FrameRule rule) {
-  return uint64_t{static_cast<uint8_t>(rule.kind)} << 32 | uint64_t{rule.saved_frame_pointer} / 8 << 24 | rule.offset;
+  return uint64_t{static_cast<uint8_t>(rule.kind)} << 37 | uint64_t{std::bit_cast<uint16_t>(rule.saved)} << 21 |
+         rule.offset / 8;
 }
 
 FrameRule unpack_rule(uint64_t bits) {
-  return {.offset = static_cast<uint32_t>(bits & 0xffffff),
-          .saved_frame_pointer = static_cast<uint16_t>((bits >> 24 & 0xff) * 8),
-          .kind = static_cast<FrameRule::Kind>(bits >> 32 & 7)};
+  return {.offset = static_cast<uint32_t>(bits & 0x1fffff) * 8,
+          .saved = std::bit_cast<SavedSlots>(static_cast<uint16_t>(bits >> 21)),
+          .kind = static_cast<FrameRule::Kind>(bits >> 37 & 7)};
 }
 
 // Two runtimes have code without unwind tables that keeps a frame pointer. Go's linker leaves a note with a build id.

@@ -8,7 +8,6 @@
 
 namespace mprofiler::preload {
 
-// The return address is in the word below the caller's stack pointer.
 struct FrameRule {
   enum class Kind : uint8_t {
     from_stack_pointer,  // the caller's stack pointer is this one plus `offset`
@@ -20,8 +19,11 @@ struct FrameRule {
     needs_all_registers,
   };
   uint32_t offset;
-  uint16_t saved_frame_pointer;  // this far below the caller's stack pointer; 0 if the register is unchanged
+  SavedSlots saved;  // if zeroed, the return address lies right below the caller's stack pointer
   Kind kind;
+
+  // How far below the caller's stack pointer the lowest of those words is.
+  uint32_t deepest_slot() const { return saved.frame_pointer() != 0 ? saved.frame_pointer() : saved.return_address(); }
 };
 
 FrameRule reduce_row(const RowSearch& search);

@@ -48,11 +48,12 @@ bool FullUnwinder::step() {
   for (unsigned number = 0; number < kRegisterCount; ++number) {
     if (!recover(row.registers[number], cfa, caller.values[number])) return false;
   }
+  if (!search_.is_signal_frame) caller.values[kProgramCounter] = plain_return_address(caller.values[kReturnAddress]);
   const bool has_moved = caller.values[kStackPointer] != stack_pointer() ||
-                         caller.values[kReturnAddress] != registers_.values[kReturnAddress];
+                         caller.values[kProgramCounter] != registers_.values[kProgramCounter];
   registers_ = caller;
   is_interrupted_ = search_.is_signal_frame;
-  return has_moved && caller.values[kReturnAddress] >= kPageSize;
+  return has_moved && caller.values[kProgramCounter] >= kSmallestPage;
 }
 
 }  // namespace mprofiler::preload

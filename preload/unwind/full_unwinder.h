@@ -26,7 +26,7 @@ class FullUnwinder {
 
   uintptr_t stack_pointer() const { return registers_.values[kStackPointer]; }
   // For an interrupted frame, one byte into the instruction: everyone looks up a return address minus one.
-  uintptr_t return_address() const { return registers_.values[kReturnAddress] + (is_interrupted_ ? 1 : 0); }
+  uintptr_t return_address() const { return registers_.values[kProgramCounter] + (is_interrupted_ ? 1 : 0); }
 
  private:
   bool recover(const RegisterRule& rule, uintptr_t cfa, uintptr_t& value);

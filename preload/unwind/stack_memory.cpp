@@ -16,7 +16,7 @@ bool StackMemory::extend_to(uintptr_t stack_pointer) {
   constexpr uintptr_t kRoomOfFirstStack = 64 << 20;
   const bool is_trusted = !can_probe_memory() && top_ != thread_pointer() && top_ - stack_pointer < kRoomOfFirstStack;
   // Upwards, because a probe below the main stack would make it grow.
-  for (uintptr_t page = page_start(stack_pointer) + kPageSize; !is_trusted && page < low_; page += kPageSize) {
+  for (uintptr_t page = page_start(stack_pointer) + page_size(); !is_trusted && page < low_; page += page_size()) {
     if (!is_readable(page)) {
       floor_ = page;
       return false;

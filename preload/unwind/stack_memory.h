@@ -27,8 +27,8 @@ class StackMemory {
   bool can_read(uintptr_t address) {
     if (address % sizeof address != 0) return false;
     if (address >= low_ && address < top_) return true;
-    const uintptr_t page = page_start(address);
-    uintptr_t& known = readable_pages_[page / kPageSize % kCachedPages];
+    const uintptr_t page = address & -kSmallestPage;
+    uintptr_t& known = readable_pages_[page / kSmallestPage % kCachedPages];
     if (known == page + 1) return true;
     if (!is_readable(page)) return false;
     known = page + 1;

@@ -68,7 +68,7 @@ StackShortcuts::Outline* StackShortcuts::draw_outline(const CallerFrame& caller,
   Outline& outline = outline_for(key);
   unsigned count = 0;
   uint64_t hash = 0;
-  walker.visit_deciding_words([&](uintptr_t address) {
+  walker.visit_deciding_words(caller, [&](uintptr_t address) {
     const auto place = static_cast<uint16_t>((address - address_of(&caller)) / sizeof(uintptr_t));
     if (count < kMostWords) outline.places[count] = place;
     hash = (hash + place) * kFactor;

@@ -7,6 +7,8 @@ namespace {
 
 uintptr_t word_at(uintptr_t address) { return at_address<const uintptr_t>(address); }
 
+uintptr_t return_address_at(uintptr_t address) { return plain_return_address(word_at(address)); }
+
 uint64_t extend_hash(uint64_t hash, uintptr_t return_address) {
   return fold_product(hash ^ return_address, 0x9E3779B97F4A7C15ULL);
 }
@@ -50,8 +52,9 @@ void StackWalker::change_generation(uint32_t generation) {
   const Frame* frame = &frames_[1];
   for (const Frame* last = &frames_[reusable_depth_]; frame != last; ++frame) {
     const uintptr_t top = frame->stack_pointer;
-    if (top <= stack_pointer || word_at(top - 8) != frame->return_address) break;
-    if (frame->frame_pointer_slot != 0 && word_at(top - frame->frame_pointer_slot) != frame->frame_pointer) break;
+    if (top <= stack_pointer || return_address_at(top - frame->slots.return_address()) != frame->return_address) break;
+    const uint32_t slot = frame->slots.frame_pointer();
+    if (slot != 0 && word_at(top - slot) != frame->frame_pointer) break;
   }
   return frame - frames_;
 }
@@ -63,8 +66,8 @@ void StackWalker::change_generation(uint32_t generation) {
   uint64_t hash = frame->hash;
   bool is_needed = frame->needs_frame_pointer;
   for (const Step* step = steps_ + count; step-- != steps_;) {
-    const uint32_t saved = step->rule.saved_frame_pointer;
-    frame->frame_pointer_slot = is_needed ? saved : 0;
+    const uint32_t saved = step->rule.saved.frame_pointer();
+    frame->slots = {step->rule.saved.return_address(), is_needed ? saved : 0};
     is_needed = (step->rule.kind == FrameRule::Kind::from_frame_pointer) | (is_needed & (saved == 0));
     hash = extend_hash(hash, step->return_address);
     ++frame;
@@ -106,8 +109,7 @@ uint64_t StackWalker::walk(const CallerFrame& caller) {
     if (rule.kind == FrameRule::Kind::from_stack_pointer) [[likely]] {
       stack_pointer += rule.offset;
     } else if (rule.kind == FrameRule::Kind::from_frame_pointer) {
-      const uintptr_t least_size = rule.saved_frame_pointer != 0 ? rule.saved_frame_pointer : 8;
-      if (frame_pointer > top || frame_pointer + rule.offset < stack_pointer + least_size) break;
+      if (frame_pointer > top || frame_pointer + rule.offset < stack_pointer + rule.deepest_slot()) break;
       stack_pointer = frame_pointer + rule.offset;
     } else if (rule.kind == FrameRule::Kind::outermost) {
       reusable_depth_ = step - steps_;
@@ -116,17 +118,18 @@ uint64_t StackWalker::walk(const CallerFrame& caller) {
       break;
     }
     if (stack_pointer > top) break;
-    return_address = word_at(stack_pointer - 8);
-    if (return_address < kPageSize) break;
+    return_address = return_address_at(stack_pointer - rule.saved.return_address());
+    if (return_address < kSmallestPage) break;
     // Without a branch: whether a function saves the register is hard to predict.
-    const uintptr_t saved = word_at(stack_pointer - (rule.saved_frame_pointer != 0 ? rule.saved_frame_pointer : 8));
-    frame_pointer = rule.saved_frame_pointer != 0 ? saved : frame_pointer;
+    const uintptr_t saved = word_at(stack_pointer - rule.deepest_slot());
+    frame_pointer = rule.saved.frame_pointer() != 0 ? saved : frame_pointer;
   }
   return walk_checking_reads(caller);
 }
 
 // Turns `step` into its caller's; false if there is none.
-bool StackWalker::step_out_checking_reads(Step& step) {
+bool StackWalker::step_out_checking_reads(Step& step, bool is_stack_guessed) {
+  constexpr uintptr_t kSavedPairBytes = 2 * sizeof(uintptr_t);
   const auto read = [this](uintptr_t address, uintptr_t& value) {
     if (!memory_.can_read(address)) return false;
     value = word_at(address);
@@ -141,7 +144,11 @@ bool StackWalker::step_out_checking_reads(Step& step) {
     case FrameRule::Kind::from_frame_pointer:
       caller_stack =
           (rule.kind == FrameRule::Kind::from_stack_pointer ? step.stack_pointer : step.frame_pointer) + rule.offset;
-      saved_at = rule.saved_frame_pointer != 0 ? caller_stack - rule.saved_frame_pointer : 0;
+      // After a guess, only the frame pointer is sure. It points to where the function has saved its caller's.
+      if (!kFramePointerShowsStack && is_stack_guessed && rule.saved.frame_pointer() != 0) {
+        caller_stack = step.frame_pointer + rule.saved.frame_pointer();
+      }
+      saved_at = rule.saved.frame_pointer() != 0 ? caller_stack - rule.saved.frame_pointer() : 0;
       break;
     case FrameRule::Kind::realigned:
       if (!read(step.frame_pointer - rule.offset, caller_stack)) return false;
@@ -149,11 +156,11 @@ bool StackWalker::step_out_checking_reads(Step& step) {
     case FrameRule::Kind::generated_code:
       // A guess, so it is made only where it can be checked a little.
       if (step.frame_pointer >= memory_.top() || !memory_.is_on_own_stack(step.stack_pointer)) return false;
-      caller_stack = step.frame_pointer + sizeof(CallerFrame);
+      caller_stack = step.frame_pointer + kSavedPairBytes;
       break;
     case FrameRule::Kind::go_code:
       // cgo calls C on the thread's stack, and the Go callers lie on that of their goroutine, which may be lower.
-      caller_stack = step.frame_pointer + sizeof(CallerFrame);
+      caller_stack = step.frame_pointer + kSavedPairBytes;
       may_go_down = memory_.is_on_own_stack(step.stack_pointer) && !memory_.is_on_own_stack(caller_stack);
       if (step.frame_pointer == 0) return false;
       break;
@@ -163,19 +170,23 @@ bool StackWalker::step_out_checking_reads(Step& step) {
   if ((caller_stack <= step.stack_pointer && !may_go_down) || (saved_at != 0 && !read(saved_at, step.frame_pointer)))
     return false;
   step.stack_pointer = caller_stack;
-  return read(caller_stack - 8, step.return_address) && step.return_address >= kPageSize;
+  if (!read(caller_stack - rule.saved.return_address(), step.return_address)) return false;
+  step.return_address = plain_return_address(step.return_address);
+  return step.return_address >= kSmallestPage;
 }
 
 // For fibers, generated code, unusual frames and stacks that get cut.
 [[gnu::noinline]] uint64_t StackWalker::walk_checking_reads(const CallerFrame& caller) {
   Step step{caller.return_address, caller.stack_pointer(), caller.frame_pointer};
   uint32_t count = 0;
+  bool is_stack_guessed = false;
   do {
     if (count == frame_limit_) return finish_slow_walk(count, true);
+    is_stack_guessed = step.rule.kind == FrameRule::Kind::generated_code || step.rule.kind == FrameRule::Kind::go_code;
     step.rule = rule_for(step.return_address);
     if (step.rule.kind == FrameRule::Kind::needs_all_registers) return walk_with_all_registers(caller);
     steps_[count++] = step;
-  } while (step_out_checking_reads(step));
+  } while (step_out_checking_reads(step, is_stack_guessed));
   return finish_slow_walk(count, false);
 }
 

@@ -40,12 +40,13 @@ class StackWalker {
   // For a usual stack: the address of each word that the walk depends on. While those words are the same, so is the
   // stack of a caller with the same stack pointer.
   template <class Visit>
-  void visit_deciding_words(const Visit& visit) const {
+  void visit_deciding_words(const CallerFrame& caller, const Visit& visit) const {
     const Frame* const innermost = &frames_[depth_];
-    if (innermost->needs_frame_pointer) visit(innermost->stack_pointer - sizeof(CallerFrame));
-    for (const Frame* frame = innermost; frame != frames_; --frame) {
-      visit(frame->stack_pointer - sizeof(uintptr_t));
-      if (frame != innermost && frame->frame_pointer_slot != 0) visit(frame->stack_pointer - frame->frame_pointer_slot);
+    const size_t first = innermost->needs_frame_pointer ? 0 : offsetof(CallerFrame, return_address);
+    for (size_t at = first; at < sizeof caller; at += sizeof(uintptr_t)) visit(address_of(&caller) + at);
+    for (const Frame* frame = innermost - 1; frame != frames_; --frame) {
+      visit(frame->stack_pointer - frame->slots.return_address());
+      if (frame->slots.frame_pointer() != 0) visit(frame->stack_pointer - frame->slots.frame_pointer());
     }
   }
 
@@ -73,19 +74,19 @@ class StackWalker {
   };
 
   struct Frame {
-    uintptr_t return_address;  // stored right below the stack pointer
+    uintptr_t return_address;
     uintptr_t stack_pointer;
     uint64_t hash;  // of this frame and its callers
     // Compiled without frame pointers, the register holds anything. It matters only if this frame's rule or a
     // caller's reads it, and then the word in which the callee saved it must be unchanged too.
     uintptr_t frame_pointer;
-    uint32_t frame_pointer_slot;  // that word's distance below the stack pointer, or 0
+    SavedSlots slots;  // of the callee; without the frame pointer if that does not matter
     bool needs_frame_pointer;
   };
 
   FrameRule rule_for(uintptr_t return_address);
   uint32_t first_changed_frame(uintptr_t stack_pointer) const;
-  bool step_out_checking_reads(Step& step);
+  bool step_out_checking_reads(Step& step, bool is_stack_guessed);
   uint64_t walk_checking_reads(const CallerFrame& caller);
   uint64_t walk_with_all_registers(const CallerFrame& caller);
   uint64_t finish_slow_walk(uint32_t count, bool is_cut);

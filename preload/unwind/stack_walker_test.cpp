@@ -1,11 +1,10 @@
-// The walker against libunwind, frame for frame. This file is compiled with -O2 and without frame pointers.
+// The walker against libgcc's unwinder, frame for frame. This file is compiled with -O2 and without frame pointers.
 #include "preload/unwind/stack_walker.h"
 
-#define UNW_LOCAL_ONLY
 #include <alloca.h>
 #include <gtest/gtest.h>
-#include <libunwind.h>
 #include <ucontext.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <csignal>
@@ -27,6 +26,7 @@ using Stack = std::vector<uintptr_t>;  // innermost first
 
 struct Bench {
   explicit Bench(uintptr_t top = page_end(address_of(__libc_stack_end)), uint32_t limit = ring::kMaxFrames) {
+    learn_machine();
     find_libc_features();
     walker->reset(*rules, top, limit);
   }
@@ -43,6 +43,13 @@ struct Bench {
 };
 
 Bench* bench;
+
+_Unwind_Reason_Code note_expected_frame(_Unwind_Context* context, void* /*unused*/) {
+  int is_interrupted = 0;
+  if (const uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted))
+    bench->expected.push_back(address + is_interrupted);
+  return _URC_NO_REASON;
+}
 
 [[gnu::noinline]] void capture() {
   const CallerFrame& caller = MPROFILER_CALLER();
@@ -61,17 +68,9 @@ Bench* bench;
   ++bench->walks;
   if (!bench->compares) return;
 
-  unw_context_t context;
-  unw_cursor_t cursor;
-  unw_getcontext(&context);
-  unw_init_local(&cursor, &context);
   bench->expected.clear();
-  while (unw_step(&cursor) > 0) {
-    unw_word_t address = 0;
-    unw_get_reg(&cursor, UNW_REG_IP, &address);
-    // libunwind calls the interrupted frame the signal frame.
-    bench->expected.push_back(address + (unw_is_signal_frame(&cursor) > 0 ? 1 : 0));
-  }
+  _Unwind_Backtrace(note_expected_frame, nullptr);
+  bench->expected.erase(bench->expected.begin());  // this function
   ASSERT_EQ(bench->ours, bench->expected);
   ASSERT_EQ(bench->by_hash.try_emplace(hash, bench->ours).first->second, bench->ours);
 }
@@ -121,7 +120,11 @@ void descend(int depth);
 }
 
 [[gnu::noinline]] void clobbers_frame_pointer(int depth) {
+#ifdef __x86_64__
   asm volatile("mov %0, %%rbp" : : "r"(uint64_t{bench->random()}) : "rbp");
+#else
+  asm volatile("mov x29, %0" : : "r"(uint64_t{bench->random()}) : "x29");
+#endif
   descend(depth);
   keep(nullptr);
 }
@@ -149,7 +152,7 @@ void explore(Bench& own, std::vector<void (*)(int)> chosen, int rounds) {
   EXPECT_GE(own.walks, rounds);
 }
 
-TEST(StackWalker, AgreesWithLibunwindWhileReusingOuterFrames) {
+TEST(StackWalker, AgreesWithLibgccWhileReusingOuterFrames) {
   Bench own;
   explore(own, {plain, two_call_sites, with_alloca, large, through_libc, clobbers_frame_pointer}, 3000);
 }
@@ -180,12 +183,12 @@ TEST(StackShortcuts, RecogniseNothingOnceTheSlotsAreForgotten) {
   EXPECT_EQ(own.recognitions, 1);
 }
 
-TEST(StackWalker, AgreesWithLibunwindOnRealignedFrames) {
+TEST(StackWalker, AgreesWithLibgccOnRealignedFrames) {
   Bench own;
   explore(own, {plain, realigned, with_alloca, clobbers_frame_pointer}, 1000);
 }
 
-TEST(StackWalker, AgreesWithLibunwindThroughSignalFrames) {
+TEST(StackWalker, AgreesWithLibgccThroughSignalFrames) {
   struct sigaction action {};
   action.sa_handler = [](int) {
     descend(signalled_depth);
@@ -197,7 +200,7 @@ TEST(StackWalker, AgreesWithLibunwindThroughSignalFrames) {
   explore(own, {plain, realigned, through_signal, through_libc}, 300);
 }
 
-TEST(StackWalker, AgreesWithLibunwindOnAnotherThread) {
+TEST(StackWalker, AgreesWithLibgccOnAnotherThread) {
   std::thread([] {
     Bench own(thread_pointer());
     explore(own, {plain, with_alloca, large}, 500);

@@ -1,5 +1,7 @@
 #include "preload/unwind/unwind_row.h"
 
+#include <utility>
+
 #include "preload/elf/module_index.h"
 #include "preload/unwind/dwarf_reader.h"
 
@@ -155,6 +157,9 @@ class RowBuilder {
       case 0x13:  // def_cfa_offset_sf
         row_.cfa_offset = factored(reader.signed_leb());
         return true;
+      case 0x2c:  // AARCH64_negate_ra_state, in two forms. Every return address is stripped, signed or not.
+      case 0x2d:
+        return true;
       case 0x2e:  // GNU_args_size
         reader.unsigned_leb();
         return true;
@@ -171,6 +176,31 @@ class RowBuilder {
   uintptr_t location_;
   unsigned remembered_ = 0;
 };
+
+bool read_row(const uint8_t* index, uintptr_t address, RowSearch& search) {
+  const uint8_t* entry = search_frame_table(index, address);
+  if (entry == nullptr) return false;
+
+  DwarfReader reader(entry);
+  const auto length = reader.fixed<uint32_t>();
+  CommonEntry common{};
+  if (length == UINT32_MAX || !read_common_entry(entry + 4 - reader.fixed<uint32_t>(), common)) return false;
+  const uintptr_t function = reader.pointer(common.pointer_encoding);
+  if (address - function >= reader.pointer(common.pointer_encoding & 0x0f)) return false;
+  if (common.has_augmentation_data) reader.skip(static_cast<int64_t>(reader.unsigned_leb()));
+
+  search.row = {};
+  search.is_signal_frame = common.is_signal_frame;
+  RowBuilder builder(search, common, function);
+  if (!builder.run(common.instructions, address)) return false;
+  search.initial = search.row;
+  return builder.run({reader.position(), entry + 4 + length}, address);
+}
+
+// Other code may be mapped without the right to read it.
+bool is_code_of_kernel(LoadedModule module, uintptr_t address) {
+  return module.has_soname_prefix("linux-vdso") && module.extent(PF_X).contains(address);
+}
 
 }  // namespace
 
@@ -198,26 +228,17 @@ const uint8_t* search_frame_table(const uint8_t* header, uintptr_t address) {
 RowResult find_unwind_row(uintptr_t address, RowSearch& search) {
   const CodeModule code = find_code_module(address);
   if (!code.module) return RowResult::no_module;
-  if (code.unwind_index == nullptr) return RowResult::no_row;
-  const uint8_t* entry = search_frame_table(code.unwind_index, address);
-  if (entry == nullptr) return RowResult::no_row;
-
-  DwarfReader reader(entry);
-  const auto length = reader.fixed<uint32_t>();
-  CommonEntry common{};
-  if (length == UINT32_MAX || !read_common_entry(entry + 4 - reader.fixed<uint32_t>(), common)) {
-    return RowResult::no_row;
+  const bool is_found = code.unwind_index != nullptr && read_row(code.unwind_index, address, search);
+  const bool may_end_handler = (!is_found || search.is_signal_frame) && is_code_of_kernel(code.module, address + 1);
+  if (const uintptr_t place = may_end_handler ? place_of_interrupted_registers(address + 1) : 0) {
+    search.is_signal_frame = true;
+    search.row = {.cfa_register = kStackPointer, .cfa_offset = static_cast<int64_t>(place)};
+    int64_t offset = 0;
+    for (RegisterRule& rule : search.row.registers)
+      rule = {RegisterRule::Kind::at_offset, std::exchange(offset, offset + 8)};
+    return RowResult::found;
   }
-  const uintptr_t function = reader.pointer(common.pointer_encoding);
-  if (address - function >= reader.pointer(common.pointer_encoding & 0x0f)) return RowResult::no_row;
-  if (common.has_augmentation_data) reader.skip(static_cast<int64_t>(reader.unsigned_leb()));
-
-  search.row = {};
-  search.is_signal_frame = common.is_signal_frame;
-  RowBuilder builder(search, common, function);
-  if (!builder.run(common.instructions, address)) return RowResult::no_row;
-  search.initial = search.row;
-  return builder.run({reader.position(), entry + 4 + length}, address) ? RowResult::found : RowResult::no_row;
+  return is_found ? RowResult::found : RowResult::no_row;
 }
 
 }  // namespace mprofiler::preload

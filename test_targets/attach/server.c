@@ -75,8 +75,12 @@ typedef double Vector __attribute__((vector_size(32)));
     return sums[0] + sums[3] + (double)extended + spilled; \
   }
 CALCULATION(calculate_plainly, static)
+#ifdef __x86_64__
 CALCULATION(calculate_with_avx, __attribute__((target("avx"))) static)
 static double calculate(void) { return __builtin_cpu_supports("avx") ? calculate_with_avx() : calculate_plainly(); }
+#else
+static double calculate(void) { return calculate_plainly(); }
+#endif
 
 static double seconds_now(void) {
   struct timespec now;

@@ -1,5 +1,6 @@
 # Memory checks as a user's project would add them, through the package in the build tree.
-find_package(mprofiler ${PROJECT_VERSION} REQUIRED CONFIG PATHS ${PROJECT_BINARY_DIR} NO_DEFAULT_PATH)
+find_package(mprofiler ${PROJECT_VERSION} REQUIRED CONFIG PATHS ${PROJECT_BINARY_DIR} NO_DEFAULT_PATH
+             NO_CMAKE_FIND_ROOT_PATH)
 
 add_executable(heap_checks_phases phases.c)
 target_compile_options(heap_checks_phases PRIVATE -O1 -g -fno-builtin -Wall -Wextra)

@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KIB = 1024, MIB = KIB * KIB, PAGE = 4096, MOST_BLOCKS = 1 << 18 };
+enum { KIB = 1024, MIB = KIB * KIB, MOST_BLOCKS = 1 << 18 };
+#define PAGE ((size_t)getpagesize())
 
 static char* blocks[MOST_BLOCKS];
 static size_t usable_sizes[MOST_BLOCKS]; /* 0 once the block is freed */

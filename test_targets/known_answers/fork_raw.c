@@ -20,7 +20,11 @@ int main(void) {
   EXPECT(probe_child, 40, 40 * 90, 4 * 90);
   void* inherited = probe_inherited();
 
+#ifdef SYS_fork
   pid_t child = syscall(SYS_fork);
+#else
+  pid_t child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+#endif
   if (child == 0) child_work(inherited);
   wait_for_success(child);
 

@@ -3,7 +3,6 @@
 #include <gelf.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "tracer/arch/arch.h"
@@ -90,10 +89,8 @@ Calls CallSearch::scan(uint64_t start, unsigned depth) {
     const bool is_jump = kind == Kind::jump || kind == Kind::conditional_jump;
     const bool stays = is_jump && target - start < code.size() && (has_size || kind == Kind::conditional_jump);
     Calls inner = Calls::never;
-    if (instruction->relative_operand != 0) {
-      int32_t distance = 0;
-      std::memcpy(&distance, &code[at + instruction->relative_operand], sizeof distance);
-      if (kind != Kind::plain && wanted_slots_.contains(next + distance)) inner = Calls::always;
+    if (const auto slot = slot_of_branch(code.substr(at), here)) {
+      if (wanted_slots_.contains(*slot)) inner = Calls::always;
     } else if (kind == Kind::call || (is_jump && !stays)) {
       inner = reach_of_call(target, depth);
     }

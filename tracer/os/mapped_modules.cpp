@@ -91,7 +91,7 @@ std::vector<uint32_t> hash_chain(const Memory& memory, std::map<int64_t, uint64_
 AddressSpan hole_of(const MappedModule& module) {
   if (!module.is_loader || module.writable.empty()) return {};
   const uint64_t used = std::max(module.code_end, module.unwind_segment.end);
-  return {(used + kPageSize - 1) / kPageSize * kPageSize, module.writable.front().start / kPageSize * kPageSize};
+  return {page_ceil(used), page_floor(module.writable.front().start)};
 }
 
 template <class Predicate>

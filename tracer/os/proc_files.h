@@ -78,6 +78,8 @@ struct SystemCallState {
   long number = -1;  // negative outside a system call
   std::array<uint64_t, 6> arguments{};
   uint64_t stack_pointer = 0, instruction = 0;
+
+  bool operator==(const SystemCallState&) const = default;
 };
 
 // Empty if the thread runs.

@@ -51,7 +51,7 @@ bool scan_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end
     uint64_t pages = 0;
     for (const ScanRegion& region : std::span(regions).first(count)) {
       append_range(ranges, {region.start, region.end});
-      pages += (region.end - region.start) / kPageSize;
+      pages += (region.end - region.start) / page_size();
       start = region.end;
     }
     if (count < std::ssize(regions) && pages < kPagesAtOnce) break;
@@ -66,7 +66,7 @@ std::vector<PageState> read_page_states(const Descriptor& pagemap, uint64_t star
   std::vector<uint64_t> entries(count);
   // The file ends at the highest address that a process can have.
   const ssize_t size = pread(pagemap.get(), entries.data(), count * sizeof(uint64_t),
-                             static_cast<off_t>(start / kPageSize * sizeof(uint64_t)));
+                             static_cast<off_t>(start / page_size() * sizeof(uint64_t)));
   entries.resize(std::max<ssize_t>(size, 0) / sizeof(uint64_t));
   std::vector<PageState> states(count, PageState::unknown);
   std::ranges::transform(entries, states.begin(), [](uint64_t entry) {
@@ -83,12 +83,12 @@ void read_resident_pages(const Descriptor& pagemap, uint64_t start, uint64_t end
   if (end - start > kLargestRead) return;
   while (start < end) {
     for (const PageState state :
-         read_page_states(pagemap, start, std::min(kEntriesAtOnce, (end - start) / kPageSize))) {
+         read_page_states(pagemap, start, std::min(kEntriesAtOnce, (end - start) / page_size()))) {
       if (state == PageState::unknown) return;
       if (state == PageState::own || state == PageState::shared) {
-        append_range(ranges, {start, start + kPageSize, state == PageState::shared});
+        append_range(ranges, {start, start + page_size(), state == PageState::shared});
       }
-      start += kPageSize;
+      start += page_size();
     }
   }
 }

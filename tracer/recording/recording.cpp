@@ -27,14 +27,15 @@ logformat::RecordingStart describe_start(const Settings& settings, const std::ve
           .working_directory = getcwd(folder, sizeof folder) != nullptr ? folder : "",
           .unix_time = read_clock(CLOCK_REALTIME),
           .monotonic_time = monotonic_nanoseconds(),
-          .page_size = kPageSize,
+          .page_size = static_cast<uint32_t>(page_size()),
           .cpu_count = static_cast<uint32_t>(sysconf(_SC_NPROCESSORS_ONLN)),
           .kernel = system.release,
           .huge_pages = huge_page_mode(),
           .traces_allocations = settings.traces_allocations,
           .stack_limit = settings.stack_limit,
           .sample_bytes = settings.sample_bytes,
-          .extras = settings.extras};
+          .extras = settings.extras,
+          .processor = MPROFILER_PROCESSOR};
 }
 
 }  // namespace

@@ -73,8 +73,8 @@ MemoryGuard::BytesByZone MemoryGuard::unexplained_in(const logformat::Residency&
     if (mapping.type != Type::anonymous && mapping.type != Type::brk_heap) continue;
     uint64_t end = mapping.start;
     for (size_t run = 0; run + 1 < mapping.runs.size(); run += 2) {
-      uint64_t start = end + mapping.runs[run] * kPageSize;
-      end = start + mapping.runs[run + 1] * kPageSize;
+      uint64_t start = end + mapping.runs[run] * page_size();
+      end = start + mapping.runs[run + 1] * page_size();
       for (; start < end; start = (zone + 1) << kZoneBits) {
         if (std::exchange(zone, start >> kZoneBits) != start >> kZoneBits) {
           is_explained = boost::icl::contains(family_->explained_zones, zone);

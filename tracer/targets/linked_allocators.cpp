@@ -114,7 +114,7 @@ void LinkedAllocators::serve(ring::DetourRequest& request) {
     bytes += allocator.functions.size() * kDetourBytes;
   }
   request.module_start = waiting_.front().start;
-  request.bytes = (bytes / kPageSize + 1) * kPageSize;
+  request.bytes = page_ceil(bytes + 1);
   has_asked_ = true;
 }
 

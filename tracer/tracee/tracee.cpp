@@ -1,6 +1,8 @@
 #include "tracer/tracee/tracee.h"
 
+#include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -103,14 +105,9 @@ void Tracee::stay_stopped() const { ptrace(PTRACE_LISTEN, tid_, nullptr, nullptr
 
 void Tracee::detach(int signal) const { ptrace(PTRACE_DETACH, tid_, nullptr, long{signal}); }
 
-std::optional<Registers> Tracee::registers() const {
-  Registers registers;
-  return ptrace(PTRACE_GETREGS, tid_, nullptr, &registers.raw) == 0 ? std::optional(registers) : std::nullopt;
-}
+std::optional<Registers> Tracee::registers() const { return Registers::read(tid_); }
 
-bool Tracee::set_registers(const Registers& registers) const {
-  return ptrace(PTRACE_SETREGS, tid_, nullptr, &registers.raw) == 0;
-}
+bool Tracee::set_registers(const Registers& registers) const { return registers.write(tid_); }
 
 std::optional<uint64_t> Tracee::signal_mask() const {
   uint64_t mask = 0;
@@ -127,7 +124,8 @@ pid_t Tracee::event_message() const {
 
 double Tracee::first_floating_argument() const {
   FloatingRegisters registers;
-  ptrace(PTRACE_GETFPREGS, tid_, nullptr, &registers.raw);
+  iovec place{&registers.raw, sizeof registers.raw};
+  ptrace(PTRACE_GETREGSET, tid_, NT_PRFPREG, &place);
   return registers.first_argument();
 }
 
@@ -137,7 +135,7 @@ bool Tracee::is_entering_system_call() const {
 }
 
 void Tracee::restart_interrupted_call() const {
-  if (auto current = registers(); current && current->restart_if_interrupted()) set_registers(*current);
+  if (auto current = registers(); current && current->restart_if_interrupted(tid_, nullptr)) set_registers(*current);
 }
 
 }  // namespace mprofiler::tracer

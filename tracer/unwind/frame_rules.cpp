@@ -107,6 +107,7 @@ std::optional<DwarfRegisters> FrameRule::caller_of(const DwarfRegisters& registe
     // In an epilogue, the slot of a register that is already restored lies below the copy.
     if (value) caller[number] = *value;
   }
+  caller[kDwarfProgramCounter] = plain_return_address(caller[kDwarfReturnAddress]);
   return caller;
 }
 
@@ -134,7 +135,8 @@ std::optional<FrameRule> UnwindTable::read_rule(uint64_t address) const {
     Dwarf_Op space[3];
     if (dwarf_frame_register(frame, static_cast<int>(number), space, &operations, &count) != 0) return std::nullopt;
     if (count > 0) rule.saved.emplace_back(number, value_at(copy_expression(operations, count)));
-    if (count == 0 && number == kDwarfReturnAddress) rule.is_outermost = true;
+    // libdw gives no place for a register that is unchanged, and an empty one for one that is undefined.
+    if (count == 0 && operations != nullptr && number == kDwarfReturnAddress) rule.is_outermost = true;
   }
   return rule;
 }

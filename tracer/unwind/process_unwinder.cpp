@@ -17,9 +17,9 @@ class PagedStack final : public StackMemory {
   explicit PagedStack(const ProcessMemory& memory) : memory_(memory) {}
 
   std::optional<uint64_t> word_at(uint64_t address) const override {
-    if (address % kPageSize > kPageSize - sizeof address) return memory_.read<uint64_t>(address);
-    const auto [page, is_new] = pages_.try_emplace(address - address % kPageSize);
-    if (is_new) page->second = memory_.read_bytes(page->first, kPageSize);
+    if (address % kSmallestPage > kSmallestPage - sizeof address) return memory_.read<uint64_t>(address);
+    const auto [page, is_new] = pages_.try_emplace(address - address % kSmallestPage);
+    if (is_new) page->second = memory_.read_bytes(page->first, kSmallestPage);
     return StackCopy(page->first, page->second).word_at(address);
   }
 

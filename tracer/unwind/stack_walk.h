@@ -17,7 +17,7 @@ class StackWalk {
   StackWalk(const DwarfRegisters& registers, const StackMemory& stack, IsCode is_code)
       : registers_(registers), stack_(stack), is_code_(std::move(is_code)) {}
 
-  uint64_t pc() const { return registers_[kDwarfReturnAddress]; }
+  uint64_t pc() const { return registers_[kDwarfProgramCounter]; }
   uint64_t stack_pointer() const { return registers_[kDwarfStackPointer]; }
   const DwarfRegisters& registers() const { return registers_; }
   // Within the instruction that is under way. In a caller, that is the one before the pc.
@@ -27,12 +27,14 @@ class StackWalk {
   Step step(const FrameRule* rule);
 
  private:
-  std::optional<DwarfRegisters> guess_caller() const;
+  std::optional<DwarfRegisters> caller_of_frameless() const;
+  std::optional<DwarfRegisters> caller_by_frame_pointer() const;
 
   DwarfRegisters registers_;
   const StackMemory& stack_;
   IsCode is_code_;
   bool is_interrupted_ = true;
+  bool knows_stack_pointer_ = true;
 };
 
 }  // namespace mprofiler::tracer

@@ -22,7 +22,7 @@ class GlibcGapRules : public GapRules {
 
  private:
   // The top's two ends each round to a page.
-  static constexpr uint64_t kTopRounding = 2 * kPageSize;
+  static uint64_t top_rounding() { return 2 * page_size(); }
 
   // Which stretch of the growth log a gap dates from, if the arena has grown since: then requests did not fit it.
   std::optional<size_t> period_of_hole(const Region& region, const Gap& gap) const {
@@ -132,7 +132,7 @@ class GlibcGapRules : public GapRules {
 
   void blame_top(const Region& region, const Gap& gap) {
     const TrimLimits& limits = heap_.trim_limits;
-    const uint64_t allowed = std::max(limits.trim_threshold, limits.top_pad) + kTopRounding;
+    const uint64_t allowed = std::max(limits.trim_threshold, limits.top_pad) + top_rounding();
     const Block* blocker = gap.highest_cached;
     // glibc would have trimmed a top this large, so it must end above a block in a fast bin.
     const uint64_t top_start = blocker == nullptr ? gap.range.start : blocker->end();
@@ -150,7 +150,7 @@ class GlibcGapRules : public GapRules {
   }
 
   void blame_free_top(const Region& region, const Gap& top, uint64_t retained) {
-    const uint64_t excess = minus_or_zero(retained, heap_.trim_limits.top_pad + kTopRounding);
+    const uint64_t excess = minus_or_zero(retained, heap_.trim_limits.top_pad + top_rounding());
     const ThresholdRaise* raise = raise_above(top.range.size() / 2);
     if (raise == nullptr && !heap_.history.raises.empty()) raise = &heap_.history.raises.back();
     const auto raised = static_cast<double>(raise == nullptr ? 0 : excess);

@@ -10,11 +10,12 @@
 namespace mprofiler::analyzer {
 namespace {
 
-// `hugetlb` is 2 for the kernel's default size of huge pages, or else a size. The kernel has only these two.
+// `hugetlb` is 2 for the kernel's default size of huge pages, or else a size. glibc ignores one that the kernel lacks.
 uint64_t heap_size_with(uint64_t hugetlb) {
-  constexpr uint64_t kHugePage = 2 * kMiB, kGiganticPage = 1024 * kMiB, kPagesPerHeap = 4;
-  if (hugetlb == 2) hugetlb = kHugePage;
-  return hugetlb == kHugePage || hugetlb == kGiganticPage ? kPagesPerHeap * hugetlb : ThreadHeaps::kUsualHeapSize;
+  constexpr uint64_t kGiganticPage = 1024 * kMiB, kPagesPerHeap = 4;
+  if (hugetlb == 2) hugetlb = huge_page_size();
+  const bool is_known = hugetlb == huge_page_size() || hugetlb == 2 * kMiB || hugetlb == kGiganticPage;
+  return is_known ? kPagesPerHeap * hugetlb : ThreadHeaps::kUsualHeapSize;
 }
 
 }  // namespace

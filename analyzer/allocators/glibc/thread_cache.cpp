@@ -5,9 +5,9 @@ namespace mprofiler::analyzer {
 bool add_cache_structure(const Reading& reading, const logformat::ReadThread& thread, StackId maker, BlockMap& blocks) {
   const auto region = std::ranges::upper_bound(reading.regions, thread.cache_address, {},
                                                [](const Region& one) { return one.range.end; });
-  if (region == reading.regions.end() || !region->is_arena() || thread.cache_size > kPageSize) return false;
+  if (region == reading.regions.end() || !region->is_arena() || thread.cache_size > kSmallestPage) return false;
   Block block{.address = thread.cache_address, .usable = ThreadCache::usable_for(thread.cache_size)};
-  if (block.address < region->range.start + kPageSize || block.end() > region->range.end) return false;
+  if (block.address < region->range.start + kSmallestPage || block.end() > region->range.end) return false;
   block.stack = maker;
   block.call = Call::malloc;
   block.placement = region->kind == Region::Kind::brk_heap ? Placement::main_arena : Placement::thread_arena;

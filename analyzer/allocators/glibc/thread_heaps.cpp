@@ -13,7 +13,7 @@ constexpr uint64_t kSmallestChunk = 32;
 
 // The nearest size to `assumed` at which each heap has a place of its own. 0 if there is none.
 uint64_t heap_size_for(const std::vector<Region>& heaps, uint64_t assumed) {
-  uint64_t least = kPageSize, most = kAllAddresses.end;
+  uint64_t least = page_size(), most = kAllAddresses.end;
   for (const Region& heap : heaps) {
     least = std::max(least, std::bit_ceil(heap.range.size()));
     most = std::min(most, heap.range.start & -heap.range.start);

@@ -4,7 +4,7 @@ namespace mprofiler::analyzer {
 
 // Allocators return a large block at once or after a delay. The next sample shows whether they did.
 void HeapModel::on_release(Block& freed, ThreadId /*thread*/, const PageSample* next, ModelledHeap heap) {
-  constexpr uint64_t kSmallestReturned = 16 * kPageSize;
+  constexpr uint64_t kSmallestReturned = 16 * kSmallestPage;
   const Range inner = freed.extent().whole_pages();
   if (freed.call != Call::realloc && inner.size() >= kSmallestReturned && next != nullptr) {
     heap.pages.drop_as_in(*next, inner, heap.blocks);
@@ -13,11 +13,10 @@ void HeapModel::on_release(Block& freed, ThreadId /*thread*/, const PageSample* 
 
 // A huge page that holds a block is heap, even where no block ever lay.
 void HeapModel::on_sample(const PageSample& sample, ModelledHeap heap) {
-  constexpr uint64_t kHugePage = 2 * kMiB;
   if (sample.huge == 0 || !heap.pages.try_spend(heap.pages.space().run_count())) return;
   for (const Range run : heap.pages.space().runs()) {
     for (const uint64_t edge : {run.start, run.end - 1}) {
-      const Range page{edge & ~(kHugePage - 1), (edge | (kHugePage - 1)) + 1};
+      const Range page{edge & -huge_page_size(), (edge | (huge_page_size() - 1)) + 1};
       if (sample.resident.run_at(page.start).end >= page.end) heap.pages.add_space(page);
     }
   }

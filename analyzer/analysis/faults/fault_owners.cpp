@@ -12,15 +12,15 @@ using logformat::StackSample;
 // too.
 bool shares_page(Range extent, uint64_t address) {
   constexpr uint64_t kNextHeader = 16;
-  return extent.start < page_floor(address) + kPageSize && extent.end + kNextHeader > page_floor(address);
+  return extent.start < page_floor(address) + page_size() && extent.end + kNextHeader > page_floor(address);
 }
 
 // The live block that holds the address, else the one below it, else one above it on the same page.
 const Block* owner_in(const BlockMap& blocks, uint64_t address) {
-  for (const uint64_t limit : {address + 1, page_floor(address) + kPageSize}) {
+  for (const uint64_t limit : {address + 1, page_floor(address) + page_size()}) {
     const Block* block = blocks.before(limit);
     // The entry below may be a freed block on the same page as a live one.
-    if (block != nullptr && !block->live()) block = blocks.last_live_in({minus_or_zero(address, kPageSize), limit});
+    if (block != nullptr && !block->live()) block = blocks.last_live_in({minus_or_zero(address, page_size()), limit});
     if (block != nullptr && shares_page(block->extent(), address)) return block;
   }
   return nullptr;

@@ -9,6 +9,12 @@
 namespace mprofiler::analyzer {
 namespace {
 
+// The sides may be from machines with different pages.
+Analysis& turn_to(const Side& side) {
+  side.analysis->trace().use_its_page_size();
+  return *side.analysis;
+}
+
 std::optional<MomentSpec> last_shared_mark(const Trace& one, const Trace& other) {
   const auto names_in = [](const Trace& trace) {
     std::vector<std::string> names;
@@ -25,7 +31,7 @@ std::optional<MomentSpec> last_shared_mark(const Trace& one, const Trace& other)
 
 // Of the side's largest process; absent if its layout is unknown.
 std::optional<uint64_t> worst_waste_of(const Side& side) {
-  const Trace& trace = side.analysis->trace();
+  const Trace& trace = turn_to(side).trace();
   if (trace.processes().empty() || !trace.has_blocks()) return std::nullopt;
   const ProcessId largest = side.analysis->largest_process(side.view.pid);
   if (trace.why_no_layout(largest)) return std::nullopt;
@@ -102,7 +108,7 @@ Figure choose_figure(const Side& before, const Side& after) {
 }
 
 std::vector<Holder> holders_of(const Side& side) {
-  Analysis& analysis = *side.analysis;
+  Analysis& analysis = turn_to(side);
   const View& view = side.view;
   const bool is_exact = view.at && !view.is_at_a_default;
   const Moment moment = is_exact ? analysis.resolve(*view.at, view.pid) : usual_moment_for_leaks(analysis, view.pid);
@@ -140,7 +146,7 @@ Difference take_difference(Side before, Side after, std::optional<Figure> figure
   choose_moments(before, after, figure);
   const std::vector<Figure> figures = all_figures();
   for (Side* side : {&before, &after}) {
-    side->measurement = measure(*side->analysis, side->view, {figures.begin(), figures.end()});
+    side->measurement = measure(turn_to(*side), side->view, {figures.begin(), figures.end()});
   }
   const Figure ranked = figure ? *figure : choose_figure(before, after);
   for (const Side* side : {&before, &after}) {

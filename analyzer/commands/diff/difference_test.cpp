@@ -13,7 +13,7 @@ using testing::HasSubstr;
 class TwoRuns : public testing::Test {
  protected:
   static logformat::TraceLocation record(TraceBuilder& trace, const std::map<std::string, uint64_t>& sizes) {
-    const Range page{TraceBuilder::kHeap, TraceBuilder::kHeap + kPageSize};
+    const Range page{TraceBuilder::kHeap, TraceBuilder::kHeap + kSmallestPage};
     trace.brk(page.start, page.end);
     uint64_t address = page.start + 16;
     for (const auto& [site, size] : sizes)

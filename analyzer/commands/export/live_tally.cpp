@@ -51,7 +51,7 @@ void LiveTally::on_event(const Step& step) {
 
 void LiveTally::count(ProcessId process, const Block& block, int sign) {
   // A mapping can be released in parts, so it is counted in pages.
-  Holding change{block.size(), scope_.source == Scope::Source::mappings ? page_ceil(block.size()) / kPageSize : 1};
+  Holding change{block.size(), scope_.source == Scope::Source::mappings ? page_ceil(block.size()) / page_size() : 1};
   if (scope_.is_of_allocator()) {
     const double weight = trace_->weight_of(block.size());
     change = {trace_->estimated_bytes(block.size()), to_count(weight),

@@ -39,7 +39,7 @@ uint64_t layout_bytes(const PeakFinder::Sample& peak, const FocusRegions& focus)
   uint64_t shown = focus.empty() ? peak.heap_bytes : 0;
   for (const Range region : focus) shown += region.within({0, peak.heap_bytes}).size();
   const double share = static_cast<double>(shown) / static_cast<double>(peak.heap_bytes + 1);
-  return kPageSize + to_count(share * static_cast<double>(kBytesPerFragment * peak.fragments));
+  return kSmallestPage + to_count(share * static_cast<double>(kBytesPerFragment * peak.fragments));
 }
 
 }  // namespace

@@ -5,11 +5,6 @@ import type { TraceEvent } from "./moment";
 import type { Part } from "./part";
 import type { Place } from "./types";
 
-/** As in logformat/support/page_size.h. */
-export const PAGE = 4096;
-export const pageFloor = (address: number): number => Math.floor(address / PAGE) * PAGE;
-export const pageCeil = (address: number): number => Math.ceil(address / PAGE) * PAGE;
-
 /** The kind of a region that the moment does not have, and that only a block of the replay lies in. */
 export const OF_REPLAY = 255;
 export const CELL_STATES = ["live", "overhead", "untouched", "pinned", "retained"] as const;
@@ -101,6 +96,7 @@ export class Layout {
   /** With those that the replay's blocks need. It stays the same array while they do not change. */
   regions: Region[] = [];
   readonly cellSize: number;
+  readonly pageSize: number;
   /** By cell. The states are in 255ths of it, and `age` in 255ths of the moment's time. */
   readonly cells: Record<(typeof CELL_STATES)[number] | "site" | "present" | "age", Float64Array>;
   /** The sites that the bits of `present` stand for. */
@@ -126,6 +122,7 @@ export class Layout {
     events: TraceEvent[],
   ) {
     this.cellSize = part.number("cell.size");
+    this.pageSize = part.number("page.size");
     let firstCell = 0;
     for (const row of part.rows("region", ["start", "size", "kind", "arena", "live", "waste", "resident"])) {
       this.regions.push({ ...row, firstCell });
@@ -189,8 +186,8 @@ export class Layout {
         });
     };
     for (const block of blocks) {
-      let from = pageFloor(blockStart(block));
-      const to = pageCeil(blockEnd(block));
+      let from = this.pageFloor(blockStart(block));
+      const to = this.pageCeil(blockEnd(block));
       const known = this.ownRegions.filter(({ start, size }) => start < to && from < start + size);
       for (const { start, size } of known.sort((one, other) => one.start - other.start)) {
         if (from < start) add(from, start, block);
@@ -236,6 +233,14 @@ export class Layout {
   /** Whether the block that a mapped region was made for has been freed by the replay. */
   isUnmapped({ start, size }: Region): boolean {
     return this.changes.removed.has(start + size);
+  }
+
+  pageFloor(address: number): number {
+    return Math.floor(address / this.pageSize) * this.pageSize;
+  }
+
+  pageCeil(address: number): number {
+    return Math.ceil(address / this.pageSize) * this.pageSize;
   }
 
   cellAt(region: Region, address: number): number {

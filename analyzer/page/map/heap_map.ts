@@ -2,7 +2,7 @@
 
 import "./map.css";
 
-import { blockEnd, blockOf, blockStart, type Layout, PAGE, type Region } from "../data/layout";
+import { blockEnd, blockOf, blockStart, type Layout, type Region } from "../data/layout";
 import { notableWaste } from "../data/moment";
 import type { Page } from "../page";
 import { withTooltip } from "../ui/canvas";
@@ -15,6 +15,8 @@ import { blockNear, describeAddress, exampleBlock } from "./inspect";
 import { MAP_HEIGHT, MapCanvas, type Outline, TALL_ROW } from "./map_canvas";
 import type { Scene } from "./raster";
 
+/** Wide enough to show single blocks, and on most machines a page. */
+const CLOSE_ROW_BYTES = 4096;
 const MODES: [Mode, string][] = [
   ["state", "State"],
   ["site", "Site"],
@@ -120,8 +122,8 @@ class HeapMap {
     const { overview, closeUp } = this;
     const bands = bandsOf(regions);
     overview.geometry = overview.whole = Geometry.fitting(bands, MAP_HEIGHT);
-    closeUp.geometry = new Geometry(bands, PAGE, TALL_ROW);
-    closeUp.whole = new Geometry(bands, 8 * PAGE, TALL_ROW);
+    closeUp.geometry = new Geometry(bands, CLOSE_ROW_BYTES, TALL_ROW);
+    closeUp.whole = new Geometry(bands, 8 * CLOSE_ROW_BYTES, TALL_ROW);
     this.shown.regions = regions;
   }
 
@@ -162,7 +164,7 @@ class HeapMap {
     if (view === this.overview) {
       this.subject = "";
       this.callout = null;
-      this.closeUp.show(block && block.size < 4 * PAGE ? block.address : at.address);
+      this.closeUp.show(block && block.size < 4 * CLOSE_ROW_BYTES ? block.address : at.address);
       return this.drawSoon();
     }
     this.callout = null;
@@ -187,11 +189,11 @@ class HeapMap {
     const scene = (this.scene = { layout, colouring, site: page.site, time: page.cursor.time });
     const current = [this.callout, this.current].filter((outline) => outline !== null);
     closeUp.draw(scene, names, current);
-    const framed = current.length > 0 || overview.geometry.rowBytes <= 2 * PAGE ? [] : this.closeUpRanges();
+    const framed = current.length > 0 || overview.geometry.rowBytes <= 2 * CLOSE_ROW_BYTES ? [] : this.closeUpRanges();
     overview.draw(scene, names, [...framed, ...current]);
 
     const perRow = ({ geometry }: MapCanvas): string =>
-      geometry.rowBytes === PAGE ? "a page per row" : `${formatRoundSize(geometry.rowBytes)} per row`;
+      geometry.rowBytes === layout.pageSize ? "a page per row" : `${formatRoundSize(geometry.rowBytes)} per row`;
     const title = overview.geometry === overview.whole ? "Whole heap" : "Zoomed";
     fill(
       this.captions[0],

@@ -7,8 +7,6 @@ import {
   CELL_STATES,
   type Layout,
   OF_REPLAY,
-  PAGE,
-  pageFloor,
   type Region,
   type ExampleBlock,
 } from "../data/layout";
@@ -64,18 +62,18 @@ function describeCell(layout: Layout, region: Region, address: number, names: Na
 }
 
 function describeFree({ layout }: Scene, address: number, names: Names): Content[] {
-  const page = pageFloor(address);
+  const page = layout.pageFloor(address);
   const where = h("span", "muted", formatAddress(address));
   if (!layout.resident.contains(address)) return [h("b", "", "Free, and not resident"), where];
-  const pins = layout.blocksIn(page, page + PAGE);
+  const pins = layout.blocksIn(page, page + layout.pageSize);
   if (pins.length === 0) return [h("b", "", "Retained page"), "Resident, without any live block", where];
   const used = pins.reduce(
-    (sum, pin) => sum + Math.min(blockEnd(pin), page + PAGE) - Math.max(blockStart(pin), page),
+    (sum, pin) => sum + Math.min(blockEnd(pin), page + layout.pageSize) - Math.max(blockStart(pin), page),
     0,
   );
   const sites = [...new Set(pins.map(({ site }) => site))].slice(0, 5);
   return [
-    h("b", "", `${formatSize(PAGE - used)} of this page are free, but pinned by`),
+    h("b", "", `${formatSize(layout.pageSize - used)} of this page are free, but pinned by`),
     ...sites.map((site) => siteElement(names.site(site))),
     where,
   ];
@@ -110,7 +108,7 @@ export function exampleBlock(layout: Layout, site: number | null): ExampleBlock 
   let [covered, largest] = [Infinity, -Infinity];
   layout.forEachBlock(0, Infinity, (block) => {
     const [from, to] = [blockStart(block), blockEnd(block)];
-    const gap = Math.max(0, Math.min(from - covered, PAGE));
+    const gap = Math.max(0, Math.min(from - covered, layout.pageSize));
     covered = to;
     if ((site !== null && block.site !== site) || gap <= largest) return;
     [best, largest] = [{ site: block.site, stack: block.stack, from, to, cached: 0 }, gap];

@@ -1,7 +1,7 @@
 // Turns one row of the map into pixels. A pixel column that stands for many bytes is a tiny stacked bar of what they
 // are, so colours never mix and a page's fill can be read at any zoom.
 
-import { blockEnd, blockStart, type Layout, OF_REPLAY, pageCeil, pageFloor } from "../data/layout";
+import { blockEnd, blockStart, type Layout, OF_REPLAY } from "../data/layout";
 import { colour, type ColourName } from "../ui/theme";
 import { BlockState, type Colouring, LIT } from "./colouring";
 import { MAPPED, type Piece } from "./geometry";
@@ -64,7 +64,7 @@ export class Raster {
     const origin = piece.from - piece.x;
     if (piece.region.kind === OF_REPLAY) {
       this.piece = { from: piece.from, to: piece.to, origin };
-      return this.addBlocks(pageFloor(piece.from), pageCeil(piece.to), true, true);
+      return this.addBlocks(layout.pageFloor(piece.from), layout.pageCeil(piece.to), true, true);
     }
     const tooMany = layout.blockCount > MOST_BLOCKS && this.columnBytes > 256;
     layout.detail.split(piece.from, piece.to, (from, to, detailed) => {
@@ -75,7 +75,7 @@ export class Raster {
           : this.addCells(piece, from, to);
       layout.resident.split(from, to, (start, end, resident) => {
         this.piece = { from: start, to: end, origin };
-        this.addBlocks(pageFloor(start), pageCeil(end), resident, piece.region.kind === MAPPED);
+        this.addBlocks(layout.pageFloor(start), layout.pageCeil(end), resident, piece.region.kind === MAPPED);
       });
     });
   }
@@ -106,7 +106,7 @@ export class Raster {
       const beside = mapped
         ? Math.min(colouring.ofBlock(BlockState.Overhead, -1, 0), colouring.pinned)
         : colouring.pinned;
-      const [first, last] = [pageCeil(start), pageFloor(end)];
+      const [first, last] = [layout.pageCeil(start), layout.pageFloor(end)];
       if (first >= last) return this.add(start, end, beside);
       this.add(start, first, beside);
       if (!mapped) this.add(first, last, colouring.retained);

@@ -99,6 +99,7 @@ HeapPicture::HeapPicture(const Analysis& analysis, const HeapLayout& heap, const
   for (const RegionUsage& usage : snapshot.usage.regions) bytes += usage.region.range.size();
   while (bytes / cell_size_ > most_cells) cell_size_ *= 2;
   grid_["cell.size"].add(cell_size_);
+  grid_["page.size"].add(page_size());
   for (const RegionUsage& usage : snapshot.usage.regions) add_region(usage);
   std::ranges::stable_sort(pinned_, std::greater(), &PinnedCell::bytes);
   for (const Block& block : example_blocks(heap, snapshot, analysis.sites(), kExampleBlocks)) {
@@ -151,7 +152,7 @@ void HeapPicture::add_cells(const Region& region) {
 }
 
 RangeSet HeapPicture::choose_detail(uint64_t most_blocks, const std::vector<uint64_t>& focus) const {
-  constexpr uint64_t kContext = 12 * kPageSize, kWidestCell = 64 * kPageSize;
+  constexpr uint64_t kContext = 48 * kKiB, kWidestCell = 256 * kKiB;
   RangeSet detail;
   if (heap_->live_blocks + heap_->objects.live_blocks <= most_blocks) {
     for (const RegionUsage& usage : snapshot_->usage.regions) detail.add(usage.region.range);

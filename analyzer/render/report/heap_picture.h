@@ -32,7 +32,7 @@ class HeapPicture {
   const HeapLayout* heap_;
   const Snapshot* snapshot_;
   CellMemory* cells_;
-  uint64_t cell_size_ = kPageSize;
+  uint64_t cell_size_ = page_size();
   std::vector<uint32_t> bits_;      // by site: its bit among the notable ones, or 0
   std::vector<bool> mentioned_;     // by site
   std::vector<uint64_t> examples_;  // the addresses of the blocks that show the findings

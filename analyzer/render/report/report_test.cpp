@@ -44,10 +44,10 @@ TEST(Part, ShortensTextBetweenCharacters) {
 }
 
 TEST(Report, HoldsTheHeapAtAMarkAndNoNameAsMarkup) {
-  constexpr uint64_t kHeap = TraceBuilder::kHeap, kEnd = kHeap + 64 * kPageSize;
+  constexpr uint64_t kHeap = TraceBuilder::kHeap, kEnd = kHeap + 64 * kSmallestPage;
   TraceBuilder trace;
   trace.brk(kHeap, kEnd);
-  for (uint64_t page = kHeap; page < kEnd; page += kPageSize)
+  for (uint64_t page = kHeap; page < kEnd; page += kSmallestPage)
     trace.allocate(page + 16, 100, trace.stack({"<b>keep", "main"}));
   trace.mark("steady", {{kHeap, kEnd}});
   const std::string at_mark = "/0/" + std::to_string(trace.log().event_count());

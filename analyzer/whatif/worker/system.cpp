@@ -57,7 +57,7 @@ uint64_t RssGauge::quick() const {
   strtoull(next, &next, 10);
   const uint64_t resident = strtoull(next, &next, 10);
   const uint64_t shared = strtoull(next, &next, 10);
-  return resident > shared ? (resident - shared) * kPage : 0;
+  return resident > shared ? (resident - shared) * getpagesize() : 0;
 }
 
 RssGauge::Exact RssGauge::exact() const {

@@ -8,6 +8,7 @@
 
 namespace mprofiler::analyzer::whatif {
 
+// The smallest that any machine has.
 constexpr size_t kPage = 4096;
 
 // Ends the process at once, with the reason left for manalyze.

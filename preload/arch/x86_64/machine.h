@@ -5,7 +5,14 @@
 
 #include <cstdint>
 
+#include "logformat/support/processor.h"
+
 namespace mprofiler::preload {
+
+// Comes before any other use of this file.
+inline void learn_machine() {}
+
+constexpr uintptr_t page_size() { return kSmallestPage; }
 
 // Returns -errno on failure, leaves errno alone, and is no cancellation point.
 inline long raw_system_call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0) {
@@ -26,14 +33,17 @@ inline uintptr_t thread_pointer() {
   return pointer;
 }
 
+// What the offsets of thread-local variables count from.
+inline uintptr_t thread_storage_base() { return thread_pointer(); }
+// For a static program, which may lack pthread_self.
+inline uintptr_t search_thread_descriptor() { return thread_pointer(); }
+
 inline uint32_t thread_descriptor_field(uintptr_t offset) {
   uint32_t value;
   asm volatile("mov %%fs:(%1), %0" : "=r"(value) : "r"(offset));
   return value;
 }
 constexpr uintptr_t kUsualTidOffset = 0x2d0;
-
-constexpr uintptr_t kUserSpaceEnd = 1ULL << 47;
 
 // The time stamp counter, once all earlier instructions have their results. It ticks faster than events can follow.
 inline uint64_t read_cycle_counter() {
@@ -46,30 +56,5 @@ constexpr bool stores_symbol_address(uint32_t relocation_type) {
   return relocation_type == R_X86_64_JUMP_SLOT || relocation_type == R_X86_64_GLOB_DAT ||
          relocation_type == R_X86_64_64;
 }
-
-// DWARF's numbers for the registers.
-constexpr unsigned kFramePointer = 6, kStackPointer = 7, kReturnAddress = 16, kRegisterCount = 17;
-
-// Stores the registers that a call preserves, as they are at this point of the calling function.
-[[gnu::always_inline]] inline void capture_registers(uintptr_t (&registers)[kRegisterCount]) {
-  asm volatile(
-      "mov %%rbx, 24(%0)\n mov %%rbp, 48(%0)\n mov %%rsp, 56(%0)\n"
-      "mov %%r12, 96(%0)\n mov %%r13, 104(%0)\n mov %%r14, 112(%0)\n mov %%r15, 120(%0)\n"
-      "lea 0(%%rip), %%rax\n mov %%rax, 128(%0)"
-      :
-      : "D"(registers)
-      : "rax", "memory");
-}
-
-// What __builtin_frame_address(0) points to. It is all that unwinding needs to know of a hook's caller.
-struct CallerFrame {
-  uintptr_t frame_pointer;
-  uintptr_t return_address;
-
-  uintptr_t stack_pointer() const { return reinterpret_cast<uintptr_t>(this + 1); }
-};
-
-// In an always-inlined function, this is the caller of the function that it was inlined into.
-#define MPROFILER_CALLER() (*static_cast<const ::mprofiler::preload::CallerFrame*>(__builtin_frame_address(0)))
 
 }  // namespace mprofiler::preload

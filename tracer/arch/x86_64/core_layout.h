@@ -1,13 +1,9 @@
-// What tells a core file of this CPU, and where the kernel puts a program's brk heap.
+// Where the kernel puts a program's brk heap.
 #pragma once
-
-#include <elf.h>
 
 #include <cstdint>
 
 namespace mprofiler::tracer {
-
-constexpr uint16_t kElfMachine = EM_X86_64;
 
 // The heap starts at a random distance, of at most this, above the program's data.
 constexpr uint64_t kLargestBreakGap = (1 << 30) + (1 << 12);

@@ -12,6 +12,12 @@ namespace mprofiler::tracer {
 
 constexpr unsigned kSampledRegisterCount = 17;
 constexpr unsigned kDwarfFirstArgument = 5, kDwarfFramePointer = 6, kDwarfStackPointer = 7, kDwarfReturnAddress = 16;
+constexpr unsigned kDwarfProgramCounter = 16;
+
+// What a call puts on the stack. If nothing, the return address stays in its register.
+constexpr uint64_t kBytesPushedByCall = 8;
+// A return address as it was saved, without its signature. This processor signs none.
+constexpr uint64_t plain_return_address(uint64_t saved) { return saved; }
 
 // Whether a function must leave it as it found it: bx, bp, sp and r12 to r15.
 constexpr bool is_preserved_register(unsigned number) { return (0xf0c8 >> number & 1) != 0; }

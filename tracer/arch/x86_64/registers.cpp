@@ -1,5 +1,6 @@
 #include "tracer/arch/x86_64/registers.h"
 
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -12,12 +13,19 @@ constexpr long kRestartIfAsked = -512, kRestartAlways = -513, kRestartUnlessHand
 
 }  // namespace
 
+std::optional<Registers> Registers::read(pid_t tid) {
+  Registers registers;
+  return ptrace(PTRACE_GETREGS, tid, nullptr, &registers.raw) == 0 ? std::optional(registers) : std::nullopt;
+}
+
+bool Registers::write(pid_t tid) const { return ptrace(PTRACE_SETREGS, tid, nullptr, &raw) == 0; }
+
 bool Registers::was_waiting() const {
   return system_call() >= 0 &&
          (result() == kRestartIfAsked || result() == kRestartUnlessHandled || result() == kRestartWithRest);
 }
 
-bool Registers::restart_if_interrupted() {
+bool Registers::restart_if_interrupted(pid_t /*tid*/, const SystemCallState* /*seen*/) {
   // An interrupted close has closed its file.
   if (system_call() < 0 || system_call() == SYS_close || result() != -EINTR) return false;
   raw.rax = kRestartUnlessHandled;

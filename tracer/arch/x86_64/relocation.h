@@ -22,7 +22,7 @@ inline std::optional<uint64_t> relocated_word(const Elf64_Rela& relocation, uint
   }
 }
 
-// A program's thread-local data ends at the thread pointer. This gives the distance from there to its start.
+// A program's thread-local data ends at the thread's register. This gives the distance from there to its start.
 inline int64_t thread_data_offset(const Elf64_Phdr& segment) {
   const uint64_t alignment = segment.p_align > 1 ? segment.p_align : 1;
   return -static_cast<int64_t>((segment.p_memsz + alignment - 1) / alignment * alignment);

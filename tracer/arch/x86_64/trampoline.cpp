@@ -1,8 +1,6 @@
-#include "tracer/arch/x86_64/trampoline.h"
+#include "tracer/arch/x86_64/code.h"
 
 #include <cstring>
-
-#include "tracer/arch/x86_64/instruction.h"
 
 namespace mprofiler::tracer {
 namespace {

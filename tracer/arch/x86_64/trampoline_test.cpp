@@ -1,11 +1,9 @@
-#include "tracer/arch/x86_64/trampoline.h"
-
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
 #include <cstring>
 
-#include "tracer/arch/x86_64/instruction.h"
+#include "tracer/arch/x86_64/code.h"
 
 namespace mprofiler::tracer {
 namespace {

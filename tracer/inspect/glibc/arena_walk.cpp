@@ -25,7 +25,7 @@ ArenaWalk::ArenaWalk(const MallocState& state, const Arena& arena, ThreadCaches&
 
 // A thread's heap ends with a header of size 0, and a segment of the main arena with two or three posts.
 bool ArenaWalk::is_fence(uint64_t address, const Chunk& chunk, AddressSpan bounds) const {
-  const uint64_t end = arena_.number != 0 ? bounds.end : round_up(address + 1, kPageSize);
+  const uint64_t end = arena_.number != 0 ? bounds.end : page_ceil(address + 1);
   if (end - address != 2 * kFencePost && end - address != 3 * kFencePost) return false;
   const uint64_t size = arena_.number != 0 ? end - address - kFencePost : kFencePost;
   const uint64_t last_head = (arena_.number != 0 ? 0 : kFencePost) | Chunk::kFollowsUsed;
@@ -39,7 +39,7 @@ inline ArenaWalk::Role ArenaWalk::role_of(uint64_t address, const Chunk& chunk, 
   }
   if (address == top) {
     const bool ends_well =
-        arena_.number != 0 || arena_.is_contiguous ? address + size == bounds.end : (address + size) % kPageSize == 0;
+        arena_.number != 0 || arena_.is_contiguous ? address + size == bounds.end : (address + size) % page_size() == 0;
     return ends_well && size >= kSmallestChunk && chunk.has(Chunk::kFollowsUsed) ? Role::top : Role::damaged;
   }
   if (size >= kSmallestChunk && bounds.end - address - size >= kSmallestChunk) {
@@ -92,7 +92,7 @@ ArenaWalk::End ArenaWalk::walk(AddressSpan bounds) {
       chunk = next;
     }
     if (role == Role::top) return {.address = address + chunk.size(), .is_top = true};
-    if (role == Role::fence) return {.address = round_up(address + 1, kPageSize)};
+    if (role == Role::fence) return {.address = page_ceil(address + 1)};
     address = skip_damage(address, fault, bounds);
   }
   return {.address = bounds.end, .is_top = bounds.contains(arena_.fields.top)};
@@ -132,7 +132,7 @@ uint64_t ArenaWalk::skip_damage(uint64_t last_sound, uint64_t fault, AddressSpan
   for (Chunk chunk; address < last_resort;) {
     const bool is_read = window_.read(address, chunk);
     if (is_read && is_proven_free(address, chunk, bounds)) break;
-    address = is_read ? address + kAlignment : round_up(address + 1, kPageSize);
+    address = is_read ? address + kAlignment : page_ceil(address + 1);
   }
   address = std::min(address, last_resort);
 

@@ -52,13 +52,13 @@ class ChunkWindow {
 
  private:
   // Copying this much takes about as long as another read.
-  static constexpr uint64_t kLongStep = 2 * kPageSize;
+  static constexpr uint64_t kLongStep = 2 * kSmallestPage;
   // More would not stay in the processor's cache.
   static constexpr size_t kFarthestAhead = 256 << 10;
 
   bool load(uint64_t address, size_t size) {
     const uint64_t step = address > last_ ? address - last_ : last_ - address;
-    ahead_ = step > kLongStep ? 0 : std::min(2 * ahead_ + kPageSize, kFarthestAhead);
+    ahead_ = step > kLongStep ? 0 : std::min(2 * ahead_ + kSmallestPage, kFarthestAhead);
     if (bytes_.size() < size + ahead_) bytes_.resize(size + ahead_);
     start_ = address;
     held_ = memory_.read_some(address, bytes_.data(), size + ahead_);

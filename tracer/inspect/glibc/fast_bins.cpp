@@ -16,7 +16,10 @@ constexpr uint64_t chunk_size_of_bin(size_t bin) { return kSmallestChunk + bin *
 }  // namespace
 
 FastBins::FastBins(const MallocState& state, const Arena& arena)
-    : state_(state), arena_(arena), links_(state.malloc.layout), extent_{kPageSize, logformat::limits::kAddressEnd} {
+    : state_(state),
+      arena_(arena),
+      links_(state.malloc.layout),
+      extent_{kSmallestPage, logformat::limits::kAddressEnd} {
   if (arena.number == 0 && arena.is_contiguous) extent_ = {state.parameters.main_heap_start, arena.fields.top};
   if (!arena.heaps.empty()) extent_ = arena.heaps[0].pages;
   for (const Arena::Heap& heap : arena.heaps) {

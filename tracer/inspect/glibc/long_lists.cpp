@@ -20,8 +20,8 @@ void LongLists::turn_into_indices(std::vector<uint64_t>& heads) {
   absl::flat_hash_map<uint64_t, const Page*> pages(pages_.size());
   for (const Page& page : pages_) pages[page.start] = &page;
   const auto group_of = [&](uint64_t address) -> const Group* {
-    const auto page = pages.find(address / kPageSize * kPageSize);
-    return page != pages.end() ? &page->second->groups[address % kPageSize / kGroupBytes] : nullptr;
+    const auto page = pages.find(address / kSmallestPage * kSmallestPage);
+    return page != pages.end() ? &page->second->groups[address % kSmallestPage / kGroupBytes] : nullptr;
   };
   const auto index_in = [&](const Group* group, uint64_t address) {
     if (group == nullptr || (group->bits & bit_of(address)) == 0) return address < kAlignment ? end_of_list : nowhere;

@@ -14,9 +14,9 @@ class LongLists {
  public:
   // The candidates of one page come together, ascending. Addresses are aligned as chunks, and `list` is less than 16.
   void add_candidate(uint64_t address, uint64_t next, size_t list) {
-    const uint64_t start = address / kPageSize * kPageSize;
+    const uint64_t start = address / kSmallestPage * kSmallestPage;
     if (pages_.empty() || pages_.back().start != start) pages_.push_back({.start = start});
-    Group& group = pages_.back().groups[address % kPageSize / kGroupBytes];
+    Group& group = pages_.back().groups[address % kSmallestPage / kGroupBytes];
     if (group.bits == 0) group.first_candidate = links_.size();
     group.bits |= bit_of(address);
     links_.push_back(next | list);
@@ -47,7 +47,7 @@ class LongLists {
   };
   struct Page {
     uint64_t start = 0;
-    std::array<Group, kPageSize / kGroupBytes> groups{};
+    std::array<Group, kSmallestPage / kGroupBytes> groups{};
   };
 
   static uint64_t bit_of(uint64_t address) { return uint64_t{1} << address % kGroupBytes / kAlignment; }

@@ -13,7 +13,7 @@ class MainSegments {
   bool read_contiguous() {
     const uint64_t base = state_.parameters.main_heap_start;
     const AddressSpan heap{round_up(base, kAlignment), base + arena_.fields.system_bytes};
-    if (!heap.contains(arena_.fields.top) || heap.end % kPageSize != 0 ||
+    if (!heap.contains(arena_.fields.top) || heap.end % page_size() != 0 ||
         find_mapping(state_.process.maps(), heap.end - 1) == nullptr) {
       state_.reading.add_problem(fmt::format("The main arena's top, at {:#x}, does not fit its size of {} bytes.",
                                              arena_.fields.top, arena_.fields.system_bytes));
@@ -40,7 +40,7 @@ class MainSegments {
       for (page = std::max(page, part.start); page < part.end && !has_all();) {
         const AddressSpan bounds{page, unclaimed_.end_from(page)};
         const ArenaWalk::Trial trial = walk_.try_start(bounds, UINT64_MAX);
-        page = trial.is_sound ? walk_segment(bounds).address : round_up(trial.reach + 1, kPageSize);
+        page = trial.is_sound ? walk_segment(bounds).address : page_ceil(trial.reach + 1);
       }
     }
     if (has_all() && bytes_ <= expected) return true;
@@ -82,7 +82,7 @@ class MainSegments {
       if (!window.read(address, chunk)) {
         state_.reading.add_unread({address, address + 1}, "A part of the main arena may be missing, where the memory " +
                                                               state_.process.why_unreadable(address) + ".");
-        address = round_up(address + 1, kPageSize);
+        address = page_ceil(address + 1);
         continue;
       }
       const bool may_be_first = chunk.previous_size == 0 && chunk.head % kAlignment == Chunk::kFollowsUsed;

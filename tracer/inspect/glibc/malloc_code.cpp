@@ -3,7 +3,8 @@
 #include <libelf.h>
 
 #include <algorithm>
-#include <cstring>
+
+#include "tracer/arch/arch.h"
 
 namespace mprofiler::tracer::glibc {
 namespace {
@@ -24,21 +25,16 @@ AddressSpan code_by_exports(const InspectedProcess& process, const MappedModule&
 AddressSpan code_by_references(const InspectedProcess& process, const MappedModule& module, uint64_t main_arena) {
   // For the functions at either end that do not load it.
   constexpr uint64_t kMargin = 4 << 10;
-  // This opcode, a byte that says "relative to the next instruction", and a distance of four bytes.
-  constexpr unsigned char kLea = 0x8d, kModeBits = 0xc7, kRelative = 0x05, kLength = 6;
   AddressSpan found{UINT64_MAX, 0};
   const auto file = process.open_file(module);
   for (const ElfFile::Segment& segment : file ? file->load_segments() : std::vector<ElfFile::Segment>()) {
     if (!segment.is_code) continue;
     const Elf_Data* data = elf_getdata_rawchunk(file->get(), segment.offset, segment.size, ELF_T_BYTE);
-    for (size_t at = 0; data != nullptr && at + kLength <= data->d_size; ++at) {
-      const unsigned char* code = static_cast<const unsigned char*>(data->d_buf) + at;
-      if (code[0] != kLea || (code[1] & kModeBits) != kRelative) continue;
-      int32_t distance = 0;
-      std::memcpy(&distance, code + 2, sizeof distance);
-      const uint64_t next = module.bias + segment.address + at + kLength;
-      if (next + distance == main_arena) found = {std::min(found.start, next - kMargin), next + kMargin};
-    }
+    if (data == nullptr) continue;
+    const std::string_view code(static_cast<const char*>(data->d_buf), data->d_size);
+    visit_loaded_addresses(code, module.bias + segment.address, [&](uint64_t place, uint64_t loaded) {
+      if (loaded == main_arena) found = {std::min(found.start, place - kMargin), place + kMargin};
+    });
   }
   return found;
 }

@@ -1,27 +1,23 @@
 #include "tracer/inspect/glibc/malloc_search.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include "logformat/allocators/glibc_releases.h"
 #include "logformat/support/error.h"
+#include "tracer/arch/arch.h"
 #include "tracer/inspect/glibc/malloc_code.h"
+#include "tracer/inspect/glibc/thread_locals.h"
 #include "tracer/inspect/interface/memory_cache.h"
 
 namespace mprofiler::tracer::glibc {
 namespace {
 
-// No program has more thread-local storage than a thread has stack.
-constexpr uint64_t kMostThreadLocalBytes = 8 << 20;
-
 // The function's code only returns the address of a constant. Empty if it is missing, as it can be from a core.
 std::string read_version(const InspectedProcess& process, const MappedModule& libc) {
-  constexpr std::string_view kLoadAddress = "\x48\x8d\x05";  // lea rax, [rip + a distance of four bytes]
   const AddressSpan function = libc.find_export(process, "gnu_get_libc_version");
-  const size_t at = process.read_bytes(function.start, std::min<uint64_t>(function.size(), 32)).find(kLoadAddress);
-  if (at == std::string::npos) return "";
-  const uint64_t operand = function.start + at + kLoadAddress.size();
-  const std::string text = process.read_text(operand + 4 + process.read<int32_t>(operand).value_or(0), 16);
+  std::string text;
+  visit_loaded_addresses(process.read_bytes(function.start, std::min<uint64_t>(function.size(), 32)), function.start,
+                         [&](uint64_t /*place*/, uint64_t loaded) { text = process.read_text(loaded, 16); });
   return text.starts_with("2.") && text.find_first_not_of("0123456789.") == std::string::npos ? text : "";
 }
 
@@ -45,38 +41,13 @@ std::vector<AddressSpan> written_data(const InspectedProcess& process, const Map
   std::vector<AddressSpan> parts;
   for (const AddressSpan segment : module.writable) {
     for (const MapsLine& line : process.maps()) {
-      const AddressSpan common{std::max(line.start, segment.start / kPageSize * kPageSize),
-                               std::min(line.end, round_up(segment.end, kPageSize))};
+      const AddressSpan common{std::max(line.start, page_floor(segment.start)),
+                               std::min(line.end, page_ceil(segment.end))};
       if (line.inode == 0 || common.start >= common.end) continue;
       for (const AddressSpan part : process.written_parts(common)) parts.push_back(part);
     }
   }
   return parts;
-}
-
-// The shared library's code reaches its thread-local variables through negative offsets in its own table of addresses.
-// In a static program they are somewhere among the program's.
-std::vector<uint64_t> thread_local_offsets(const Memory& memory, const MappedModule& module,
-                                           const std::vector<AddressSpan>& data) {
-  std::vector<uint64_t> offsets;
-  const Elf64_Ehdr header = memory.read<Elf64_Ehdr>(module.extent.start).value_or(Elf64_Ehdr{});
-  for (uint64_t index = 0; module.is_program && offsets.empty() && index < header.e_phnum; ++index) {
-    const auto segment = memory.read<Elf64_Phdr>(module.extent.start + header.e_phoff + index * sizeof(Elf64_Phdr));
-    if (!segment || segment->p_type != PT_TLS) continue;
-    const uint64_t bytes = std::min(segment->p_memsz + segment->p_align, kMostThreadLocalBytes);
-    for (uint64_t offset = 8; offset <= bytes; offset += 8) offsets.push_back(offset);
-  }
-  if (module.is_program) return offsets;
-
-  for (const AddressSpan part : data) {
-    for (uint64_t at = part.start; at < part.end; at += 8) {
-      const uint64_t offset = -memory.read<uint64_t>(at).value_or(0);
-      if (offset != 0 && offset % 8 == 0 && offset <= kMostThreadLocalBytes) offsets.push_back(offset);
-    }
-  }
-  std::ranges::sort(offsets);
-  offsets.erase(std::unique(offsets.begin(), offsets.end()), offsets.end());
-  return offsets;
 }
 
 class VariableSearch {
@@ -106,7 +77,7 @@ class VariableSearch {
                            .malloc = {.layout = layout,
                                       .main_arena = address,
                                       .parameters = parameters,
-                                      .thread_local_offsets = thread_local_offsets(memory_, module_, data_)}};
+                                      .thread_locals = find_thread_locals(memory_, module_, data_)}};
       }
     }
     // The first call of malloc fills the bins in.
@@ -178,7 +149,7 @@ class VariableSearch {
   // Of a shared library only, since any static program might be in question. 0 if there is none.
   uint64_t unreadable_data() const {
     for (const AddressSpan segment : module_.is_program ? std::vector<AddressSpan>() : module_.writable) {
-      for (uint64_t page = segment.start / kPageSize * kPageSize; page < segment.end; page += kPageSize) {
+      for (uint64_t page = page_floor(segment.start); page < segment.end; page += page_size()) {
         const MapsLine* line = find_mapping(process_.maps(), page);
         if (line == nullptr) break;
         if (line->inode != 0 && line->is_writable && !memory_.get<char>(page)) return page;

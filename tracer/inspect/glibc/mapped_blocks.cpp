@@ -25,7 +25,7 @@ class MappedSearch {
     Blocks blocks = search(Reach::starts_of_parts);
     if (is_all(blocks.size(), bytes_of(blocks))) return blocks;
     blocks = search(Reach::between_blocks);
-    const bool has_overcounted = state_.parameters.mapped_bytes % kPageSize != 0;
+    const bool has_overcounted = state_.parameters.mapped_bytes % page_size() != 0;
     if (is_all(blocks.size(), bytes_of(blocks)) || (has_overcounted && may_be_all(blocks))) return blocks;
     return without_lookalikes(search(Reach::every_page));
   }
@@ -40,7 +40,7 @@ class MappedSearch {
   }
 
   bool is_all(uint64_t count, uint64_t bytes) const {
-    return count == state_.parameters.mapped_count && bytes == state_.parameters.mapped_bytes / kPageSize * kPageSize;
+    return count == state_.parameters.mapped_count && bytes == page_floor(state_.parameters.mapped_bytes);
   }
 
   bool may_be_all(const Blocks& blocks) const {
@@ -55,7 +55,7 @@ class MappedSearch {
       return std::nullopt;
     }
     const uint64_t size = header.head - Chunk::kIsMapped, end = start + offset + size + layout_.mapping_tail;
-    if (size < kSmallestChunk || size > state_.parameters.mapped_bytes || end % kPageSize != 0 || end <= start ||
+    if (size < kSmallestChunk || size > state_.parameters.mapped_bytes || end % page_size() != 0 || end <= start ||
         end > unclaimed_.end_from(start)) {
       return std::nullopt;
     }
@@ -69,19 +69,19 @@ class MappedSearch {
   // An aligned block has a second header, just before its aligned address. The first one stays as it was, even when
   // realloc changes the size, and what lies between the two is blank.
   std::optional<MappedBlock> aligned_block(uint64_t start, uint64_t first_size, Reach reach) const {
-    std::array<ChunkHeader, kPageSize / sizeof(ChunkHeader)> page;
-    if (!state_.process.read(start, page.data(), kPageSize)) return std::nullopt;
-    for (uint64_t alignment = 2 * kAlignment; alignment <= kPageSize; alignment *= 2) {
+    std::array<ChunkHeader, kSmallestPage / sizeof(ChunkHeader)> page;
+    if (!state_.process.read(start, page.data(), kSmallestPage)) return std::nullopt;
+    for (uint64_t alignment = 2 * kAlignment; alignment <= kSmallestPage; alignment *= 2) {
       const uint64_t offset = alignment - kBlockOffset;
       if (auto block = block_of(start, offset, page[offset / sizeof(ChunkHeader)])) return block;
     }
     const auto differs = [&](ChunkHeader other) { return other.offset != page[1].head || other.head != page[1].head; };
     if (std::any_of(page.begin() + 1, page.end(), differs)) return std::nullopt;
 
-    uint64_t tried = start + kPageSize;
+    uint64_t tried = start + kSmallestPage;
     // The size may be damaged, and so large that doubling would never pass it.
     const uint64_t reach_of_size = std::min(first_size, logformat::limits::kAddressEnd);
-    for (uint64_t alignment = 2 * kPageSize; alignment < reach_of_size; alignment *= 2) {
+    for (uint64_t alignment = 2 * kSmallestPage; alignment < reach_of_size; alignment *= 2) {
       const uint64_t aligned = round_up(start + 1, alignment);
       if (std::exchange(tried, aligned) == aligned) continue;
       if (auto block = read_block(start, aligned - kBlockOffset - start)) return block;
@@ -89,11 +89,11 @@ class MappedSearch {
     // realloc may have moved the mapping to an address that is not aligned. The header then ends the first page that
     // is not blank. That is mostly the next one written, and to look further is slow in a large block of zeros.
     const bool looks_far = reach >= (layout_.overcounts_mapped_bytes ? Reach::between_blocks : Reach::every_page);
-    for (uint64_t next = start + kPageSize;; next += kPageSize) {
+    for (uint64_t next = start + page_size();; next += page_size()) {
       const auto part = std::ranges::upper_bound(parts_, next, {}, &AddressSpan::end);
       if (part == parts_.end()) return std::nullopt;
       next = std::max(next, part->start);
-      const uint64_t offset = next + kPageSize - kBlockOffset - start;
+      const uint64_t offset = next + page_size() - kBlockOffset - start;
       const auto header = offset < first_size ? state_.process.read<ChunkHeader>(start + offset) : std::nullopt;
       if (!header) return std::nullopt;
       if (!looks_far || differs(*header)) return block_of(start, offset, *header);
@@ -103,7 +103,7 @@ class MappedSearch {
   std::optional<MappedBlock> block_at(uint64_t start, Reach reach) const {
     const auto header = state_.process.read<ChunkHeader>(start);
     if (!header || header->offset > 1 || header->head % kAlignment != Chunk::kIsMapped ||
-        (header->head + layout_.mapping_tail) % kPageSize != Chunk::kIsMapped) {
+        (header->head + layout_.mapping_tail) % page_size() != Chunk::kIsMapped) {
       return std::nullopt;
     }
     const auto aligned = aligned_block(start, header->head, reach);
@@ -117,7 +117,7 @@ class MappedSearch {
       for (page = std::max(page, part.start); page < part.end;) {
         const auto block = block_at(page, reach);
         if (!block && reach == Reach::starts_of_parts) break;
-        page = block && reach != Reach::every_page ? block->mapping.end : page + kPageSize;
+        page = block && reach != Reach::every_page ? block->mapping.end : page + page_size();
         if (!block) continue;
         blocks.push_back(*block);
         bytes += block->mapping.size();

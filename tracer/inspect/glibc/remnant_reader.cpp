@@ -62,12 +62,12 @@ std::optional<Remnant> find_remnant_in(const InspectedProcess& process, const Ma
     const Remnant heap{.pages = {line.start, line.end}, .first_chunk = line.start};
     return is_convincing(window, heap) ? std::optional(heap) : std::nullopt;
   }
-  if (line.start % kHeapSpace != 0 || start->size % kPageSize != 0 || start->size - 1 >= line.end - line.start) {
+  if (line.start % kHeapSpace != 0 || start->size % page_size() != 0 || start->size - 1 >= line.end - line.start) {
     return std::nullopt;
   }
   // The first chunk follows the heap's header and perhaps the arena, whose sizes depend on the version.
   Remnant heap{.pages = {line.start, line.start + start->size}, .arena = start->arena};
-  for (heap.first_chunk = line.start + 2 * kAlignment; heap.first_chunk < line.start + kPageSize;
+  for (heap.first_chunk = line.start + 2 * kAlignment; heap.first_chunk < line.start + page_size();
        heap.first_chunk += kAlignment) {
     if (is_convincing(window, heap)) return heap;
   }
@@ -79,7 +79,7 @@ void add_mapped_remnants(const InspectedProcess& process, const MapsLine& line, 
   for (uint64_t address = line.start; address < line.end;) {
     const Chunk chunk = process.read<Chunk>(address).value_or(Chunk());
     const uint64_t size = chunk.size();
-    if (chunk.previous_size != 0 || chunk.head % kPageSize != Chunk::kIsMapped || size - 1 >= line.end - address)
+    if (chunk.previous_size != 0 || chunk.head % page_size() != Chunk::kIsMapped || size - 1 >= line.end - address)
       return;
     reading.add_region({address, address + size}, {.placement = Placement::mapped});
     reading.add_blocks(address + kBlockOffset,

@@ -18,7 +18,7 @@ struct HeapHeader {
 std::optional<HeapHeader> read_heap_header(const Memory& memory, uint64_t start, const Arena& arena, uint64_t space) {
   const auto header = memory.read<HeapHeader>(start);
   const bool is_sound = header && start % space == 0 && header->arena == arena.address && header->size != 0 &&
-                        header->size % kPageSize == 0 && header->size <= header->accessible_size &&
+                        header->size % page_size() == 0 && header->size <= header->accessible_size &&
                         header->accessible_size <= space;
   return is_sound ? header : std::nullopt;
 }
@@ -71,12 +71,12 @@ std::optional<Parameters> Parameters::read(const Memory& memory, uint64_t addres
 
   const auto limits = memory.read<Limits>(address);
   const auto counts = memory.read<Counts>(address + layout.mapped_count_at);
-  const auto huge_page_size =
-      layout.huge_page_size_at != 0 ? memory.read<uint64_t>(address + layout.huge_page_size_at) : 0;
-  if (!limits || !counts || !huge_page_size || limits->arena_test == 0 || counts->mapped < 0 ||
+  const auto huge_page = layout.huge_page_size_at != 0 ? memory.read<uint64_t>(address + layout.huge_page_size_at) : 0;
+  if (!limits || !counts || !huge_page || limits->arena_test == 0 || counts->mapped < 0 ||
       counts->has_fixed_thresholds > 1 || (counts->most_mapped == 0) != (rest->most_mapped_bytes == 0) ||
-      (rest->mapped_bytes | rest->most_mapped_bytes) % (layout.overcounts_mapped_bytes ? kAlignment : kPageSize) != 0 ||
-      (*huge_page_size != 0 && (*huge_page_size <= kPageSize || !std::has_single_bit(*huge_page_size)))) {
+      (rest->mapped_bytes | rest->most_mapped_bytes) % (layout.overcounts_mapped_bytes ? kAlignment : page_size()) !=
+          0 ||
+      (*huge_page != 0 && (*huge_page <= page_size() || !std::has_single_bit(*huge_page)))) {
     return std::nullopt;
   }
   return Parameters{.trim_threshold = limits->trim_threshold,
@@ -84,7 +84,7 @@ std::optional<Parameters> Parameters::read(const Memory& memory, uint64_t addres
                     .mmap_threshold = limits->mmap_threshold,
                     .arena_max = limits->arena_max,
                     .tcache_count = rest->tcache_count,
-                    .huge_page_size = *huge_page_size,
+                    .huge_page_size = *huge_page,
                     .mapped_count = static_cast<uint64_t>(counts->mapped),
                     .mapped_bytes = rest->mapped_bytes,
                     .main_heap_start = rest->main_heap_start,

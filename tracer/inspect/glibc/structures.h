@@ -5,6 +5,7 @@
 
 #include "tracer/inspect/glibc/chunk.h"
 #include "tracer/inspect/glibc/layout.h"
+#include "tracer/inspect/glibc/thread_locals.h"
 #include "tracer/inspect/interface/reading_builder.h"
 
 namespace mprofiler::tracer::glibc {
@@ -71,8 +72,7 @@ bool is_thread_arena(const Memory& memory, uint64_t address, const Layout& layou
 struct Malloc {
   Layout layout;
   uint64_t main_arena = 0, parameters = 0;
-  // Those places below a thread's pointer where its cache and its arena may be named.
-  std::vector<uint64_t> thread_local_offsets;
+  ThreadLocals thread_locals;  // where a thread's cache and its arena may be named
 };
 
 // All that the parts of one reading share.

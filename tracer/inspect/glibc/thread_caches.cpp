@@ -2,21 +2,23 @@
 
 #include <fmt/core.h>
 
+#include "tracer/arch/arch.h"
 #include "tracer/inspect/glibc/mapped_blocks.h"
 #include "tracer/inspect/interface/memory_cache.h"
 
 namespace mprofiler::tracer::glibc {
 namespace {
 
-// The place of a thread-local variable is the one whose values, over all threads, are most like the variable's. In a
-// static program the C library's lie nearest to the thread's pointer, so those win a tie. 0 if there is none.
+// The place of a thread-local variable is the one whose values, over all threads, are most like the variable's. 0 if
+// there is none.
 template <class Likeness>
-uint64_t find_thread_local(const MallocState& state, const Memory& memory, const Likeness& likeness) {
-  const std::vector<uint64_t>& offsets = state.malloc.thread_local_offsets;
+int64_t find_thread_local(const MallocState& state, const Memory& memory, const std::vector<int64_t>& offsets,
+                          const Likeness& likeness) {
   std::vector<uint64_t> votes(offsets.size());
   for (const InspectedThread& thread : state.process.threads()) {
-    for (size_t index = 0; thread.thread_pointer != 0 && index < offsets.size(); ++index) {
-      const uint64_t value = memory.read<uint64_t>(thread.thread_pointer - offsets[index]).value_or(0);
+    const uint64_t base = thread_register_of(memory, thread.thread_pointer);
+    for (size_t index = 0; base != 0 && index < offsets.size(); ++index) {
+      const uint64_t value = memory.read<uint64_t>(base + offsets[index]).value_or(0);
       if (value != 0) votes[index] += likeness(value);
     }
   }
@@ -32,17 +34,19 @@ ThreadCaches::ThreadCaches(const MallocState& state) : state_(state), links_(sta
   }
   const MemoryCache memory = MemoryCache::for_pointers(state.process);
   std::string cache;
-  const uint64_t cache_offset = find_thread_local(state, memory, [&](uint64_t block) {
+  const std::vector<int64_t> offsets = thread_local_offsets(state.process, memory, state.malloc.thread_locals);
+  const int64_t cache_offset = find_thread_local(state, memory, offsets, [&](uint64_t block) {
     const CacheShape* shape = read_cache(block, cache);
     return shape == nullptr ? 0 : counts_match_heads(cache.data(), *shape) ? 2 : 1;
   });
-  const uint64_t arena_offset =
-      find_thread_local(state, memory, [&](uint64_t address) { return arena_at(address) != nullptr ? 1 : 0; });
+  const int64_t arena_offset =
+      find_thread_local(state, memory, offsets, [&](uint64_t address) { return arena_at(address) != nullptr ? 1 : 0; });
 
   for (const InspectedThread& thread : state.process.threads()) {
-    if (thread.thread_pointer == 0) continue;
-    const auto variable = [&](uint64_t offset) {
-      return offset != 0 ? memory.read<uint64_t>(thread.thread_pointer - offset).value_or(0) : 0;
+    const uint64_t base = thread_register_of(memory, thread.thread_pointer);
+    if (base == 0) continue;
+    const auto variable = [&](int64_t offset) {
+      return offset != 0 ? memory.read<uint64_t>(base + offset).value_or(0) : 0;
     };
     if (const Arena* arena = arena_at(variable(arena_offset))) {
       state.reading.set_arena_of_thread(thread.tid, arena->number);
@@ -103,7 +107,7 @@ const CacheShape* ThreadCaches::read_cache(uint64_t block, std::string& cache) c
   if (!chunk) return nullptr;
   // With a very low threshold a cache has a page of its own, and then its size says nothing.
   const bool is_mapped =
-      chunk->has(Chunk::kIsMapped) && chunk->size() <= kPageSize && block % kPageSize == kBlockOffset;
+      chunk->has(Chunk::kIsMapped) && chunk->size() <= page_size() && block % page_size() == kBlockOffset;
   const CacheShape* shape = shape_of(*chunk);
   if (shape == nullptr && !is_mapped) return nullptr;
   cache = state_.process.read_bytes(block, is_mapped ? kLargest : shape->bytes());

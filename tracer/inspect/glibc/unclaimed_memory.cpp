@@ -35,7 +35,7 @@ uint64_t UnclaimedMemory::end_from(uint64_t address) const {
 std::vector<AddressSpan> UnclaimedMemory::written_parts() const {
   std::vector<AddressSpan> parts;
   for (const auto& [end, start] : starts_by_end_) {
-    const AddressSpan pages{round_up(start, kPageSize), end / kPageSize * kPageSize};
+    const AddressSpan pages{page_ceil(start), page_floor(end)};
     if (pages.start >= pages.end) continue;
     for (const AddressSpan part : process_.written_parts(pages)) parts.push_back(part);
   }

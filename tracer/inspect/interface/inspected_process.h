@@ -8,7 +8,7 @@ namespace mprofiler::tracer {
 struct InspectedThread {
   pid_t tid = 0;
   std::string name;
-  uint64_t thread_pointer = 0;  // as pthread_self gives it; its thread-local storage lies just below. 0 if unknown
+  uint64_t thread_pointer = 0;  // its descriptor, as pthread_self gives it; 0 if unknown
   uint64_t stack_pointer = 0;   // 0 if unknown
   // By their DWARF numbers; empty if unknown. Of a thread that was not stopped, most are 0.
   std::vector<uint64_t> registers;

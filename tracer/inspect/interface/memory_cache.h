@@ -23,8 +23,8 @@ class MemoryCache final : public Memory {
   // As Memory::read, with the usual case inlined.
   template <class T>
   std::optional<T> get(uint64_t address) const {
-    if (page_bytes_ == nullptr || address - page_ > kPageSize - sizeof(T)) return read<T>(address);
-    static_assert(sizeof(T) <= kPageSize);
+    if (page_bytes_ == nullptr || address - page_ > kSmallestPage - sizeof(T)) return read<T>(address);
+    static_assert(sizeof(T) <= kSmallestPage);
     T value;
     std::memcpy(&value, page_bytes_ + (address - page_), sizeof value);
     return value;

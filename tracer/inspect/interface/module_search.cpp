@@ -86,17 +86,17 @@ std::string_view ModuleSearch::constants() const {
 }
 
 uint64_t ModuleSearch::find_word(Part part, const std::function<bool(uint64_t, uint64_t)>& matches) const {
-  std::array<uint64_t, kPageSize / 8> words{};
+  std::array<uint64_t, kSmallestPage / 8> words{};
   for (const MapsLine& line : process_->maps()) {
     if (!line.is_writable || (part == Part::initialised && line.inode == 0)) continue;
     for (const AddressSpan segment : module_->writable) {
-      const uint64_t start = std::max(line.start, segment.start / kPageSize * kPageSize);
+      const uint64_t start = std::max(line.start, segment.start / kSmallestPage * kSmallestPage);
       const uint64_t end = std::min({line.end, segment.end, start + kMostSearchedData});
       if (start >= end) continue;
       for (const AddressSpan written :
-           process_->written_parts({start, (end + kPageSize - 1) / kPageSize * kPageSize})) {
-        for (uint64_t page = written.start; page < written.end; page += kPageSize) {
-          if (!process_->read(page, words.data(), kPageSize)) continue;
+           process_->written_parts({start, (end + kSmallestPage - 1) / kSmallestPage * kSmallestPage})) {
+        for (uint64_t page = written.start; page < written.end; page += kSmallestPage) {
+          if (!process_->read(page, words.data(), kSmallestPage)) continue;
           for (size_t index = 0; index < words.size(); ++index) {
             if (words[index] != 0 && matches(page + 8 * index, words[index])) return page + 8 * index;
           }
@@ -110,7 +110,7 @@ uint64_t ModuleSearch::find_word(Part part, const std::function<bool(uint64_t, u
 std::optional<std::string> ModuleSearch::why_data_is_unreadable() const {
   for (const AddressSpan segment : module_->writable) {
     const uint64_t size = std::min(segment.size(), kMostSearchedData);
-    for (uint64_t at = segment.start; at - segment.start < size; at = (at / kPageSize + 1) * kPageSize) {
+    for (uint64_t at = segment.start; at - segment.start < size; at = (at / kSmallestPage + 1) * kSmallestPage) {
       if (!process_->read<char>(at)) return process_->why_unreadable(at);
     }
   }

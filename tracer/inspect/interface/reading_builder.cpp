@@ -20,9 +20,7 @@ constexpr uint64_t kMostProblems = 8;
 
 bool is_possible(AddressSpan span) { return span.start < span.end && span.end <= kAddressEnd; }
 
-AddressSpan touched_pages(AddressSpan span) {
-  return {span.start / kPageSize * kPageSize, (span.end + kPageSize - 1) / kPageSize * kPageSize};
-}
+AddressSpan touched_pages(AddressSpan span) { return {page_floor(span.start), page_ceil(span.end)}; }
 
 void sort_and_join(std::vector<AddressSpan>& spans, bool joins_neighbours) {
   std::ranges::sort(spans, {}, &AddressSpan::start);
@@ -71,7 +69,7 @@ void ReadingBuilder::add_region(AddressSpan pages, logformat::RegionTraits trait
 }
 
 void ReadingBuilder::add_slab(AddressSpan pages) {
-  if (pages.size() > kPageSize) add_span(reading_.slabs, pages);
+  if (pages.size() > page_size()) add_span(reading_.slabs, pages);
 }
 
 ReadingBuilder::Kind ReadingBuilder::kind(BlockKind kind) {

@@ -22,7 +22,7 @@ std::vector<std::string> runs_of(const HeapReading& reading) {
 
 ReadingBuilder builder_with_pages(uint64_t count) {
   ReadingBuilder builder(0, true);
-  builder.add_region({kFirstPage, kFirstPage + count * kPageSize}, {});
+  builder.add_region({kFirstPage, kFirstPage + count * kSmallestPage}, {});
   return builder;
 }
 
@@ -39,7 +39,7 @@ TEST(ReadingBuilder, ACachedBlockReplacesOneInUse) {
 TEST(ReadingBuilder, AnUnreadPageTakesItsBlocksAlong) {
   ReadingBuilder builder = builder_with_pages(3);
   builder.add_blocks(kFirstPage, builder.kind({.usable = 3072}), 4);
-  builder.add_unread({kFirstPage + kPageSize + 8, kFirstPage + kPageSize + 16}, "It is damaged.");
+  builder.add_unread({kFirstPage + kSmallestPage + 8, kFirstPage + kSmallestPage + 16}, "It is damaged.");
   const HeapReading reading = std::move(builder).finish({});
   EXPECT_THAT(runs_of(reading), testing::ElementsAre("0x1", "9216x1"));
   EXPECT_EQ(reading.regions.size(), 2);
@@ -60,8 +60,8 @@ TEST(ReadingBuilder, BlocksThatDoNotFitAreProblems) {
 class NumberedPages final : public Memory {
   size_t read_some(uint64_t address, void* bytes, size_t size) const override {
     size_t done = 0;
-    for (; done < size && (address + done) / kPageSize != 2; ++done) {
-      static_cast<uint8_t*>(bytes)[done] = (address + done) / kPageSize;
+    for (; done < size && (address + done) / kSmallestPage != 2; ++done) {
+      static_cast<uint8_t*>(bytes)[done] = (address + done) / kSmallestPage;
     }
     return done;
   }
@@ -70,10 +70,10 @@ class NumberedPages final : public Memory {
 TEST(MemoryCache, ReadsAroundAnUnreadablePage) {
   const NumberedPages pages;
   const MemoryCache cache(pages, 4, 1);
-  EXPECT_EQ(cache.get<uint16_t>(kPageSize - 1), 0x0100);
-  EXPECT_EQ(cache.get<uint16_t>(2 * kPageSize - 1), std::nullopt);
-  EXPECT_EQ(cache.get<uint16_t>(4 * kPageSize - 1), 0x0403);
-  EXPECT_EQ(cache.get<uint16_t>(kPageSize), 0x0101);
+  EXPECT_EQ(cache.get<uint16_t>(kSmallestPage - 1), 0x0100);
+  EXPECT_EQ(cache.get<uint16_t>(2 * kSmallestPage - 1), std::nullopt);
+  EXPECT_EQ(cache.get<uint16_t>(4 * kSmallestPage - 1), 0x0403);
+  EXPECT_EQ(cache.get<uint16_t>(kSmallestPage), 0x0101);
 }
 
 }  // namespace

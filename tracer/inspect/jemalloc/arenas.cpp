@@ -70,7 +70,7 @@ class ArenaReader {
       if (!block) return add_unreadable(process_, "a block of metadata", address, reading_);
       // The header goes on with an extent for the unused rest of the block, which ends where the block does.
       const auto rest = field<Extent>(address + sizeof(BaseBlock));
-      if (block->size == 0 || (address | block->size) % kPageSize != 0 ||
+      if (block->size == 0 || (address | block->size) % kPage != 0 ||
           rest.address + rest.size_and_serial != address + block->size || !base_blocks_.insert(address).second) {
         return reading_.add_problem(fmt::format("The list of metadata of jemalloc's arena {} is damaged.", index));
       }
@@ -116,8 +116,8 @@ Arenas read_arenas(const InspectedProcess& process, const Roots& roots, ReadingB
 }
 
 void add_unreadable(const InspectedProcess& process, std::string_view what, uint64_t address, ReadingBuilder& reading) {
-  reading.add_problem(fmt::format("jemalloc has {} at {:#x}, but the memory there {}.", what,
-                                  address / kPageSize * kPageSize, process.why_unreadable(address)));
+  reading.add_problem(fmt::format("jemalloc has {} at {:#x}, but the memory there {}.", what, address / kPage * kPage,
+                                  process.why_unreadable(address)));
 }
 
 }  // namespace mprofiler::tracer::jemalloc

@@ -10,16 +10,13 @@
 namespace mprofiler::tracer::jemalloc {
 namespace {
 
-// Linux gives out higher addresses only to a program that asks for them.
-constexpr uint64_t kUserAddresses = uint64_t{1} << 47;
-
 // jemalloc is built for the width of addresses on the machine that builds it.
 struct TreeShape {
   unsigned levels = 0, bits_per_level = 0;
   unsigned leaf_entry_words = 0;
 
   // How many bytes of addresses one entry covers. Leaves are level 0.
-  uint64_t reach(unsigned level) const { return kPageSize << level * bits_per_level; }
+  uint64_t reach(unsigned level) const { return kPage << level * bits_per_level; }
 };
 constexpr TreeShape kFor48Bits{.levels = 2, .bits_per_level = 18, .leaf_entry_words = 1};
 constexpr TreeShape kFor57Bits{.levels = 3, .bits_per_level = 15, .leaf_entry_words = 2};
@@ -31,7 +28,7 @@ class TreeWalk {
 
   std::vector<MappedExtent> read(uint64_t root) && {
     const unsigned level = shape_.levels - 1;
-    read_node(root, level, 0, kUserAddresses / shape_.reach(level));
+    read_node(root, level, 0, kUserSpaceEnd / shape_.reach(level));
     return std::move(extents_);
   }
 
@@ -47,7 +44,7 @@ class TreeWalk {
       at += process_.read_some(node + at * 8, &words[at], (words.size() - at) * 8) / 8;
       if (at == words.size()) break;
       add_unreadable(process_, "a part of its map of pages", node + at * 8, reading_);
-      at += (kPageSize - (node + at * 8) % kPageSize) / 8;
+      at += (kPage - (node + at * 8) % kPage) / 8;
     }
     for (uint64_t i = 0; i < entries; ++i) {
       const uint64_t word = words[i * step], page = first_page + i * reach;
@@ -75,10 +72,10 @@ class TreeWalk {
 
   void add_page(uint64_t page, uint64_t entry) {
     // The bits above and below the address repeat some of the extent's fields.
-    const uint64_t extent = entry & (kUserAddresses - sizeof(Extent));
+    const uint64_t extent = entry & (kUserSpaceEnd - sizeof(Extent));
     if (extent == 0) return;
     if (extents_.empty() || extents_.back().extent != extent) extents_.push_back({.extent = extent, .pages = {page}});
-    extents_.back().pages.end = page + kPageSize;
+    extents_.back().pages.end = page + kPage;
   }
 
   const InspectedProcess& process_;

@@ -64,7 +64,7 @@ class ExtentReader {
       reading_.add_problem("jemalloc runs with hpa:true. The free pages of that allocator are not read.");
       if (extent.size_class() == roots_.sizes.size()) return;  // it keeps some of them as active extents
     }
-    counted_[extent.arena()].pages[static_cast<size_t>(extent.state())] += pages.size() / kPageSize;
+    counted_[extent.arena()].pages[static_cast<size_t>(extent.state())] += pages.size() / kPage;
 
     if (extent.state() == Extent::State::retained) {
       retained_.push_back({.pages = pages, .arena = extent.arena()});
@@ -113,7 +113,7 @@ class ExtentReader {
   void add_large_block(const Extent& extent, AddressSpan pages) {
     // A small block that jemalloc's profiler samples gets the pages of a large one. Most builds add a page to each.
     const uint64_t usable = roots_.sizes[extent.size_class()], least = std::max(usable, kSmallestLarge);
-    if ((pages.size() != least && pages.size() != least + kPageSize) || extent.address + usable > pages.end) {
+    if ((pages.size() != least && pages.size() != least + kPage) || extent.address + usable > pages.end) {
       return add_unsound(pages, "does not fit its size class");
     }
     if (std::ranges::binary_search(caches_.stacks, extent.address)) return reading_.add_metadata(pages);

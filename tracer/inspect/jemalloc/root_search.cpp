@@ -26,7 +26,7 @@ struct Word {
 std::vector<AddressSpan> written_pieces(const InspectedProcess& process, const MappedModule& module) {
   std::vector<AddressSpan> pieces;
   for (const AddressSpan data : module.writable) {
-    for (const AddressSpan part : process.written_parts({data.start / kPageSize * kPageSize, data.end})) {
+    for (const AddressSpan part : process.written_parts({data.start / kPage * kPage, data.end})) {
       for (uint64_t at = part.start; at < part.end; at += kPieceSize) {
         pieces.push_back({at, std::min(at + kPieceSize, part.end)});
       }

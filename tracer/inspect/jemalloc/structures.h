@@ -16,9 +16,9 @@
 
 namespace mprofiler::tracer::jemalloc {
 
-constexpr uint64_t kCacheLine = 64;
+constexpr uint64_t kPage = 4096, kCacheLine = 64;
 constexpr uint64_t kMostArenas = 4095;
-constexpr uint64_t kSmallestLarge = 4 * kPageSize;
+constexpr uint64_t kSmallestLarge = 4 * kPage;
 
 // malloc_mutex_t
 constexpr uint64_t kMutexSize = 112, kMutexFutex = 64;
@@ -39,8 +39,8 @@ struct Extent {
   State state() const { return static_cast<State>(bits >> 17 & 7); }
   uint32_t size_class() const { return bits >> 20 & 0xff; }
   uint32_t free_count() const { return bits >> 28 & 0x3ff; }
-  uint64_t start() const { return address / kPageSize * kPageSize; }
-  uint64_t size() const { return size_and_serial / kPageSize * kPageSize; }
+  uint64_t start() const { return address / kPage * kPage; }
+  uint64_t size() const { return size_and_serial / kPage * kPage; }
 };
 
 // bin_info_t

@@ -66,10 +66,10 @@ std::optional<uint64_t> RunningProcess::current_word(uint64_t address) const {
 PageState RunningProcess::state_at(uint64_t address) const {
   // It stands for 128 GiB. A damaged heap can lead a reader all over a far larger reservation.
   constexpr size_t kMostKept = 1 << 16;
-  const uint64_t page = address / kPageSize;
+  const uint64_t page = address / page_size();
   if (states_.size() > kMostKept) states_.clear();
   std::vector<PageState>& states = states_[page / kPagesAtOnce];
-  if (states.empty()) states = read_page_states(pagemap_, (page - page % kPagesAtOnce) * kPageSize, kPagesAtOnce);
+  if (states.empty()) states = read_page_states(pagemap_, (page - page % kPagesAtOnce) * page_size(), kPagesAtOnce);
   return states[page % kPagesAtOnce];
 }
 
@@ -83,7 +83,7 @@ size_t RunningProcess::read_absent(const MapsLine& line, uint64_t address, char*
     const ssize_t count = pread(file.get(), bytes, size, static_cast<off_t>(line.offset + address - line.start));
     if (count <= 0) return 0;
     // The page in which the file ends is filled up with zeros.
-    const size_t filled = std::min(size, count + (-(address + count) & (kPageSize - 1)));
+    const size_t filled = std::min(size, count + (-(address + count) & (page_size() - 1)));
     std::memset(bytes + count, 0, filled - count);
     return filled;
   }
@@ -119,8 +119,8 @@ size_t RunningProcess::read_some(uint64_t address, void* bytes, size_t size) con
     if (line == nullptr || !line->is_readable) break;
     const size_t most = std::min(size - done, line->end - start);
     const PageState state = state_at(start);
-    size_t length = kPageSize - start % kPageSize;
-    while (length < most && state_at(start + length) == state) length += kPageSize;
+    size_t length = page_size() - start % page_size();
+    while (length < most && state_at(start + length) == state) length += page_size();
     length = std::min(length, most);
     const size_t count = read_alike(*line, state, start, static_cast<char*>(bytes) + done, length);
     done += count;
@@ -134,8 +134,8 @@ std::vector<AddressSpan> RunningProcess::written_parts(AddressSpan span) const {
   auto line = std::ranges::partition_point(maps_, [&](const MapsLine& at) { return at.end <= span.start; });
   for (; line != maps_.end() && line->start < span.end && span.start < span.end; ++line) {
     if (!line->is_readable || line->is_shared) continue;
-    const uint64_t start = std::max(line->start, span.start & ~(kPageSize - 1));
-    const uint64_t end = (std::min(line->end, span.end) + kPageSize - 1) & ~(kPageSize - 1);
+    const uint64_t start = std::max(line->start, page_floor(span.start));
+    const uint64_t end = page_ceil(std::min(line->end, span.end));
     std::vector<PageRange> ranges;
     if (!scan_resident_pages(pagemap_, start, end, ranges)) read_resident_pages(pagemap_, start, end, ranges);
     for (const PageRange& range : ranges) {

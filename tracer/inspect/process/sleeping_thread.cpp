@@ -1,4 +1,6 @@
 #include "tracer/inspect/process/sleeping_thread.h"
+#include "tracer/arch/arch.h"
+#include "tracer/os/process_tree.h"
 
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -61,7 +63,9 @@ SleepingThread::Harm SleepingThread::harm_of_stop() const {
     case SYS_accept:
     case SYS_accept4:
     case SYS_connect:
+#ifdef SYS_epoll_wait
     case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
     case SYS_rt_sigtimedwait:
@@ -91,19 +95,9 @@ std::optional<uint64_t> turns_on_cpu(pid_t pid, pid_t tid) {
   return turns != 0 ? std::optional(turns) : std::nullopt;
 }
 
-// glibc tells the kernel of a list head that lies inside the thread's descriptor. The descriptor is aligned, and its
-// first and third words point to itself.
 uint64_t thread_pointer_from_outside(pid_t tid, const Memory& memory) {
-  constexpr uint64_t kAlignment = 32, kLargestDescriptor = 4096;
-  uint64_t head = 0;
-  size_t size = 0;
-  if (syscall(SYS_get_robust_list, tid, &head, &size) != 0 || head < kLargestDescriptor) return 0;
-  for (uint64_t start = head & ~(kAlignment - 1); head - start < kLargestDescriptor; start -= kAlignment) {
-    const auto words = memory.read<std::array<uint64_t, 3>>(start);
-    if (!words) break;
-    if ((*words)[0] == start && (*words)[2] == start) return start;
-  }
-  return 0;
+  const uint64_t list = address_in_descriptor(tid).value_or(0);
+  return list != 0 ? descriptor_around(memory, list) : 0;
 }
 
 }  // namespace mprofiler::tracer

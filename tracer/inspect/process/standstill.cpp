@@ -88,12 +88,15 @@ bool Standstill::collect(pid_t tid, Thread& thread) {
     return true;
   }
   // This comes first, since the program would see EINTR if the tracer died before it.
-  if (registers->restart_if_interrupted()) tracee.set_registers(*registers);
+  if (registers->restart_if_interrupted(tid, thread.sleeper ? &thread.sleeper->call() : nullptr))
+    tracee.set_registers(*registers);
   is_stopped_by_others_ |= stop->kind == Stop::Kind::job_control;
   thread.state = Thread::State::stopped;
   thread.signal = stop->signal;
-  thread.place = {
-      .number = registers->system_call(), .stack_pointer = registers->stack_pointer(), .instruction = registers->pc()};
+  thread.place = {.number = registers->system_call(),
+                  .arguments = registers->system_call_arguments(),
+                  .stack_pointer = registers->stack_pointer(),
+                  .instruction = registers->pc()};
   thread.registers = *registers;
   thread.is_waiting = registers->was_waiting();
   return true;
@@ -140,7 +143,9 @@ void Standstill::await_stops() {
 
 bool Standstill::is_in_allocator(const Thread& thread) const {
   if (thread.state == Thread::State::ignored || thread.state == Thread::State::vouched_for) return false;
-  return !allocator_code_.is_empty() && (!thread.place || allocator_code_.holds(*thread.place, thread.is_waiting));
+  const Registers* registers = thread.state == Thread::State::stopped ? &thread.registers : nullptr;
+  return !allocator_code_.is_empty() &&
+         (!thread.place || allocator_code_.holds(*thread.place, thread.is_waiting, registers));
 }
 
 void Standstill::run_briefly(const std::vector<pid_t>& tids, unsigned round) {
@@ -168,6 +173,7 @@ void Standstill::run_briefly(const std::vector<pid_t>& tids, unsigned round) {
       if (sleeper && sleeper->harm_of_stop() == SleepingThread::Harm::short_count && !Tracee(tid).peek()) {
         threads_[tid] = {.name = threads_[tid].name, .sleeper = sleeper, .place = sleeper->call(), .is_waiting = true};
       } else {
+        threads_[tid].sleeper = sleeper;
         Tracee(tid).interrupt();
       }
     }
@@ -236,7 +242,8 @@ std::vector<InspectedThread> Standstill::threads(const Memory& memory) const {
   for (const auto& [tid, thread] : threads_) {
     if (thread.state == Thread::State::ignored) continue;
     const bool is_stopped = thread.state == Thread::State::stopped;
-    const uint64_t pointer = is_stopped ? thread.registers.thread_pointer() : thread_pointer_from_outside(tid, memory);
+    const uint64_t pointer = is_stopped ? descriptor_of_thread(memory, thread.registers.thread_register())
+                                        : thread_pointer_from_outside(tid, memory);
     list.push_back({.tid = tid, .name = thread.name, .thread_pointer = pointer});
     if (is_stopped) {
       note_registers(list.back(), thread.registers);

@@ -47,7 +47,7 @@ class Standstill {
     };
     State state = State::watched;
     std::string name;
-    std::optional<SleepingThread> sleeper;  // if watched
+    std::optional<SleepingThread> sleeper;  // if it slept when it was last looked at
     // Where it stands, if that is known.
     std::optional<SystemCallState> place;
     Registers registers;      // if stopped

@@ -42,7 +42,7 @@ bool is_pool_of(const PymallocPool& pool, uint64_t arena_index, uint64_t pool_by
 
 // Empty unless the entry and the arena's first pool agree.
 std::optional<ArenaShape> shape_of(const PymallocArena& arena, uint64_t index, const Memory& memory) {
-  if (arena.address == 0 || arena.address % kPageSize != 0 || arena.free_pools > arena.pools) return std::nullopt;
+  if (arena.address == 0 || arena.address % kSmallestPage != 0 || arena.free_pools > arena.pools) return std::nullopt;
   for (const uint64_t pool_bytes : {kLargePool, kSmallPool}) {
     const uint64_t first_pool = (arena.address + pool_bytes - 1) / pool_bytes * pool_bytes;
     const uint64_t bytes = (uint64_t{arena.pools} + (first_pool != arena.address ? 1 : 0)) * pool_bytes;

@@ -15,7 +15,7 @@ BlockIndex::BlockIndex(const HeapReading& reading) : kinds_(reading.record.kinds
     const uint64_t zone = runs_[next].address / kZoneBytes;
     zones_[zone] = runs_below_.size();
     for (uint64_t page = 0; page <= kZonePages; ++page) {
-      while (next < runs_.size() && runs_[next].address < zone * kZoneBytes + page * kPageSize) ++next;
+      while (next < runs_.size() && runs_[next].address < zone * kZoneBytes + page * kSmallestPage) ++next;
       runs_below_.push_back(next);
     }
   }
@@ -24,7 +24,7 @@ BlockIndex::BlockIndex(const HeapReading& reading) : kinds_(reading.record.kinds
 std::optional<BlockIndex::Place> BlockIndex::find(uint64_t address) const {
   const Run *first = runs_.data(), *last = first + runs_.size();
   if (const auto zone = zones_.find(address / kZoneBytes); zone != zones_.end()) {
-    const uint32_t* below = &runs_below_[zone->second + address % kZoneBytes / kPageSize];
+    const uint32_t* below = &runs_below_[zone->second + address % kZoneBytes / kSmallestPage];
     last = first + below[1];
     first += below[0];
   }

@@ -32,7 +32,7 @@ class BlockIndex {
   }
 
  private:
-  static constexpr uint64_t kZonePages = 512, kZoneBytes = kZonePages * kPageSize;
+  static constexpr uint64_t kZonePages = 512, kZoneBytes = kZonePages * kSmallestPage;
   struct Run {
     uint64_t address = 0;
     uint32_t kind = 0, first_number = 0;

@@ -12,14 +12,11 @@ std::vector<ElfFile::Symbol> by_address(std::vector<ElfFile::Symbol> symbols) {
   return symbols;
 }
 
-uint64_t padded_thread_storage(const ElfFile& file) {
-  GElf_Phdr header;
-  for (int index = 0; gelf_getphdr(file.get(), index, &header) != nullptr; ++index) {
-    if (header.p_type != PT_TLS) continue;
-    const uint64_t alignment = std::max<uint64_t>(header.p_align, 1);
-    return (header.p_memsz + alignment - 1) / alignment * alignment;
+ModuleNames::ThreadStorage thread_storage_of(const ElfFile& file) {
+  for (const Elf64_Phdr& segment : file.program_headers()) {
+    if (segment.p_type == PT_TLS) return {.offset = thread_data_offset(segment), .bytes = segment.p_memsz};
   }
-  return 0;
+  return {};
 }
 
 }  // namespace
@@ -27,7 +24,7 @@ uint64_t padded_thread_storage(const ElfFile& file) {
 ModuleNames::ModuleNames(const InspectedProcess& process, const MappedModule& module, const DebugSearch& search)
     : file_(process.open_file(module)), unwind_table_(process.open_file(module)) {
   if (!file_) return;
-  thread_storage_bytes_ = padded_thread_storage(*file_);
+  thread_storage_ = thread_storage_of(*file_);
   if (!file_->has_section(".symtab")) {
     auto debug = find_debug_file({.path = module.code_mapping.name, .build_id = file_->build_id()}, &*file_, search);
     if (debug.file && debug.file->has_section(".symtab")) file_ = std::move(debug.file);

@@ -11,14 +11,18 @@ namespace mprofiler::tracer {
 // The symbols and unwind tables of one module. Addresses are the file's.
 class ModuleNames {
  public:
+  struct ThreadStorage {
+    int64_t offset = 0;  // from the thread's register, if the module is a program
+    uint64_t bytes = 0;
+  };
+
   ModuleNames(const InspectedProcess& process, const MappedModule& module, const DebugSearch& search);
 
   // Each is the symbol as the file spells it, or null if none covers the address.
   const char* variable_at(uint64_t address) const { return name_at(variables_, address); }
   const char* function_at(uint64_t address) const { return name_at(functions_, address); }
   const char* thread_variable_at(uint64_t offset) const { return name_at(thread_variables_, offset); }
-  // With its padding. That of a program ends at the thread pointer.
-  uint64_t thread_storage_bytes() const { return thread_storage_bytes_; }
+  ThreadStorage thread_storage() const { return thread_storage_; }
   const FrameRule* rule_at(uint64_t address) { return unwind_table_.rule_at(address); }
 
  private:
@@ -26,7 +30,7 @@ class ModuleNames {
 
   std::optional<ElfFile> file_;  // with the most symbols
   std::vector<ElfFile::Symbol> variables_, functions_, thread_variables_;
-  uint64_t thread_storage_bytes_ = 0;
+  ThreadStorage thread_storage_;
   UnwindTable unwind_table_;
 };
 

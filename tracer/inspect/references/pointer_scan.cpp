@@ -69,7 +69,7 @@ class WordReader {
       const uint64_t wanted = std::min(kWindowBytes, written_.front().end - span.start);
       held_ = {span.start, span.start + memory_.read_some(span.start, words_.data(), wanted) / 8 * 8};
       if (held_.size() != 0) return true;
-      const uint64_t skipped = std::min(kPageSize - span.start % kPageSize, span.size());
+      const uint64_t skipped = std::min(kSmallestPage - span.start % kSmallestPage, span.size());
       unread_bytes_ += skipped;
       span.start += skipped;
     }

@@ -44,7 +44,8 @@ class RootNamer {
     const std::vector<StackFrame> frames = unwind(scanned);
     const size_t first = thread.tid == waiting.tid ? first_frame_of_program(frames, waiting.is_exiting) : 0;
     const AddressSpan stack = scanned.live_stack;
-    const uint64_t top = stack.end == thread.thread_pointer ? stack.end - program_storage_bytes() : stack.end;
+    const bool ends_in_storage = !kStorageFollowsDescriptor && stack.end == thread.thread_pointer;
+    const uint64_t top = ends_in_storage ? stack.end + program_storage().offset : stack.end;
 
     // The outermost frame is the entry point. What lies above it belongs to no function.
     size_t owner = rest;
@@ -100,9 +101,9 @@ class RootNamer {
 
   ModuleNames& names_of(const MappedModule& module) { return modules_.of(process_, module); }
 
-  uint64_t program_storage_bytes() {
+  ModuleNames::ThreadStorage program_storage() {
     const MappedModule* program = process_.modules().program();
-    return program != nullptr ? names_of(*program).thread_storage_bytes() : 0;
+    return program != nullptr ? names_of(*program).thread_storage() : ModuleNames::ThreadStorage();
   }
 
   const FrameRule* rule_of(const StackFrame& frame) {
@@ -144,9 +145,9 @@ class RootNamer {
   void add_storage(const ScannedThread& scanned, size_t root) {
     const uint64_t pointer = scanned.thread.thread_pointer;
     if (pointer == 0) return;
-    const uint64_t start = pointer - program_storage_bytes();
-    add_part({pointer, pointer + kThreadDescriptorBytes}, {.root = root});
-    add_part({start, pointer}, {.root = root, .is_program_storage = true});
+    const uint64_t base = thread_register_of(process_, pointer), start = base + program_storage().offset;
+    add_part({pointer, base > pointer ? base + 16 : pointer + kThreadDescriptorBytes}, {.root = root});
+    if (base != 0) add_part({start, start + program_storage().bytes}, {.root = root, .is_program_storage = true});
   }
 
   void add_part(AddressSpan span, Part part) {
@@ -181,9 +182,9 @@ class RootNamer {
   }
 
   size_t root_outside_threads(uint64_t address) {
-    if (const uint64_t page = address / kPageSize; page != std::exchange(last_page_, page)) {
-      module_of_page_ = process_.modules().at(page * kPageSize + kPageSize - 1);
-      if (module_of_page_ == nullptr) module_of_page_ = process_.modules().at(page * kPageSize);
+    if (const uint64_t page = address / kSmallestPage; page != std::exchange(last_page_, page)) {
+      module_of_page_ = process_.modules().at(page * kSmallestPage + kSmallestPage - 1);
+      if (module_of_page_ == nullptr) module_of_page_ = process_.modules().at(page * kSmallestPage);
     }
     if (const MappedModule* module = module_of_page_) {
       return variable(*module, names_of(*module).variable_at(address - module->bias));

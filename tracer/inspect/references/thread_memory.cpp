@@ -4,7 +4,7 @@
 #include <set>
 
 #include "logformat/support/page_size.h"
-#include "tracer/arch/arch.h"
+#include "tracer/arch/descriptor_search.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -16,26 +16,17 @@ std::vector<uint64_t> words_at(const Memory& memory, uint64_t address, size_t by
 }
 
 // The descriptor notes the start and the size of its stack, at an offset that differs between releases. The mappings
-// would not tell, since stacks without a guard page merge. 0 if there is no such pair.
-uint64_t start_of_stack(const Memory& memory, uint64_t descriptor) {
+// would not tell, since stacks without a guard page merge. Empty if there is no such pair.
+AddressSpan stack_around(const Memory& memory, uint64_t descriptor) {
   constexpr uint64_t kLargestStack = uint64_t{1} << 36;
   const std::vector<uint64_t> words = words_at(memory, descriptor, kThreadDescriptorBytes);
   for (size_t at = 0; at + 1 < words.size(); ++at) {
     const uint64_t start = words[at], size = words[at + 1];
-    const bool ends_here = start + size > descriptor && start + size - descriptor <= kPageSize;
-    if (ends_here && start != 0 && start + kPageSize < descriptor && size < kLargestStack) return start;
+    const bool ends_here = start + size > descriptor && start + size - descriptor <= kDeepestDescriptor;
+    if (ends_here && start != 0 && start + kSmallestPage < descriptor && size < kLargestStack)
+      return {start, start + size};
   }
-  return 0;
-}
-
-uint64_t descriptor_below(const Memory& memory, uint64_t top) {
-  const uint64_t page = top - kPageSize;
-  const std::vector<uint64_t> words = words_at(memory, page, kPageSize);
-  for (uint64_t offset = 0; offset + kThreadDescriptorAlignment <= words.size() * 8;
-       offset += kThreadDescriptorAlignment) {
-    if (is_thread_descriptor(page + offset, std::span(words).subspan(offset / 8))) return page + offset;
-  }
-  return 0;
+  return {};
 }
 
 void add_ended_threads(const InspectedProcess& process, std::vector<AddressSpan>& dead) {
@@ -45,9 +36,14 @@ void add_ended_threads(const InspectedProcess& process, std::vector<AddressSpan>
   for (const MapsLine& line : process.maps()) {
     if (line.inode != 0 || !line.is_writable || line.is_shared) continue;
     for (uint64_t top = line.end; top > line.start;) {
-      const uint64_t descriptor = descriptor_below(process, top);
-      top = descriptor != 0 ? start_of_stack(process, descriptor) : 0;
-      if (top != 0 && !running.contains(descriptor)) dead.push_back({top, descriptor});
+      const uint64_t descriptor = descriptor_at_top(process, {line.start, top}, [](uint64_t) { return true; });
+      const AddressSpan stack = descriptor != 0 ? stack_around(process, descriptor) : AddressSpan();
+      top = stack.start;
+      if (!stack || running.contains(descriptor)) continue;
+      dead.push_back({stack.start, descriptor});
+      // The descriptor still owns the table of thread-local data.
+      const uint64_t base = kStorageFollowsDescriptor ? thread_register_of(process, descriptor) : 0;
+      if (base != 0 && base + 16 < stack.end) dead.push_back({base + 16, stack.end});
     }
   }
 }
@@ -57,7 +53,7 @@ AddressSpan own_stack(const InspectedProcess& process, const InspectedThread& th
   const MapsLine* line = find_mapping(process.maps(), thread.stack_pointer);
   if (line == nullptr) return {};
   if (line->name == "[stack]") return {line->start, line->end};
-  const AddressSpan stack{start_of_stack(process, thread.thread_pointer), thread.thread_pointer};
+  const AddressSpan stack{stack_around(process, thread.thread_pointer).start, thread.thread_pointer};
   return stack && stack.contains(thread.stack_pointer) ? stack : AddressSpan();
 }
 

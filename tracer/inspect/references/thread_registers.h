@@ -19,7 +19,7 @@ inline void note_registers(InspectedThread& thread, const SystemCallState& call)
   thread.stack_pointer = call.stack_pointer;
   thread.registers.assign(kSampledRegisterCount, 0);
   thread.registers[kDwarfStackPointer] = call.stack_pointer;
-  thread.registers[kDwarfReturnAddress] = call.instruction;
+  thread.registers[kDwarfProgramCounter] = call.instruction;
   thread.is_in_system_call = call.number >= 0;
 }
 

@@ -45,7 +45,7 @@ class PageMapWalk {
       const auto word = memory_.get<uint64_t>(address);
       if (!word) {
         note_unreadable(address);
-        index += (kPageSize - 1 - address % kPageSize) / 8;
+        index += (kSmallestPage - 1 - address % kSmallestPage) / 8;
       } else if (*word != 0) {
         visit(index, *word);
       }
@@ -91,7 +91,7 @@ class PageMapWalk {
     // Only the entries for a span's first and last page are kept up to date. The others may name any description,
     // even one that is no longer in use.
     const uint64_t end = entry.description + sizeof(Span);
-    if (metadata_.empty() || entry.description - metadata_.back().start >= metadata_.back().size() + kPageSize) {
+    if (metadata_.empty() || entry.description - metadata_.back().start >= metadata_.back().size() + kSmallestPage) {
       metadata_.push_back({entry.description, end});
     }
     metadata_.back().end = std::max(metadata_.back().end, end);

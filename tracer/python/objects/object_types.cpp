@@ -35,7 +35,7 @@ ObjectTypes::Type ObjectTypes::read_type(uint64_t address) {
 ObjectTypes::Type ObjectTypes::type_at(uint64_t address) {
   // Data that only looks like an object costs a read each time, so there is a limit to how much of it is followed.
   constexpr size_t kMostCandidates = 1 << 17;
-  if (address % sizeof address != 0 || address < kPageSize || address >> 47 != 0) return {};
+  if (address % sizeof address != 0 || address < kSmallestPage || address >= kUserSpaceEnd) return {};
   if (const auto known = types_.find(address); known != types_.end()) return known->second;
   return types_.size() < kMostCandidates ? types_[address] = read_type(address) : Type();
 }

@@ -6,7 +6,7 @@
 namespace mprofiler::tracer {
 
 std::optional<PerfRing> PerfRing::map(const Descriptor& event, size_t bytes) {
-  const size_t mapped_bytes = bytes + kPageSize;
+  const size_t mapped_bytes = bytes + page_size();
   void* memory = mmap(nullptr, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
   if (memory == MAP_FAILED) return std::nullopt;
   return PerfRing(static_cast<perf_event_mmap_page*>(memory), mapped_bytes);

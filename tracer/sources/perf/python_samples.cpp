@@ -89,7 +89,7 @@ uint64_t PythonSamples::thread_state_of(Interpreter& interpreter, const PerfReco
   const uint64_t in_descriptor = address_in_descriptor(sample.tid).value_or(0);
   const auto is_its_state = [&](uint64_t address) {
     const auto descriptor = interpreter.memory.read<uint64_t>(address + interpreter.layout->thread_id);
-    return descriptor && in_descriptor - *descriptor < kPageSize;
+    return descriptor && in_descriptor - *descriptor < kSmallestPage;
   };
   uint64_t& state = interpreter.thread_states[sample.tid];
   if (state != 0 && is_its_state(state)) return state;
@@ -104,7 +104,7 @@ uint64_t PythonSamples::thread_state_of(Interpreter& interpreter, const PerfReco
   for (size_t at = 0; at + sizeof state <= sample.user_stack.size(); at += sizeof state) {
     std::memcpy(&state, sample.user_stack.data() + at, sizeof state);
     const bool is_on_stack = state - stack_pointer < sample.user_stack.size();
-    if (state < kPageSize || state % sizeof state != 0 || state >> 47 != 0 || is_on_stack) continue;
+    if (state < kSmallestPage || state % sizeof state != 0 || state >= kUserSpaceEnd || is_on_stack) continue;
     python::RunningFrame frame{};
     if (tried.insert(state).second && is_its_state(state) && reader.read(state, &frame, 1).count != 0) return state;
   }

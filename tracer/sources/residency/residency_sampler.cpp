@@ -28,7 +28,7 @@ std::string read_from_start(const Descriptor& file) {
 Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
                                const ResidencySampler::Landmarks& landmarks) {
   if (line.name == "[heap]") return Mapping::Type::brk_heap;
-  if (line.start >= landmarks.shim_start && line.end < landmarks.shim_end + kPageSize) return Mapping::Type::profiler;
+  if (line.start >= landmarks.shim_start && line.end < landmarks.shim_end + page_size()) return Mapping::Type::profiler;
   if (line.inode != 0) return Mapping::Type::file;
   const auto stack = std::ranges::lower_bound(landmarks.stack_addresses, line.start);
   if (line.name == "[stack]" || (stack != landmarks.stack_addresses.end() && *stack < line.end)) {
@@ -42,8 +42,8 @@ Mapping::Type classify_mapping(const MapsLine& line, const MapsLine* previous,
 std::vector<uint64_t> to_runs(uint64_t start, const std::vector<PageRange>& ranges) {
   std::vector<uint64_t> runs;
   for (const PageRange& range : ranges) {
-    if (runs.empty() || range.start != start) runs.insert(runs.end(), {(range.start - start) / kPageSize, 0});
-    runs.back() += (range.end - range.start) / kPageSize;
+    if (runs.empty() || range.start != start) runs.insert(runs.end(), {(range.start - start) / page_size(), 0});
+    runs.back() += (range.end - range.start) / page_size();
     start = range.end;
   }
   return runs;

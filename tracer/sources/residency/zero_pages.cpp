@@ -23,7 +23,7 @@ using PageBits = std::bitset<kPagesAtOnce>;
 std::optional<PageBits> zero_pages_by_node(pid_t id, uint64_t start, size_t count) {
   std::array<uint64_t, kPagesAtOnce> addresses{};
   std::array<int, kPagesAtOnce> nodes{};
-  for (size_t page = 0; page < count; ++page) addresses[page] = start + page * kPageSize;
+  for (size_t page = 0; page < count; ++page) addresses[page] = start + page * page_size();
   if (syscall(SYS_move_pages, id, count, addresses.data(), nullptr, nodes.data(), 0) != 0) return std::nullopt;
   PageBits zero;
   for (size_t page = 0; page < count; ++page) zero[page] = nodes[page] == -EFAULT;
@@ -35,10 +35,10 @@ std::optional<PageBits> zero_pages_by_node(pid_t id, uint64_t start, size_t coun
 PageBits zero_pages_by_content(const ProcessMemory& memory, uint64_t start, size_t count, uint64_t& pages_left) {
   PageBits zero;
   if (pages_left == 0) return zero;
-  const std::string bytes = memory.read_bytes(start, count * kPageSize);
+  const std::string bytes = memory.read_bytes(start, count * page_size());
   for (size_t page = 0; page < count && pages_left != 0; ++page) {
     const std::string_view content =
-        std::string_view(bytes).substr(std::min(page * kPageSize, bytes.size()), kPageSize);
+        std::string_view(bytes).substr(std::min(page * page_size(), bytes.size()), page_size());
     zero[page] = content.find_first_not_of('\0') == content.npos;
     pages_left -= zero[page] ? 1 : 0;
   }
@@ -49,11 +49,11 @@ void remove_pages(std::vector<PageRange>& ranges, const std::function<PageBits(u
   std::vector<PageRange> kept;
   for (const PageRange& range : ranges) {
     if (!range.is_shared) append_range(kept, range);
-    for (uint64_t start = range.start; range.is_shared && start < range.end; start += kPagesAtOnce * kPageSize) {
-      const size_t count = std::min(kPagesAtOnce, (range.end - start) / kPageSize);
+    for (uint64_t start = range.start; range.is_shared && start < range.end; start += kPagesAtOnce * page_size()) {
+      const size_t count = std::min(kPagesAtOnce, (range.end - start) / page_size());
       const PageBits zero = find_zero(start, count);
       for (size_t page = 0; page < count; ++page) {
-        if (!zero[page]) append_range(kept, {start + page * kPageSize, start + (page + 1) * kPageSize});
+        if (!zero[page]) append_range(kept, {start + page * page_size(), start + (page + 1) * page_size()});
       }
     }
   }
@@ -73,7 +73,7 @@ void remove_zero_pages(pid_t id, const std::string& rollup, std::vector<std::vec
   for (const std::vector<PageRange>& ranges : mappings) {
     for (const PageRange& range : ranges) listed += range.end - range.start;
   }
-  uint64_t pages_left = (listed - std::min(listed, anonymous)) / kPageSize;
+  uint64_t pages_left = (listed - std::min(listed, anonymous)) / page_size();
   std::optional<ProcessMemory> memory;
   const auto find_zero = [&](uint64_t start, size_t count) {
     if (const auto zero = memory ? std::nullopt : zero_pages_by_node(id, start, count)) return *zero;

@@ -8,8 +8,8 @@
 namespace mprofiler::tracer {
 
 SessionPage::SessionPage()
-    : file_("mprofiler-session", kPageSize),
-      region_(file_.map(0, kPageSize)),
+    : file_("mprofiler-session", sizeof(ring::SessionPage)),
+      region_(file_.map(0, sizeof(ring::SessionPage))),
       page_(*static_cast<ring::SessionPage*>(region_.get_address())),
       doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!doorbell_) throw_errno("cannot create an eventfd");

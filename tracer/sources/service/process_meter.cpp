@@ -180,7 +180,7 @@ std::optional<MeteredProcess> ProcessMeter::measure(pid_t pid) {
 
   const Descriptor pagemap = open_for_reading(proc_path(id, "pagemap"));
   const ProcessMemory memory(id);
-  if (share.anon + kPageSize <= share.rss_anon)
+  if (share.anon + page_size() <= share.rss_anon)
     pages.shared_runs = to_runs(0, pages_shared_since_fork(mappings, pagemap));
   const UnusedHugePages unused = find_unused_huge_pages(mappings, pagemap, memory);
   pages.unused_huge_runs = to_runs(0, unused.all);

@@ -11,7 +11,7 @@ DwarfRegisters registers_of(const wait_call& call) {
   registers[kDwarfFirstArgument] = call.arguments[0];
   registers[kDwarfFramePointer] = call.frame_pointer;
   registers[kDwarfStackPointer] = call.stack_pointer;
-  registers[kDwarfReturnAddress] = call.instruction;
+  registers[kDwarfProgramCounter] = call.instruction;
   return registers;
 }
 
@@ -50,7 +50,7 @@ uint64_t FramePointerSearch::find(pid_t pid, const wait_call& call, const StackC
   DwarfRegisters registers = registers_of(call);
   // Once a function has saved the register, the unwinder knows it.
   for (unsigned depth = 0; depth < kMostFrames && registers[kDwarfFramePointer] == kUnknownFramePointer; ++depth) {
-    const uint64_t address = registers[kDwarfReturnAddress] - 1;
+    const uint64_t address = registers[kDwarfProgramCounter] - 1;
     const AddressSpace::LoadedFile* loaded = stacks_.maps().find(pid, address);
     if (loaded == nullptr) break;
     const FrameRule* rule = stacks_.rule_at(*loaded, address);

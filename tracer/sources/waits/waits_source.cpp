@@ -21,7 +21,7 @@ class WaitsSource : public Source {
     std::string why_no_bpf;
     try {
 #ifdef MPROFILER_WITHOUT_BPF
-      if (source == "auto" || source == "bpf") throw Error("this mprofiler was built without clang and libbpf");
+      if (source == "auto" || source == "bpf") throw Error(MPROFILER_WITHOUT_BPF);
 #else
       if (source == "auto" || source == "bpf") watcher_ = make_bpf_watcher(context_, discovery_limit > 0);
 #endif

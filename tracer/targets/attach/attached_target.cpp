@@ -25,6 +25,10 @@ AttachedTarget::AttachedTarget(std::vector<pid_t> pids, const Settings& settings
     try {
       exit_files_[pid] = open_process(pid);
       if (!exit_files_[pid]) throw refusal(pid, errno);
+      if (settings.traces_allocations && !kCanEnterRunningCode) {
+        throw Error("attaching has not been ported to " MPROFILER_PROCESSOR
+                    "; use --inspect to read its heap, or start it under mprofiler");
+      }
       if (settings.traces_allocations) reaches_.emplace_back(pid, examine(pid));
     } catch (const Error& error) {
       fail_to_attach(describe_process(pid), error);

@@ -19,8 +19,12 @@ bool any_contains(const std::vector<AddressSpan>& spans, uint64_t address) {
 
 // The C library makes these while it holds locks of the heap.
 bool may_belong_to_allocator(long call) {
-  constexpr long kCalls[] = {SYS_brk,   SYS_mmap,  SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise,
-                             SYS_futex, SYS_clone, SYS_clone3, SYS_fork,   SYS_vfork,    SYS_getrandom};
+  constexpr long kCalls[] = {
+#ifdef SYS_fork
+      SYS_fork,    SYS_vfork,
+#endif
+      SYS_brk,     SYS_mmap,  SYS_munmap, SYS_mremap, SYS_mprotect,
+      SYS_madvise, SYS_futex, SYS_clone,  SYS_clone3, SYS_getrandom};
   return std::ranges::find(kCalls, call) != std::end(kCalls);
 }
 

@@ -20,7 +20,7 @@
 namespace mprofiler::tracer {
 namespace {
 
-constexpr size_t kCopiedAtOnce = 256 * kPageSize;
+constexpr size_t kCopiedAtOnce = 256 * kSmallestPage;
 
 // Shorter than kCopiedAtOnce only at the end.
 std::string read_next(const Descriptor& file, const std::string& name) {
@@ -67,9 +67,9 @@ class SparseCopy {
   // Every call but the last gives whole pages.
   void append(std::string_view bytes) {
     if (copy_.size == 0) expect_elf(bytes, name_);
-    const auto is_hole = [&](size_t at) { return is_all_zero(bytes.substr(at, kPageSize)); };
-    for (size_t start = 0, end = 0; start < bytes.size(); start = end + kPageSize) {
-      for (end = start; end < bytes.size() && !is_hole(end);) end += kPageSize;
+    const auto is_hole = [&](size_t at) { return is_all_zero(bytes.substr(at, kSmallestPage)); };
+    for (size_t start = 0, end = 0; start < bytes.size(); start = end + kSmallestPage) {
+      for (end = start; end < bytes.size() && !is_hole(end);) end += kSmallestPage;
       if (end == start) continue;
       const int file = copy_.file.get();
       if (lseek(file, copy_.size + start, SEEK_SET) < 0 || !write_all(file, bytes.substr(start, end - start))) fail();

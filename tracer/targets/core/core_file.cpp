@@ -54,7 +54,7 @@ Elf64_Ehdr read_core_header(const CoreBytes& bytes, const std::string& name) {
 
 bool can_be_mapping(AddressSpan span) {
   return span.start < span.end && span.end <= logformat::limits::kAddressEnd &&
-         (span.start | span.end) % kPageSize == 0;
+         (span.start | span.end) % page_size() == 0;
 }
 
 CoreFile::CoreFile(const std::string& path) : bytes_(open_core_bytes(path)) {
@@ -63,8 +63,13 @@ CoreFile::CoreFile(const std::string& path) : bytes_(open_core_bytes(path)) {
   const auto elf = ElfFile::open(bytes_.file);
   if (!bytes_.damage.empty()) problems_.push_back(bytes_.damage);
   if (elf) read_program_headers(*elf, header.e_phnum == PN_XNUM ? header.e_shoff + sizeof(Elf64_Shdr) : 0);
+  const uint64_t its_pages = notes_.auxiliary_value(AT_PAGESZ);
+  if (is_page_size(its_pages) && its_pages <= kLargestPageOfProcessor) use_page_size(its_pages);
+  for (Segment& segment : segments_) segment.present = page_floor(segment.present);
   drop_impossible_segments();
   if (segments_.empty()) throw Error(name + " is cut short or damaged within its headers");
+  for (InspectedThread& thread : notes_.threads)
+    thread.thread_pointer = descriptor_of_thread(*this, thread.thread_pointer);
   // The main thread comes first, as in /proc. Only its name is known.
   std::ranges::sort(notes_.threads, {},
                     [&](const InspectedThread& one) { return std::pair(one.tid != notes_.pid, one.tid); });
@@ -84,7 +89,7 @@ void CoreFile::read_program_headers(const ElfFile& elf, uint64_t least_size) {
                            .flags = header.p_flags,
                            .offset = header.p_offset,
                            .dumped = header.p_filesz,
-                           .present = present / kPageSize * kPageSize});
+                           .present = present});
     } else if (header.p_type == PT_NOTE && header.p_filesz != 0) {
       const uint64_t size = std::min(present, note_bytes_left);
       note_bytes_left -= size;

@@ -40,8 +40,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
       expect(mapping.start >= covered && mapping.start < mapping.end, "mappings ascend");
       covered = mapping.start;
       for (size_t run = 0; run < mapping.runs.size(); ++run) {
-        covered += mapping.runs[run] * kPageSize;
-        resident += run % 2 * mapping.runs[run] * kPageSize;
+        covered += mapping.runs[run] * page_size();
+        resident += run % 2 * mapping.runs[run] * page_size();
       }
       expect(covered <= mapping.end, "resident pages lie in their mapping");
       covered = mapping.end;

@@ -79,7 +79,7 @@ std::vector<MapsLine> list_core_mappings(const CoreFile& core, const MappedFiles
 void complete_core_mappings(std::vector<MapsLine>& maps, const MappedModules& modules) {
   const MappedModule* program = modules.program();
   if (program != nullptr && !name_heap_above(maps, kLoneProgramBreak)) {
-    name_heap_above(maps, (program->extent.end + kPageSize - 1) / kPageSize * kPageSize);
+    name_heap_above(maps, page_ceil(program->extent.end));
   }
   // Shared memory, whether from mmap, shmget or memfd_create, is a file without a name.
   for (MapsLine& line : maps) line.is_shared = line.name.ends_with(kDeletedSuffix) && modules.at(line.start) == nullptr;

@@ -35,7 +35,7 @@ bool add_thread_note(CoreNotes& notes, std::string_view bytes) {
     notes.signal = status->pr_cursig;
     notes.signalled_tid = status->pr_pid;
   }
-  notes.threads.push_back({.tid = status->pr_pid, .thread_pointer = registers.thread_pointer()});
+  notes.threads.push_back({.tid = status->pr_pid, .thread_pointer = registers.thread_register()});
   note_registers(notes.threads.back(), registers);
   return true;
 }
@@ -86,6 +86,10 @@ bool CoreNotes::add(const ElfFile& core, uint64_t offset, uint64_t size) {
     const std::string_view owner = up_to_zero(all.substr(owner_at, note.n_namesz));
     const std::string_view bytes = all.substr(bytes_at, note.n_descsz);
     is_from_gdb |= owner == "GDB";
+    if (std::string_view rest = bytes;
+        owner == "LINUX" && note.n_type == Registers::kThreadRegisterNote && !threads.empty()) {
+      threads.back().thread_pointer = take<uint64_t>(rest).value_or(0);
+    }
     if (owner != "CORE") continue;
     if (note.n_type == NT_PRSTATUS) is_sound &= add_thread_note(*this, bytes);
     if (note.n_type == NT_PRPSINFO) is_sound &= add_process_note(*this, bytes);

@@ -26,7 +26,7 @@ class EditedProcess final : public InspectedProcess {
   std::vector<AddressSpan>* reads = nullptr;
 
   size_t read_some(uint64_t address, void* bytes, size_t size) const override {
-    if (const auto lost = lost_pages.lower_bound(address / kPageSize * kPageSize); lost != lost_pages.end()) {
+    if (const auto lost = lost_pages.lower_bound(address / kSmallestPage * kSmallestPage); lost != lost_pages.end()) {
       size = std::min(size, *lost - std::min(*lost, address));
     }
     size = original_->read_some(address, bytes, size);
@@ -121,12 +121,13 @@ class HeapFuzzer {
     constexpr size_t kNeighbours = 2;
     std::set<uint64_t> pages;
     for (const AddressSpan read : reads) {
-      for (uint64_t page = read.start / kPageSize * kPageSize; page < read.end; page += kPageSize) pages.insert(page);
+      for (uint64_t page = read.start / kSmallestPage * kSmallestPage; page < read.end; page += kSmallestPage)
+        pages.insert(page);
     }
     std::map<std::string, std::vector<uint64_t>> by_shapes;
     for (const uint64_t page : pages) {
-      const auto words = core_.read<std::array<uint64_t, kPageSize / kWord>>(page);
-      if (!words || core_.written_parts({page, page + kPageSize}).empty()) continue;
+      const auto words = core_.read<std::array<uint64_t, kSmallestPage / kWord>>(page);
+      if (!words || core_.written_parts({page, page + kSmallestPage}).empty()) continue;
       std::string shapes(kNeighbours, '0');
       for (const uint64_t word : *words) shapes += shape_of(word);
       shapes.append(kNeighbours, '0');
@@ -179,7 +180,7 @@ class HeapFuzzer {
         word = other ^ mask;
         break;
       case Edit::Change::lose_page:
-        process.lost_pages.insert(address / kPageSize * kPageSize);
+        process.lost_pages.insert(address / kSmallestPage * kSmallestPage);
         break;
     }
   }

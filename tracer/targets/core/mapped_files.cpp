@@ -79,9 +79,8 @@ std::vector<AddressSpan> find_code(const MappedFile& mapped, const ElfFile& elf)
   std::vector<AddressSpan> code;
   for (const CoreNotes::FileMapping* mapping : mapped.mappings) {
     const auto is_its_code = [&](const ElfFile::Segment& segment) {
-      const uint64_t pages = (segment.offset % kPageSize + segment.size + kPageSize - 1) / kPageSize * kPageSize;
-      return segment.is_code && mapping->offset == segment.offset / kPageSize * kPageSize &&
-             mapping->span.size() <= pages;
+      const uint64_t pages = page_ceil(segment.offset % page_size() + segment.size);
+      return segment.is_code && mapping->offset == page_floor(segment.offset) && mapping->span.size() <= pages;
     };
     if (std::ranges::any_of(segments, is_its_code)) code.push_back(mapping->span);
   }
@@ -102,7 +101,7 @@ StoredParts find_stored_parts(const CoreFile& core, const MappedFile& mapped) {
     stored.has_all &= segment != nullptr && segment->dumped == segment->span.size();
     stored.has_code |= segment != nullptr && (segment->flags & PF_X) != 0;
     if (mapping->offset == 0 && stored.first_page.empty()) {
-      stored.first_page = core.read_bytes(mapping->span.start, kPageSize);
+      stored.first_page = core.read_bytes(mapping->span.start, page_size());
     }
   }
   return stored;

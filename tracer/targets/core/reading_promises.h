@@ -29,7 +29,7 @@ inline void expect_ascending(const std::vector<AddressSpan>& spans, const char* 
 inline void expect_promises_kept(const HeapReading& reading) {
   std::vector<AddressSpan> regions;
   for (const HeapReading::Region& region : reading.regions) {
-    expect((region.span.start | region.span.end) % kPageSize == 0, "regions are whole pages");
+    expect((region.span.start | region.span.end) % page_size() == 0, "regions are whole pages");
     regions.push_back(region.span);
   }
   expect_ascending(regions, "regions ascend");

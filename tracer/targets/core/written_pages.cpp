@@ -29,8 +29,8 @@ std::vector<AddressSpan> pages_with_data(const CoreBytes& bytes, const CoreFile:
     if (first >= end) break;
     const off_t hole = lseek(bytes.file.get(), first, SEEK_HOLE);
     at = hole <= static_cast<off_t>(first) ? end : std::min<uint64_t>(hole, end);
-    append_pages(parts, {segment.span.start + (first - segment.offset) / kPageSize * kPageSize,
-                         segment.span.start + (at - segment.offset + kPageSize - 1) / kPageSize * kPageSize});
+    append_pages(parts, {segment.span.start + page_floor(first - segment.offset),
+                         segment.span.start + page_ceil(at - segment.offset)});
   }
   return parts;
 }
@@ -44,7 +44,9 @@ bool has_exact_holes(const CoreFile& core) {
   if (core.bytes().is_copy || fstatfs(file, &system) != 0) return false;
   if (system.f_type != EXT4_SUPER_MAGIC && system.f_type != TMPFS_MAGIC) return false;
   // gcore does not align its segments.
-  const auto is_aligned = [](const CoreFile::Segment& one) { return one.present == 0 || one.offset % kPageSize == 0; };
+  const auto is_aligned = [](const CoreFile::Segment& one) {
+    return one.present == 0 || one.offset % page_size() == 0;
+  };
   if (core.notes().is_from_gdb || !std::ranges::all_of(core.segments(), is_aligned)) return false;
   off_t starts = 0, ends = 0;
   for (off_t end = 0; starts % kLargeBlock == 0 || ends % kLargeBlock == 0;) {
@@ -60,19 +62,19 @@ bool has_exact_holes(const CoreFile& core) {
 // Adds the pages of `part` that are not all zeros, and differ from those of `file` if there is one.
 void add_changed_pages(const CoreFile& core, AddressSpan part, const MapsLine& line, const MappedFile* file,
                        std::vector<AddressSpan>& changed) {
-  constexpr uint64_t kReadAtOnce = 64 * kPageSize;
+  constexpr uint64_t kReadAtOnce = 256 << 10;
   std::string bytes(std::min(kReadAtOnce, part.size()), '\0');
-  std::array<char, kPageSize> original;
+  std::string original(page_size(), '\0');
   for (uint64_t start = part.start; start < part.end; start += kReadAtOnce) {
     const size_t count = core.read_some(start, bytes.data(), std::min(kReadAtOnce, part.end - start));
-    for (size_t at = 0; at < count; at += kPageSize) {
-      const std::string_view page = std::string_view(bytes).substr(at, kPageSize);
+    for (size_t at = 0; at < count; at += page_size()) {
+      const std::string_view page = std::string_view(bytes).substr(at, page_size());
       if (is_all_zero(page)) continue;
-      if (file != nullptr && file->read(line.offset + (start + at - line.start), original.data(), kPageSize) &&
-          page == std::string_view(original.data(), kPageSize)) {
+      if (file != nullptr && file->read(line.offset + (start + at - line.start), original.data(), page_size()) &&
+          page == original) {
         continue;
       }
-      append_pages(changed, {start + at, start + at + kPageSize});
+      append_pages(changed, {start + at, start + at + page_size()});
     }
   }
 }

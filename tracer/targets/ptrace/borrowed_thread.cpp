@@ -20,7 +20,7 @@ uint64_t install_stub(const ProcessMemory& memory, const MappedModules& modules)
   for (const bool is_vdso : {false, true}) {
     for (size_t index = modules.all().size(); index-- > 0;) {
       const MappedModule* module = &modules.all()[index];
-      const uint64_t page_end = (module->code_end + kPageSize - 1) / kPageSize * kPageSize;
+      const uint64_t page_end = page_ceil(module->code_end);
       const uint64_t start = page_end - code.size();
       if (module->is_vdso != is_vdso || start < module->code_end || page_end != module->code_mapping.end) continue;
       if (memory.read_bytes(start, code.size()) == code || memory.write(start, code)) return start;

@@ -90,8 +90,7 @@ std::string HookSet::plan_program_api(uint64_t address, uint64_t pointer, std::v
 
 std::vector<std::string> HookSet::install(Tracee tracee, const ProcessMemory& memory, const MappedModules& modules,
                                           const MappedModule& module, const ModuleAllocator& allocator) {
-  const uint64_t bytes =
-      (allocator.functions.size() + std::size(kProgramApi)) * kTrampolineBytes / kPageSize * kPageSize + kPageSize;
+  const uint64_t bytes = page_ceil((allocator.functions.size() + std::size(kProgramApi)) * kTrampolineBytes + 1);
   uint64_t start = 0;
   {
     BorrowedThread thread(tracee, memory, modules, 0, idle_for(10'000'000'000));

@@ -47,7 +47,7 @@ void record_allocation(TracedImage& image, const HookedCall& call, uint64_t bloc
   event.size = call.request.size;
   event.stack = image.intern(stack);
   if (call.request.alignment > 1) event.alignment_log2 = std::bit_width(call.request.alignment - 1) % 64;
-  if (call.point.reports_usable_size) event.usable = reported_usable_size(call.registers);
+  if (call.point.reports_usable_size) event.usable = call.registers.reported_usable_size();
   // Behind a program's own malloc, the process's heap is not known to be a library's.
   const bool owns_heap = call.point.allocator == image.recorded().record().allocator;
   if (const auto found = owns_heap ? call.point.inspector->read_block(image.memory(), block) : std::nullopt) {

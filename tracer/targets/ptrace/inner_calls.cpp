@@ -25,7 +25,7 @@ std::vector<InnerCall> calls_leaving(const Memory& memory, uint64_t bias, Addres
   for (size_t at = 0; const auto instruction = decode_instruction(std::string_view(code).substr(at));) {
     at += instruction->length;
     const InnerCall call{.next = function.start + at, .target = function.start + at + instruction->distance};
-    if (instruction->distance != 0 && instruction->length >= kDirectCallBytes && !function.contains(call.target)) {
+    if (instruction->reaches_far && !function.contains(call.target)) {
       calls.push_back(call);
     }
   }

@@ -15,9 +15,6 @@
 namespace mprofiler::tracer {
 namespace {
 
-constexpr uint64_t start_of_page(uint64_t address) { return address / kPageSize * kPageSize; }
-constexpr uint64_t end_of_page(uint64_t address) { return start_of_page(address + kPageSize - 1); }
-
 uint64_t require_success(long result, std::string_view step) {
   if (result >= 0) return result;
   throw Error(fmt::format("it cannot {} mprofiler's recording library: {}", step,
@@ -58,19 +55,18 @@ void MappedShim::map_segments(BorrowedThread& thread, uint64_t descriptor) {
     if (segment.p_type == PT_LOAD) data_ = segment;
   }
   // What no part of the file replaces is the zeroed end of the last segment.
-  bias_ = require_success(thread.system_call(SYS_mmap, {0, end_of_page(data_.p_vaddr + data_.p_memsz),
+  bias_ = require_success(thread.system_call(SYS_mmap, {0, page_ceil(data_.p_vaddr + data_.p_memsz),
                                                         PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, ~0ULL, 0}),
                           "map");
   for (const Elf64_Phdr& segment : segments) {
     if (segment.p_type == PT_DYNAMIC) dynamic_section_ = bias_ + segment.p_vaddr;
     if (segment.p_type != PT_LOAD) continue;
-    const uint64_t start = start_of_page(segment.p_vaddr);
+    const uint64_t start = page_floor(segment.p_vaddr);
     const uint64_t protection =
         PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) | ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-    require_success(
-        thread.system_call(SYS_mmap, {bias_ + start, segment.p_vaddr + segment.p_filesz - start, protection,
-                                      MAP_PRIVATE | MAP_FIXED, descriptor, start_of_page(segment.p_offset)}),
-        "map");
+    require_success(thread.system_call(SYS_mmap, {bias_ + start, segment.p_vaddr + segment.p_filesz - start, protection,
+                                                  MAP_PRIVATE | MAP_FIXED, descriptor, page_floor(segment.p_offset)}),
+                    "map");
   }
 }
 
@@ -100,8 +96,7 @@ void MappedShim::relocate(const ProcessMemory& memory, const FindSymbol& find_in
   }
   // The last page of the file goes on past the segment.
   const uint64_t end = bias_ + data_.p_vaddr + data_.p_filesz;
-  if (end != end_of_page(end) && !memory.write(end, std::string(end_of_page(end) - end, '\0')))
-    throw Error("it has ended");
+  if (end != page_ceil(end) && !memory.write(end, std::string(page_ceil(end) - end, '\0'))) throw Error("it has ended");
 }
 
 uint64_t MappedShim::find_export(std::string_view name) const {

@@ -14,10 +14,8 @@ using logformat::Call;
 using logformat::Event;
 using logformat::EventKind;
 
-uint64_t whole_pages(uint64_t bytes) { return (bytes + kPageSize - 1) / kPageSize * kPageSize; }
-
 bool is_mappable(uint64_t start, uint64_t size) {
-  return start % kPageSize == 0 && size != 0 && size < kUserSpaceEnd && start < kUserSpaceEnd - size;
+  return start % page_size() == 0 && size != 0 && size < kUserSpaceEnd && start < kUserSpaceEnd - size;
 }
 
 void record_break(TracedImage& image, Tracee tracee, const Registers& registers) {
@@ -70,7 +68,7 @@ void before_mapping_call(TracedImage& image, Tracee tracee, const Registers& reg
     event.kind = EventKind::unmap;
     event.call = number == SYS_munmap ? Call::munmap : Call::mremap;
     event.address = arguments[0];
-    event.size = whole_pages(arguments[1]);
+    event.size = page_ceil(arguments[1]);
     number == SYS_munmap ? image.events().add(event) : image.events().add_undecided(event);
   } else if (number == SYS_exit_group && process_of(tracee.tid()) == image.pid()) {
     image.events().flush();

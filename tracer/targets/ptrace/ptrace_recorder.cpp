@@ -22,7 +22,10 @@ uint64_t clone_flags(const ProcessMemory& memory, const Registers& registers) {
   const uint64_t first = registers.system_call_arguments()[0];
   if (registers.system_call() == SYS_clone) return first;
   if (registers.system_call() == SYS_clone3) return memory.read<uint64_t>(first).value_or(0);
-  return registers.system_call() == SYS_vfork ? CLONE_VM : 0;
+#ifdef SYS_vfork
+  if (registers.system_call() == SYS_vfork) return CLONE_VM;
+#endif
+  return 0;
 }
 
 bool survives_stub_calls(Tracee tracee) {
@@ -196,6 +199,9 @@ void PtraceRecorder::begin_static_program(Tracee tracee, TracedThread& thread) {
     if (const auto call = ring::first_needed_call(forbidden, ring::Need::to_follow_exec)) throw Error(describe(call));
     load_shim_into_static_program(tracee, shim_path_);
   } catch (const Error& error) {
+    if (!kCanEnterRunningCode) {
+      throw Error(fmt::format("{}, and the ptrace back end has not been ported to " MPROFILER_PROCESSOR, error.what()));
+    }
     add_image(pid, tracee, logformat::Process::Origin::exec, error.what());
     thread.image = pid;
     return;

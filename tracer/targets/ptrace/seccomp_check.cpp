@@ -20,8 +20,8 @@ using ring::Need;
 // What a borrowed thread calls. The first is also how a trampoline reports.
 constexpr ring::ShimCall kStubCalls[] = {
     {"getpid", Need::to_record_program, SYS_getpid, {}},
-    {"mmap", Need::to_record_program, SYS_mmap, {0, kPageSize, ring::kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS}},
-    {"mmap", Need::to_record_program, SYS_mmap, {0, kPageSize, PROT_READ | PROT_EXEC, MAP_PRIVATE}},
+    {"mmap", Need::to_record_program, SYS_mmap, {0, kSmallestPage, ring::kReadWrite, MAP_PRIVATE | MAP_ANONYMOUS}},
+    {"mmap", Need::to_record_program, SYS_mmap, {0, kSmallestPage, PROT_READ | PROT_EXEC, MAP_PRIVATE}},
     {"munmap", Need::to_record_program, SYS_munmap, {kAny, kAny}},
     {"rt_sigprocmask", Need::to_record_program, SYS_rt_sigprocmask, {}}};
 // What loading the shim takes, besides the shim's own calls.

@@ -46,7 +46,7 @@ class StaticLoader {
     {
       BorrowedThread thread(tracee, memory_, modules_, 0, idle_for(10'000'000'000));
       shim.emplace(thread, tracee.tid(), shim_path);
-      space_ = map_code_near(thread, read_maps(tracee.tid()), program_, (bytes / kPageSize + 1) * kPageSize);
+      space_ = map_code_near(thread, read_maps(tracee.tid()), program_, page_ceil(bytes + 1));
     }
     shim->relocate(memory_, [this](std::string_view name) { return find_variable(name); });
     described_.shim = {.bias = shim->bias(), .dynamic_section = shim->dynamic_section()};
@@ -101,6 +101,7 @@ class StaticLoader {
     for (const MappedModule& module : modules_.all()) {
       if (module.is_vdso) described_.vdso = {.bias = module.bias, .dynamic_section = module.dynamic_section};
     }
+    described_.page_size = page_size();
     shim_path.copy(described_.shim_path, sizeof described_.shim_path - 1);
     for (const Elf64_Phdr& segment : contents_.elf().program_headers()) {
       add_segment(segment);
@@ -152,8 +153,9 @@ class StaticLoader {
     for (const auto& [function, detour] : detours_) replaced.insert(function - program_.bias);
     for (const InnerCall& call : find_inner_calls(contents_, memory_, program_.bias, replaced, has_glibc_malloc_)) {
       const uint64_t next = program_.bias + call.next;
-      write(next - sizeof(uint32_t),
-            bytes_of(static_cast<uint32_t>(detours_.at(program_.bias + call.target).original - next)));
+      const uint32_t last_bytes = memory_.read<uint32_t>(next - sizeof last_bytes).value_or(0);
+      write(next - sizeof last_bytes,
+            bytes_of(with_target(last_bytes, next, detours_.at(program_.bias + call.target).original)));
     }
   }
 

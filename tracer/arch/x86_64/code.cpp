@@ -1,6 +1,8 @@
-#include "tracer/arch/x86_64/instruction.h"
+#include "tracer/arch/x86_64/code.h"
 
 #include <Zydis/Decoder.h>
+
+#include <cstring>
 
 namespace mprofiler::tracer {
 namespace {
@@ -18,6 +20,12 @@ Instruction::Kind kind_of(const ZydisDecodedInstruction& decoded) {
   return decoded.opcode >> 4 == 7 || decoded.opcode >> 4 == 8 ? Kind::conditional_jump : Kind::immovable;
 }
 
+int32_t distance_at(std::string_view code, size_t offset) {
+  int32_t distance = 0;
+  std::memcpy(&distance, &code[offset], sizeof distance);
+  return distance;
+}
+
 }  // namespace
 
 std::optional<Instruction> decode_instruction(std::string_view code) {
@@ -31,16 +39,30 @@ std::optional<Instruction> decode_instruction(std::string_view code) {
       .kind = kind_of(decoded), .length = decoded.length, .condition = static_cast<uint8_t>(decoded.opcode & 15)};
   if (decoded.raw.imm[0].is_relative) {
     instruction.distance = static_cast<int32_t>(decoded.raw.imm[0].value.s);
+    instruction.reaches_far = instruction.length >= kDirectCallBytes;
   } else if ((decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE) != 0) {
     instruction.relative_operand = decoded.raw.disp.offset;
   }
   return instruction;
 }
 
-std::optional<uint64_t> target_of_direct_call(std::string_view code, uint64_t return_address) {
-  const auto call = decode_instruction(code);
-  const bool is_call = call && call->kind == Instruction::Kind::call && call->length == kDirectCallBytes;
-  return is_call ? std::optional(return_address + call->distance) : std::nullopt;
+std::optional<uint64_t> slot_of_branch(std::string_view code, uint64_t address) {
+  const auto branch = decode_instruction(code);
+  if (!branch || branch->relative_operand == 0 || branch->kind == Instruction::Kind::plain) return std::nullopt;
+  return address + branch->length + distance_at(code, branch->relative_operand);
+}
+
+uint32_t with_target(uint32_t /*last_bytes*/, uint64_t next, uint64_t target) { return target - next; }
+
+void visit_loaded_addresses(std::string_view code, uint64_t address,
+                            const std::function<void(uint64_t, uint64_t)>& visit) {
+  // This opcode, a byte that says "relative to the next instruction", and a distance of four bytes.
+  constexpr char kLea = '\x8d';
+  constexpr unsigned char kModeBits = 0xc7, kRelative = 0x05, kLength = 6;
+  for (size_t at = 0; at + kLength <= code.size(); ++at) {
+    if (code[at] != kLea || (code[at + 1] & kModeBits) != kRelative) continue;
+    visit(address + at, address + at + kLength + distance_at(code, at + 2));
+  }
 }
 
 }  // namespace mprofiler::tracer

@@ -5,17 +5,14 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "tracer/arch/x86_64/registers.h"
-
 namespace mprofiler::tracer {
 
-// The jump that is written over the function's first bytes.
-constexpr size_t kEntryJumpBytes = 5;
-// Room for one trampoline. It must lie within 2 GiB of its function and that function's data.
+// Room for one trampoline. It must lie within a jump's reach of its function and that function's data.
 constexpr size_t kTrampolineBytes = 256;
 
 struct TrampolinePlan {
@@ -33,7 +30,7 @@ struct TrampolinePlan {
   // A detour reports nothing, and jumps to the shim.
   enum class Detour {
     none,
-    with_data_in_frame,     // to `shim_entry`, as preload/arch/x86_64/detour_entry.h expects it
+    with_data_in_frame,     // to `shim_entry`, as the shim's detour_entry.h expects it
     with_data_as_argument,  // to `shim_entry`, with `data` as the fifth argument
     through_slot,           // to the address that is stored at `data`
   };
@@ -70,6 +67,5 @@ struct ReportFrame {
 };
 // The same at Trampoline::inside.
 constexpr uint64_t kInsideFrameBytes = 40;
-inline uint64_t reported_usable_size(const Registers& registers) { return registers.raw.rdx; }
 
 }  // namespace mprofiler::tracer
