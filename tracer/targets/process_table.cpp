@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "logformat/allocators/known_allocators.h"
+#include "tracer/os/clock.h"
 #include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
@@ -210,7 +211,9 @@ void ProcessTable::set_mark(pid_t pid, const std::string& name, Occasion occasio
 
 void ProcessTable::sample_periodically() {
   // This is 4%, which leaves room for compressing the samples.
-  constexpr uint64_t kIdlePerBusy = 24;
+  constexpr uint64_t kTimePerBusy = 25;
+  // Time that was not used counts for this long, so that one slow sample does not hide the next peak.
+  constexpr uint64_t kLongestCredit = 1'000'000'000;
   const uint64_t start = recording_.now();
   if (start < sampling_resumes_ || entries_.empty()) return;
   Entry& entry = std::min_element(entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
@@ -220,15 +223,17 @@ void ProcessTable::sample_periodically() {
   const uint64_t interval = recording_.settings().interval;
   entry.next_sample = (start / interval + 1) * interval;
 
+  // Waiting for a core, or for the target's lock on its mappings, costs nothing.
+  const uint64_t look_start = thread_cpu_time();
   const bool is_unchanged = entry.sampler->is_unchanged_since_sample();
-  const uint64_t look_cost = recording_.now() - start;
+  const uint64_t look_cost = thread_cpu_time() - look_start;
   if (entry.rings) entry.rings->catch_up();
-  const uint64_t work_start = recording_.now();
+  const uint64_t work_start = thread_cpu_time();
   service_.sample_around(*entry.image, Occasion::periodic, [&] {
     if (!is_unchanged) entry.sampler->sample(Occasion::periodic);
   });
-  const uint64_t end = recording_.now();
-  sampling_resumes_ = end + (look_cost + end - work_start) * kIdlePerBusy;
+  const uint64_t cost = look_cost + thread_cpu_time() - work_start;
+  sampling_resumes_ = std::max(sampling_resumes_, start - std::min(start, kLongestCredit)) + cost * kTimePerBusy;
 }
 
 void ProcessTable::read_periodically() {
