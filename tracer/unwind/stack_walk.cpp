@@ -2,6 +2,18 @@
 
 namespace mprofiler::tracer {
 
+// The kernel points the frame pointer to a second copy of two of the registers, by which its frame is known.
+std::optional<DwarfRegisters> StackWalk::interrupted_by_signal() const {
+  const uint64_t start = stack_pointer() + kInterruptedRegistersOffset, copy = registers_[kDwarfFramePointer];
+  DwarfRegisters saved;
+  if (kInterruptedRegistersOffset == 0 || copy < start + sizeof saved) return std::nullopt;
+  for (size_t number = 0; number < saved.size(); ++number)
+    saved[number] = stack_.word_at(start + number * sizeof start).value_or(0);
+  const bool is_copied = stack_.word_at(copy) == saved[kDwarfFramePointer] &&
+                         stack_.word_at(copy + sizeof copy) == saved[kDwarfReturnAddress];
+  return is_copied && saved[kDwarfProgramCounter] != 0 ? std::optional(saved) : std::nullopt;
+}
+
 // A stub, or a function at its first instruction, has its return address where the call left it.
 std::optional<DwarfRegisters> StackWalk::caller_of_frameless() const {
   if (!is_interrupted_) return std::nullopt;
@@ -32,6 +44,11 @@ std::optional<DwarfRegisters> StackWalk::caller_by_frame_pointer() const {
 StackWalk::Step StackWalk::step(const FrameRule* rule) {
   if (rule != nullptr && rule->is_outermost) return Step::outermost;
   if (!knows_stack_pointer_) rule = nullptr;
+  if (const auto interrupted = rule == nullptr ? interrupted_by_signal() : std::nullopt) {
+    registers_ = *interrupted;
+    is_interrupted_ = true;
+    return Step::moved;
+  }
   auto caller = rule != nullptr ? rule->caller_of(registers_, stack_) : caller_of_frameless();
   if (!caller && rule == nullptr) {
     caller = caller_by_frame_pointer();

@@ -27,6 +27,7 @@ class StackWalk {
   Step step(const FrameRule* rule);
 
  private:
+  std::optional<DwarfRegisters> interrupted_by_signal() const;
   std::optional<DwarfRegisters> caller_of_frameless() const;
   std::optional<DwarfRegisters> caller_by_frame_pointer() const;
 

@@ -6,6 +6,9 @@ asm(R"(
   .balign 4
   .set ALL_BYTES, 0x4000
   .set SLOTS, 72
+  .irp label, start, after_asking, after_restoring, system_call, end
+  .globl mprofiler_stub_\label
+  .endr
 mprofiler_stub_start:
   mov x0, 0
   mov x1, ALL_BYTES
@@ -68,22 +71,8 @@ mprofiler_stub_end:
   .popsection
 )");
 
-extern "C" const char mprofiler_stub_start[], mprofiler_stub_after_asking[], mprofiler_stub_after_restoring[],
-    mprofiler_stub_system_call[], mprofiler_stub_end[];
-
 namespace mprofiler::tracer::call_stub {
-namespace {
-
-uint64_t offset_of(const char* label) {
-  return reinterpret_cast<uint64_t>(label) - reinterpret_cast<uint64_t>(mprofiler_stub_start);
-}
-
-}  // namespace
 
 std::string_view code() { return {mprofiler_stub_start, offset_of(mprofiler_stub_end)}; }
-
-uint64_t after_asking() { return offset_of(mprofiler_stub_after_asking); }
-uint64_t after_restoring() { return offset_of(mprofiler_stub_after_restoring); }
-uint64_t system_call_entry() { return offset_of(mprofiler_stub_system_call); }
 
 }  // namespace mprofiler::tracer::call_stub

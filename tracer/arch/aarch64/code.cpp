@@ -50,6 +50,13 @@ uint32_t with_target(uint32_t last_bytes, uint64_t next, uint64_t target) {
   return kFarDistance.with(last_bytes, static_cast<int64_t>(target - next) / 4 + 1);
 }
 
+std::optional<uint32_t> constant_returned_by(std::string_view code) {
+  constexpr uint32_t kMoveToW0 = 0x52800000;
+  constexpr Field kConstant{.lowest = 5, .width = 16};
+  const uint32_t word = word_in(code, word_in(code, 0) == kLandingPad ? kBytes : 0);
+  return kConstant.with(word, 0) == kMoveToW0 ? std::optional<uint32_t>(kConstant.of(word) & UINT16_MAX) : std::nullopt;
+}
+
 void visit_loaded_addresses(std::string_view code, uint64_t address,
                             const std::function<void(uint64_t, uint64_t)>& visit) {
   for (size_t at = 0; at < code.size(); at += kBytes) {

@@ -1,8 +1,12 @@
 // The registers that a stack sample carries, and their DWARF numbers.
 #pragma once
 
+#include <ucontext.h>
+
 #include <algorithm>
 #include <array>
+#include <csignal>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -25,6 +29,8 @@ inline uint64_t plain_return_address(uint64_t saved) {
   asm("hint 7  // xpaclri" : "+r"(link));
   return link % kUserSpaceEnd;
 }
+
+constexpr uint64_t kInterruptedRegistersOffset = sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.regs);
 
 constexpr bool is_preserved_register(unsigned number) { return number >= 19 && number <= kDwarfFramePointer; }
 

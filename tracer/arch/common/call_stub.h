@@ -7,15 +7,23 @@
 #include <cstdint>
 #include <string_view>
 
+extern "C" const char mprofiler_stub_start[], mprofiler_stub_after_asking[], mprofiler_stub_after_restoring[],
+    mprofiler_stub_system_call[], mprofiler_stub_end[];
+
 namespace mprofiler::tracer::call_stub {
 
 // Position-independent. Throws Error if this processor cannot run it.
 std::string_view code();
 
-// Offsets in the code.
-uint64_t after_asking();       // the thread has just made the system call that asks for a request
-uint64_t after_restoring();    // it has just made its last; only the integer registers are still to be restored
-uint64_t system_call_entry();  // a function that makes Request::system_call
+inline uint64_t offset_of(const char* label) {
+  return reinterpret_cast<uint64_t>(label) - reinterpret_cast<uint64_t>(mprofiler_stub_start);
+}
+// The thread has just made the system call that asks for a request.
+inline uint64_t after_asking() { return offset_of(mprofiler_stub_after_asking); }
+// It has just made its last; only the integer registers are still to be restored.
+inline uint64_t after_restoring() { return offset_of(mprofiler_stub_after_restoring); }
+// A function that makes Request::system_call.
+inline uint64_t system_call_entry() { return offset_of(mprofiler_stub_system_call); }
 
 constexpr unsigned kDescriptorSlots = 2;
 constexpr uint64_t kScratchOffset = 0x100, kScratchBytes = 0x3f00;  // from the request; free for the tracer's data

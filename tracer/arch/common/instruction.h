@@ -41,6 +41,9 @@ uint32_t with_target(uint32_t last_bytes, uint64_t next, uint64_t target);
 void visit_loaded_addresses(std::string_view code, uint64_t address,
                             const std::function<void(uint64_t place, uint64_t loaded)>& visit);
 
+// The number that a function returns, if `code` shows that it does nothing else.
+std::optional<uint32_t> constant_returned_by(std::string_view code);
+
 // Empty unless `code`, which ends at `return_address`, is one direct call.
 inline std::optional<uint64_t> target_of_direct_call(std::string_view code, uint64_t return_address) {
   const auto call = decode_instruction(code);

@@ -12,6 +12,9 @@ asm(R"(
   .set XSAVE_AREA, 0x4000
   .set ALL_BYTES, 0x50000
   .set SLOTS, 72
+  .irp label, start, after_asking, after_restoring, system_call, end
+  .globl mprofiler_stub_\label
+  .endr
 mprofiler_stub_start:
   mov $9, %eax  # mmap
   xor %edi, %edi
@@ -99,15 +102,8 @@ mprofiler_stub_end:
   .popsection
 )");
 
-extern "C" const char mprofiler_stub_start[], mprofiler_stub_after_asking[], mprofiler_stub_after_restoring[],
-    mprofiler_stub_system_call[], mprofiler_stub_end[];
-
 namespace mprofiler::tracer::call_stub {
 namespace {
-
-uint64_t offset_of(const char* label) {
-  return reinterpret_cast<uint64_t>(label) - reinterpret_cast<uint64_t>(mprofiler_stub_start);
-}
 
 bool can_save_vector_registers() {
   constexpr unsigned kXsaveLeaf = 0xd, kXsaveRoom = 0xc000;
@@ -123,10 +119,6 @@ std::string_view code() {
   if (!is_supported) throw Error("this processor lacks XSAVE, so a thread's registers cannot be kept safe");
   return {mprofiler_stub_start, offset_of(mprofiler_stub_end)};
 }
-
-uint64_t after_asking() { return offset_of(mprofiler_stub_after_asking); }
-uint64_t after_restoring() { return offset_of(mprofiler_stub_after_restoring); }
-uint64_t system_call_entry() { return offset_of(mprofiler_stub_system_call); }
 
 Frame make_frame(const Registers& original, uint64_t signal_mask, uint64_t errno_function) {
   const user_regs_struct r = original.resumed().raw;

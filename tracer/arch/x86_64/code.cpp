@@ -54,6 +54,14 @@ std::optional<uint64_t> slot_of_branch(std::string_view code, uint64_t address) 
 
 uint32_t with_target(uint32_t /*last_bytes*/, uint64_t next, uint64_t target) { return target - next; }
 
+std::optional<uint32_t> constant_returned_by(std::string_view code) {
+  for (const std::string_view prologue : {"\xf3\x0f\x1e\xfa", "\x55", "\x48\x89\xe5"}) {  // endbr64, and a frame
+    if (code.starts_with(prologue)) code.remove_prefix(prologue.size());
+  }
+  if (!code.starts_with('\xb8') || code.size() <= sizeof(uint32_t)) return std::nullopt;  // mov to eax
+  return distance_at(code, 1);
+}
+
 void visit_loaded_addresses(std::string_view code, uint64_t address,
                             const std::function<void(uint64_t, uint64_t)>& visit) {
   // This opcode, a byte that says "relative to the next instruction", and a distance of four bytes.

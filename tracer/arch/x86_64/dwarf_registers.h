@@ -19,6 +19,10 @@ constexpr uint64_t kBytesPushedByCall = 8;
 // A return address as it was saved, without its signature. This processor signs none.
 constexpr uint64_t plain_return_address(uint64_t saved) { return saved; }
 
+// Where the code that ends a signal handler has no unwind table: how far above the stack pointer the interrupted
+// registers lie, in DWARF's order. Here it has one.
+constexpr uint64_t kInterruptedRegistersOffset = 0;
+
 // Whether a function must leave it as it found it: bx, bp, sp and r12 to r15.
 constexpr bool is_preserved_register(unsigned number) { return (0xf0c8 >> number & 1) != 0; }
 

@@ -15,7 +15,8 @@ class MemoryCache final : public Memory {
   static MemoryCache for_walking(const Memory& memory) { return {memory, 64, 2}; }
   // For following pointers.
   static MemoryCache for_pointers(const Memory& memory) { return {memory, 1, 4096}; }
-  // Keeps `window_count` aligned windows. Both numbers are powers of two, and a window has at most 64 pages.
+  // Keeps `window_count` aligned windows. Both numbers are powers of two, and a window has at most 64 pages, which
+  // here are always of the smallest size.
   MemoryCache(const Memory& memory, size_t window_pages, size_t window_count);
 
   size_t read_some(uint64_t address, void* bytes, size_t size) const override;

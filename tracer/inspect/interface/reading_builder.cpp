@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/sort/flat_stable_sort/flat_stable_sort.hpp>
+#include <utility>
 
 #include "logformat/log/limits.h"
 #include "logformat/support/page_size.h"
@@ -64,7 +65,7 @@ void ReadingBuilder::add_span(std::vector<AddressSpan>& list, AddressSpan span) 
 void ReadingBuilder::add_region(AddressSpan pages, logformat::RegionTraits traits) {
   count_entry();
   if (!is_possible(pages)) return;
-  reading_.regions.push_back({touched_pages(pages), traits});
+  reading_.regions.push_back({pages, traits});
   region_bytes_ += pages.size();
 }
 
@@ -131,12 +132,17 @@ void ReadingBuilder::settle_regions() {
   std::vector<HeapReading::Region> given = std::move(reading_.regions);
   std::ranges::sort(given, {}, [](const HeapReading::Region& region) { return region.span.start; });
   uint64_t covered = 0;
-  for (const auto& [span, traits] : given) {
-    if (span.start < covered) {
-      reading_.unread.push_back({span.start, std::min(span.end, covered)});
+  for (auto& [span, traits] : given) {
+    const uint64_t before = std::exchange(covered, std::max(covered, span.end));
+    const bool overlaps = span.start < before;
+    span = touched_pages(span);
+    if (overlaps) {
+      reading_.unread.push_back({span.start, std::min(span.end, page_ceil(before))});
       add_problem(fmt::format("The allocator has two uses for the pages at {:#x}.", span.start));
+    } else {
+      // An allocator's own pages may be smaller than the kernel's.
+      span.start = std::max(span.start, page_ceil(before));
     }
-    covered = std::max(covered, span.end);
   }
   sort_and_join(reading_.unread, true);
 

@@ -18,7 +18,7 @@ class ArenaReader {
     for (const uint64_t table : roots_.arena_tables) {
       for (uint32_t index = 0; index < kMostArenas; ++index) {
         const uint64_t address = memory_.get<uint64_t>(table + uint64_t{8} * index).value_or(0);
-        const std::optional<ArenaEnd> end = identify_arena(memory_, address);
+        const std::optional<ArenaEnd> end = identify_arena(memory_, roots_.build, address);
         if (!end || end->index != index || end->extent_map != roots_.extent_map || arenas.contains(index)) continue;
         arenas[index] = read_arena(address, index);
         add_base(end->base, index);
@@ -38,21 +38,21 @@ class ArenaReader {
 
   Arena read_arena(uint64_t address, uint32_t index) {
     Arena arena{.address = address,
-                .first_cache = field<uint64_t>(address + arena_field::kCaches),
-                .guard_reserve = field<uint64_t>(address + arena_field::kGuardReserve)};
-    check_lock(address + arena_field::kLargeLock, index);
-    arena.counts.pages[0] = field<uint64_t>(address + arena_field::kActivePages);
-    for (size_t i = 0; i < arena_field::kFreeSets.size(); ++i) {
-      const uint64_t set = address + arena_field::kFreeSets[i];
+                .first_cache = field<uint64_t>(address + roots_.build.caches),
+                .guard_reserve = field<uint64_t>(address + roots_.build.guard_reserve)};
+    check_lock(address + roots_.build.large_lock, index);
+    arena.counts.pages[0] = field<uint64_t>(address + roots_.build.active_pages);
+    for (size_t i = 0; i < roots_.build.free_sets.size(); ++i) {
+      const uint64_t set = address + roots_.build.free_sets[i];
       check_lock(set, index);
       arena.counts.pages[i + 1] =
-          field<uint64_t>(set + arena_field::kSetPages) + field<uint64_t>(set + arena_field::kSetGuardedPages);
+          field<uint64_t>(set + roots_.build.set_pages) + field<uint64_t>(set + roots_.build.set_guarded_pages);
     }
-    uint64_t bin = address + arena_field::kBins;
+    uint64_t bin = address + roots_.build.bins;
     for (const SlabShape& shape : roots_.slabs) {
-      for (uint32_t shard = 0; shard < shape.shards; ++shard, bin += arena_field::kBinSize) {
+      for (uint32_t shard = 0; shard < shape.shards; ++shard, bin += kBinSize) {
         check_lock(bin, index);
-        arena.counts.used_slots += field<uint64_t>(bin + arena_field::kBinUsedSlots);
+        arena.counts.used_slots += field<uint64_t>(bin + kBinUsedSlots);
       }
     }
     return arena;
@@ -70,7 +70,7 @@ class ArenaReader {
       if (!block) return add_unreadable(process_, "a block of metadata", address, reading_);
       // The header goes on with an extent for the unused rest of the block, which ends where the block does.
       const auto rest = field<Extent>(address + sizeof(BaseBlock));
-      if (block->size == 0 || (address | block->size) % kPage != 0 ||
+      if (block->size == 0 || (address | block->size) % roots_.build.page != 0 ||
           rest.address + rest.size_and_serial != address + block->size || !base_blocks_.insert(address).second) {
         return reading_.add_problem(fmt::format("The list of metadata of jemalloc's arena {} is damaged.", index));
       }
@@ -81,8 +81,8 @@ class ArenaReader {
 
   // Those of the first arena stand for all. The arena for huge blocks has its own, which cannot be set.
   void add_settings(uint64_t arena) {
-    reading_.add_setting("dirty_decay_ms", std::to_string(field<int64_t>(arena + arena_field::kDirtyDecay)));
-    reading_.add_setting("muzzy_decay_ms", std::to_string(field<int64_t>(arena + arena_field::kMuzzyDecay)));
+    reading_.add_setting("dirty_decay_ms", std::to_string(field<int64_t>(arena + roots_.build.dirty_decay)));
+    reading_.add_setting("muzzy_decay_ms", std::to_string(field<int64_t>(arena + roots_.build.muzzy_decay)));
     // Nothing follows from the lack of such a thread, since a core does not hold the names of threads.
     if (std::ranges::count(process_.threads(), "jemalloc_bg_thd", &InspectedThread::name) > 0) {
       reading_.add_setting("background_thread", "true");
@@ -98,15 +98,15 @@ class ArenaReader {
 
 }  // namespace
 
-std::optional<ArenaEnd> identify_arena(const Memory& memory, uint64_t address) {
+std::optional<ArenaEnd> identify_arena(const Memory& memory, const Build& build, uint64_t address) {
   if (address == 0 || address % kCacheLine != 0) return std::nullopt;
-  const std::optional<ArenaEnd> end = memory.read<ArenaEnd>(address + ArenaEnd::kOffset);
+  const std::optional<ArenaEnd> end = memory.read<ArenaEnd>(address + build.bins - ArenaEnd::kBytes);
   if (!end || end->base == 0 || end->base != end->pages_base) return std::nullopt;
   // Each set of free extents names its state and its arena, which confirms the offsets all through the structure.
   uint32_t state = 0;
-  for (const uint64_t set : arena_field::kFreeSets) {
+  for (const uint64_t set : build.free_sets) {
     const std::array<uint32_t, 2> expected = {++state, end->index};
-    if (memory.read<std::array<uint32_t, 2>>(address + set + arena_field::kSetState) != expected) return std::nullopt;
+    if (memory.read<std::array<uint32_t, 2>>(address + set + build.set_state()) != expected) return std::nullopt;
   }
   return end;
 }
@@ -116,7 +116,7 @@ Arenas read_arenas(const InspectedProcess& process, const Roots& roots, ReadingB
 }
 
 void add_unreadable(const InspectedProcess& process, std::string_view what, uint64_t address, ReadingBuilder& reading) {
-  reading.add_problem(fmt::format("jemalloc has {} at {:#x}, but the memory there {}.", what, address / kPage * kPage,
+  reading.add_problem(fmt::format("jemalloc has {} at {:#x}, but the memory there {}.", what, page_floor(address),
                                   process.why_unreadable(address)));
 }
 

@@ -21,7 +21,7 @@ struct Arena {
 using Arenas = std::map<uint32_t, Arena>;
 
 // Empty unless an arena is at this address.
-std::optional<ArenaEnd> identify_arena(const Memory& memory, uint64_t address);
+std::optional<ArenaEnd> identify_arena(const Memory& memory, const Build& build, uint64_t address);
 
 // Adds the arenas' metadata and settings to the reading, and a problem if one of them is being changed.
 Arenas read_arenas(const InspectedProcess& process, const Roots& roots, ReadingBuilder& reading);

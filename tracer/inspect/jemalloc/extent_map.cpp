@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "tracer/inspect/jemalloc/arenas.h"
@@ -14,12 +15,17 @@ namespace {
 struct TreeShape {
   unsigned levels = 0, bits_per_level = 0;
   unsigned leaf_entry_words = 0;
+  uint64_t page = 0;
 
   // How many bytes of addresses one entry covers. Leaves are level 0.
-  uint64_t reach(unsigned level) const { return kPage << level * bits_per_level; }
+  uint64_t reach(unsigned level) const { return page << level * bits_per_level; }
 };
-constexpr TreeShape kFor48Bits{.levels = 2, .bits_per_level = 18, .leaf_entry_words = 1};
-constexpr TreeShape kFor57Bits{.levels = 3, .bits_per_level = 15, .leaf_entry_words = 2};
+
+TreeShape shape_for_48_bits(uint64_t page) {
+  return {.levels = 2, .bits_per_level = (48U - std::countr_zero(page)) / 2, .leaf_entry_words = 1, .page = page};
+}
+// Only on x86-64, and so with its pages.
+constexpr TreeShape kFor57Bits{.levels = 3, .bits_per_level = 15, .leaf_entry_words = 2, .page = kSmallestPage};
 
 class TreeWalk {
  public:
@@ -44,7 +50,7 @@ class TreeWalk {
       at += process_.read_some(node + at * 8, &words[at], (words.size() - at) * 8) / 8;
       if (at == words.size()) break;
       add_unreadable(process_, "a part of its map of pages", node + at * 8, reading_);
-      at += (kPage - (node + at * 8) % kPage) / 8;
+      at += (kSmallestPage - (node + at * 8) % kSmallestPage) / 8;
     }
     for (uint64_t i = 0; i < entries; ++i) {
       const uint64_t word = words[i * step], page = first_page + i * reach;
@@ -72,10 +78,10 @@ class TreeWalk {
 
   void add_page(uint64_t page, uint64_t entry) {
     // The bits above and below the address repeat some of the extent's fields.
-    const uint64_t extent = entry & (kUserSpaceEnd - sizeof(Extent));
+    const uint64_t extent = entry & (kUserSpaceEnd - Extent::kAlignment);
     if (extent == 0) return;
     if (extents_.empty() || extents_.back().extent != extent) extents_.push_back({.extent = extent, .pages = {page}});
-    extents_.back().pages.end = page + kPage;
+    extents_.back().pages.end = page + shape_.page;
   }
 
   const InspectedProcess& process_;
@@ -89,12 +95,12 @@ class TreeWalk {
 
 // Trying the deeper shape on the other kind of tree costs little: it looks only at the first 32 entries of the root,
 // which there stand for low addresses that are rarely in use.
-bool is_for_wide_addresses(const InspectedProcess& process, uint64_t extent_map) {
+bool is_for_wide_addresses(const InspectedProcess& process, const Build& build, uint64_t extent_map) {
   ReadingBuilder ignored(0, false);
   const MemoryCache memory = MemoryCache::for_pointers(process);
   const auto points_back = [&](const MappedExtent& mapped) {
     const std::optional<Extent> extent = memory.get<Extent>(mapped.extent);
-    return extent && extent->start() == mapped.pages.start && extent->size() == mapped.pages.size();
+    return extent && extent->start(build) == mapped.pages.start && extent->size(build) == mapped.pages.size();
   };
   return std::ranges::any_of(TreeWalk(process, kFor57Bits, ignored).read(extent_map + kExtentMapRoot), points_back);
 }
@@ -102,7 +108,8 @@ bool is_for_wide_addresses(const InspectedProcess& process, uint64_t extent_map)
 std::vector<MappedExtent> read_extent_map(const InspectedProcess& process, const Roots& roots,
                                           ReadingBuilder& reading) {
   const uint64_t root = roots.extent_map + kExtentMapRoot;
-  return TreeWalk(process, roots.has_wide_addresses ? kFor57Bits : kFor48Bits, reading).read(root);
+  return TreeWalk(process, roots.has_wide_addresses ? kFor57Bits : shape_for_48_bits(roots.build.page), reading)
+      .read(root);
 }
 
 }  // namespace mprofiler::tracer::jemalloc

@@ -13,7 +13,7 @@ struct MappedExtent {
 };
 
 // Whether the tree is that of a build for addresses of 57 bits.
-bool is_for_wide_addresses(const InspectedProcess& process, uint64_t extent_map);
+bool is_for_wide_addresses(const InspectedProcess& process, const Build& build, uint64_t extent_map);
 
 // In the order of their pages.
 std::vector<MappedExtent> read_extent_map(const InspectedProcess& process, const Roots& roots, ReadingBuilder& reading);

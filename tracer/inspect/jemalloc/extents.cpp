@@ -17,15 +17,19 @@ class ExtentReader {
  public:
   ExtentReader(const InspectedProcess& process, const Roots& roots, const Arenas& arenas, const ThreadCaches& caches,
                ReadingBuilder& reading)
-      : process_(process), roots_(roots), arenas_(arenas), caches_(caches), reading_(reading) {}
+      : process_(process),
+        memory_(process, 16, 2),
+        roots_(roots),
+        arenas_(arenas),
+        caches_(caches),
+        reading_(reading) {}
 
   void read() {
     std::vector<MappedExtent> extents = read_extent_map(process_, roots_, reading_);
     // In this order a few large reads fetch them all.
     std::ranges::sort(extents, {}, &MappedExtent::extent);
-    const MemoryCache memory(process_, 16, 2);
     for (const auto& [address, pages] : extents) {
-      if (const std::optional<Extent> extent = memory.get<Extent>(address)) {
+      if (const std::optional<Extent> extent = memory_.get<Extent>(address)) {
         add_extent(address, *extent, pages);
       } else {
         add_unread(pages, "Some of jemalloc's records of its pages cannot be read: the memory there " +
@@ -53,7 +57,8 @@ class ExtentReader {
   }
 
   void add_extent(uint64_t address, const Extent& extent, AddressSpan pages) {
-    if (extent.start() != pages.start || extent.size() != pages.size()) return add_unsound(pages, "names other pages");
+    if (extent.start(roots_.build) != pages.start || extent.size(roots_.build) != pages.size())
+      return add_unsound(pages, "names other pages");
     if (extent.state() > Extent::State::retained) return add_unsound(pages, "says neither used nor free");
     const auto arena = arenas_.find(extent.arena());
     if (arena == arenas_.end()) {
@@ -64,7 +69,7 @@ class ExtentReader {
       reading_.add_problem("jemalloc runs with hpa:true. The free pages of that allocator are not read.");
       if (extent.size_class() == roots_.sizes.size()) return;  // it keeps some of them as active extents
     }
-    counted_[extent.arena()].pages[static_cast<size_t>(extent.state())] += pages.size() / kPage;
+    counted_[extent.arena()].pages[static_cast<size_t>(extent.state())] += pages.size() / roots_.build.page;
 
     if (extent.state() == Extent::State::retained) {
       retained_.push_back({.pages = pages, .arena = extent.arena()});
@@ -74,23 +79,27 @@ class ExtentReader {
     } else if (extent.size_class() >= (extent.is_slab() ? roots_.slabs.size() : roots_.sizes.size())) {
       add_unsound(pages, "has no size class");
     } else if (extent.is_slab()) {
-      add_slab(extent, pages);
+      add_slab(address, extent, pages);
     } else {
       add_large_block(extent, pages);
     }
   }
 
-  void add_slab(const Extent& slab, AddressSpan pages) {
+  void add_slab(uint64_t address, const Extent& slab, AddressSpan pages) {
     const SlabShape& shape = roots_.slabs[slab.size_class()];
     if (pages.size() != shape.slab_size) return add_unsound(pages, "does not fit its size class");
-    decltype(slab.free_slots) used{};
+    std::vector<uint64_t>& used = used_slots_;
+    used.resize((shape.slots + 63) / 64);
+    if (!memory_.read(address + sizeof slab, used.data(), used.size() * 8)) return add_unsound(pages, "is cut off");
     uint32_t used_count = 0;
     for (uint32_t first = 0; first < shape.slots; first += 64) {
-      used[first / 64] = ~slab.free_slots[first / 64] & UINT64_MAX >> (64 - std::min(64U, shape.slots - first));
+      used[first / 64] = ~used[first / 64] & UINT64_MAX >> (64 - std::min(64U, shape.slots - first));
       used_count += std::popcount(used[first / 64]);
     }
-    if (used_count + slab.free_count() != shape.slots) return add_unsound(pages, "has a count that its bitmap denies");
+    if (used_count + slab.free_count(roots_.build) != shape.slots)
+      return add_unsound(pages, "has a count that its bitmap denies");
     counted_[slab.arena()].used_slots += used_count;
+    if (shape.slots == 1 && holds_cache_stacks(slab)) return reading_.add_metadata(pages);
 
     reading_.add_region(pages, {.arena = slab.arena()});
     reading_.add_slab(pages);
@@ -112,16 +121,21 @@ class ExtentReader {
 
   void add_large_block(const Extent& extent, AddressSpan pages) {
     // A small block that jemalloc's profiler samples gets the pages of a large one. Most builds add a page to each.
-    const uint64_t usable = roots_.sizes[extent.size_class()], least = std::max(usable, kSmallestLarge);
-    if ((pages.size() != least && pages.size() != least + kPage) || extent.address + usable > pages.end) {
+    const uint64_t usable = roots_.sizes[extent.size_class()], least = std::max(usable, roots_.build.smallest_large());
+    if ((pages.size() != least && pages.size() != least + roots_.build.page) || extent.address + usable > pages.end) {
       return add_unsound(pages, "does not fit its size class");
     }
-    if (std::ranges::binary_search(caches_.stacks, extent.address)) return reading_.add_metadata(pages);
+    if (holds_cache_stacks(extent)) return reading_.add_metadata(pages);
     reading_.add_region(pages, {.arena = extent.arena()});
     reading_.add_blocks(extent.address, kind_of(extent, BlockState::in_use, 0));
     for (const CachedBlock& block : cached_in(pages)) {
       if (block.address == extent.address) add_cached(block, extent);
     }
+  }
+
+  // They take whole pages, which with large pages is still a small size.
+  bool holds_cache_stacks(const Extent& extent) const {
+    return std::ranges::binary_search(caches_.stacks, extent.address);
   }
 
   ReadingBuilder::Kind kind_of(const Extent& extent, BlockState state, uint32_t tid) {
@@ -178,11 +192,13 @@ class ExtentReader {
   }
 
   const InspectedProcess& process_;
+  const MemoryCache memory_;
   const Roots& roots_;
   const Arenas& arenas_;
   const ThreadCaches& caches_;
   ReadingBuilder& reading_;
   std::vector<Retained> retained_;
+  std::vector<uint64_t> used_slots_;  // of the slab that is being read
   absl::flat_hash_map<uint32_t, ArenaCounts> counted_;
   size_t cached_count_ = 0;
   bool is_whole_ = true;

@@ -49,7 +49,8 @@ std::optional<std::string> why_not_read(const ModuleSearch& search, std::string_
   if (!may_be_understood(version)) return "only version 5.3.0 is understood";
   if (const auto why = search.why_data_is_unreadable()) return "some of its data " + *why;
   if (!has_size_table) return std::nullopt;
-  return "its structures are damaged, swapped out, or not those of a release build of 5.3.0 for pages of 4 KiB";
+  return "its structures are damaged, swapped out, or not those of a release build of 5.3.0 for the pages "
+         "of " MPROFILER_PROCESSOR;
 }
 
 // Where jemalloc is linked in, its code cannot be told from the rest. Its locks and counts then show a call under way.

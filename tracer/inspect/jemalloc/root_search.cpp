@@ -26,7 +26,7 @@ struct Word {
 std::vector<AddressSpan> written_pieces(const InspectedProcess& process, const MappedModule& module) {
   std::vector<AddressSpan> pieces;
   for (const AddressSpan data : module.writable) {
-    for (const AddressSpan part : process.written_parts({data.start / kPage * kPage, data.end})) {
+    for (const AddressSpan part : process.written_parts({page_floor(data.start), data.end})) {
       for (uint64_t at = part.start; at < part.end; at += kPieceSize) {
         pieces.push_back({at, std::min(at + kPieceSize, part.end)});
       }
@@ -73,19 +73,21 @@ std::vector<uint64_t> read_sizes(const Memory& memory, uint64_t last) {
   return sizes;
 }
 
-std::vector<SlabShape> find_slab_shapes(const Memory& memory, const std::vector<Word>& words,
+std::vector<SlabShape> find_slab_shapes(const Memory& memory, const Build& build, const std::vector<Word>& words,
                                         const std::vector<uint64_t>& sizes) {
-  std::vector<SlabShape> shapes(std::ranges::lower_bound(sizes, kSmallestLarge) - sizes.begin());
-  const auto is_sound = [](const SlabShape& shape, uint64_t size) {
-    constexpr uint32_t kMostSlots = sizeof(Extent::free_slots) * 8, kMostShards = 64;
-    return shape.slot_size == size && shape.slots > 0 && shape.slots <= kMostSlots &&
+  const size_t count = std::ranges::lower_bound(sizes, build.smallest_large()) - sizes.begin();
+  const auto is_sound = [&](const SlabShape& shape, uint64_t size) {
+    constexpr uint32_t kMostShards = 64;
+    return shape.slot_size == size && shape.slots > 0 && shape.slots <= build.most_slots() &&
            shape.slots == shape.slab_size / size && shape.bitmap_bits == shape.slots && shape.shards <= kMostShards;
   };
   for (const Word word : words) {
-    if (word.value == sizes[0] && memory.read<uint64_t>(word.address + sizeof(SlabShape)) == sizes[1] &&
-        memory.read(word.address, shapes.data(), shapes.size() * sizeof(SlabShape)) &&
-        std::equal(shapes.begin(), shapes.end(), sizes.begin(), is_sound)) {
-      return shapes;
+    if (word.value != sizes[0] || memory.read<uint64_t>(word.address + 8) != build.page) continue;
+    std::vector<SlabShape> shapes;
+    while (const auto shape = memory.read<SlabShape>(word.address + shapes.size() * build.slab_shape_size)) {
+      if (!is_sound(*shape, sizes[shapes.size()])) break;
+      shapes.push_back(*shape);
+      if (shapes.size() == count) return shapes;
     }
   }
   return {};
@@ -96,13 +98,14 @@ void find_first_arena(const Memory& memory, const MappedModule& module, const st
   constexpr uint64_t kBlockAlignment = 2 << 20;
   std::vector<uint64_t> blocks;
   for (const Word word : words) {
-    if (word.value % kBlockAlignment == kBaseInFirstBlock) blocks.push_back(word.value - kBaseInFirstBlock);
+    if (word.value % kBlockAlignment == roots.build.base_in_first_block)
+      blocks.push_back(word.value - roots.build.base_in_first_block);
   }
   std::ranges::sort(blocks);
   for (const Word word : words) {
     const uint64_t block = word.value / kBlockAlignment * kBlockAlignment;
     if (word.address % kCacheLine != 0 || !std::ranges::binary_search(blocks, block)) continue;
-    const std::optional<ArenaEnd> arena = identify_arena(memory, word.value);
+    const std::optional<ArenaEnd> arena = identify_arena(memory, roots.build, word.value);
     if (!arena || arena->index != 0 || !module.extent.contains(arena->extent_map)) continue;
     if (memory.read<uint64_t>(arena->extent_map) != arena->base) continue;
     roots.extent_map = arena->extent_map;
@@ -141,10 +144,12 @@ std::optional<Roots> find_roots(const InspectedProcess& process, const MappedMod
   Roots roots;
   roots.sizes = read_sizes(memory, size_table);
   if (roots.sizes.empty()) return std::nullopt;
-  roots.slabs = find_slab_shapes(memory, words, roots.sizes);
+  for (const Build& build : kBuilds) {
+    if (roots.slabs.empty()) roots.slabs = find_slab_shapes(memory, roots.build = build, words, roots.sizes);
+  }
   find_first_arena(memory, module, words, roots);
   if (roots.slabs.empty() || roots.arena_tables.empty()) return std::nullopt;
-  roots.has_wide_addresses = is_for_wide_addresses(process, roots.extent_map);
+  roots.has_wide_addresses = is_for_wide_addresses(process, roots.build, roots.extent_map);
   roots.thread = ThreadLayout::for_small_classes(roots.slabs.size());
   find_thread_lists(process, memory, module, words, roots);
   return roots;

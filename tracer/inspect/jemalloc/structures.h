@@ -1,5 +1,5 @@
-// How jemalloc 5.3.0 lays out its structures on a 64-bit machine with pages of 4 KiB. These offsets are the same with
-// and without statistics and profiling. What the quantum or the width of addresses changes is derived from the process.
+// How jemalloc 5.3.0 lays out its structures on a 64-bit machine. These offsets are the same with and without
+// statistics and profiling. What the quantum or the width of addresses changes is derived from the process.
 //
 //   static data                          base memory                              heap
 //   arenas[] --------------------------> arena --> base --> block --> block
@@ -11,70 +11,49 @@
 #include <array>
 #include <vector>
 
-#include "logformat/support/page_size.h"
 #include "tracer/inspect/interface/memory_cache.h"
+#include "tracer/inspect/jemalloc/builds.h"
 
 namespace mprofiler::tracer::jemalloc {
 
-constexpr uint64_t kPage = 4096, kCacheLine = 64;
+constexpr uint64_t kCacheLine = 64;
 constexpr uint64_t kMostArenas = 4095;
-constexpr uint64_t kSmallestLarge = 4 * kPage;
 
-// malloc_mutex_t
-constexpr uint64_t kMutexSize = 112, kMutexFutex = 64;
-
-// edata_t
+// edata_t. That of a slab goes on with a bit for each slot, which is set while the slot is free.
 struct Extent {
+  static constexpr uint64_t kAlignment = 128;
   enum class State : uint8_t { active, dirty, muzzy, retained };  // higher ones are those of a call under way
 
   uint64_t bits = 0;
   uint64_t address = 0;  // a large block starts at a random place in the first page
   uint64_t size_and_serial = 0;
   std::array<uint64_t, 5> links{};
-  std::array<uint64_t, 8> free_slots{};
 
   uint32_t arena() const { return bits & 0xfff; }
   bool is_slab() const { return (bits >> 12 & 1) != 0; }
   bool is_from_huge_page_allocator() const { return (bits >> 14 & 1) != 0; }
   State state() const { return static_cast<State>(bits >> 17 & 7); }
   uint32_t size_class() const { return bits >> 20 & 0xff; }
-  uint32_t free_count() const { return bits >> 28 & 0x3ff; }
-  uint64_t start() const { return address / kPage * kPage; }
-  uint64_t size() const { return size_and_serial / kPage * kPage; }
+  uint32_t free_count(const Build& build) const { return bits >> 28 & (2 * build.most_slots() - 1); }
+  uint64_t start(const Build& build) const { return address & -build.page; }
+  uint64_t size(const Build& build) const { return size_and_serial & -build.page; }
 };
 
-// bin_info_t
+// The start of bin_info_t
 struct SlabShape {
   uint64_t slot_size = 0, slab_size = 0;
   uint32_t slots = 0, shards = 0;
-  uint64_t bitmap_bits = 0, bitmap_words = 0;
+  uint64_t bitmap_bits = 0;
 };
 
-// base_block_t, and base_t, which follows the header of its first block
+// base_block_t
 struct BaseBlock {
   uint64_t size = 0, next = 0;
 };
-constexpr uint64_t kBaseInFirstBlock = 192, kBaseBlocks = 160;
-
-// rtree_t
-constexpr uint64_t kExtentMapRoot = 8 + kMutexSize;
-
-// arena_t
-namespace arena_field {
-constexpr uint64_t kCaches = 10392, kLargeLock = 10536;
-constexpr uint64_t kActivePages = 10656;
-// The sets of dirty, muzzy and retained extents. Each starts with its lock.
-constexpr std::array<uint64_t, 3> kFreeSets = {10728, 30168, 49608};
-constexpr uint64_t kSetPages = 9752, kSetGuardedPages = 19408, kSetState = 19424;
-constexpr uint64_t kGuardReserve = 69304;
-constexpr uint64_t kDirtyDecay = 69440, kMuzzyDecay = 71224;
-constexpr uint64_t kBins = 78952, kBinSize = 224;
-constexpr uint64_t kBinUsedSlots = 136;  // always 0 in a build without statistics
-}  // namespace arena_field
 
 // The fields of arena_t just before its bins.
 struct ArenaEnd {
-  static constexpr uint64_t kOffset = 78912;
+  static constexpr uint64_t kBytes = 40;
   uint64_t extent_map = 0, pages_base = 0;
   uint32_t index = 0;
   uint64_t base = 0;
@@ -108,6 +87,7 @@ struct ThreadLayout {
 
 // What stays the same for as long as one copy of jemalloc is in a process.
 struct Roots {
+  Build build;
   std::vector<uint64_t> sizes;   // of each size class
   std::vector<SlabShape> slabs;  // of each small one
   ThreadLayout thread;

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "tracer/arch/arch.h"
+
 namespace mprofiler::tracer::jemalloc {
 namespace {
 
@@ -67,11 +69,13 @@ class CacheReader {
     }
   }
 
-  // Static thread-local storage lies just below the thread pointer. That of a library which was loaded later may not.
+  // Static thread-local storage lies next to its thread's descriptor. That of a library which was loaded later may not.
   pid_t owner_of(uint64_t thread) const {
-    const auto above = tids_.upper_bound(thread);
+    auto owner = tids_.upper_bound(thread);
+    if (kStorageFollowsDescriptor) owner = owner == tids_.begin() ? tids_.end() : std::prev(owner);
     const MapsLine* mapping = find_mapping(process_.maps(), thread);
-    return above != tids_.end() && mapping != nullptr && above->first < mapping->end ? above->second : 0;
+    if (owner == tids_.end() || mapping == nullptr) return 0;
+    return owner->first >= mapping->start && owner->first < mapping->end ? owner->second : 0;
   }
 
   void read_thread(uint64_t thread) {
@@ -129,7 +133,7 @@ bool is_thread_data(const Memory& memory, const Roots& roots, uint64_t address) 
   const uint8_t state = memory.read<uint8_t>(address + roots.thread.state).value_or(UINT8_MAX);
   if (state > ThreadLayout::kLastListedState) return false;
   const uint64_t arena = memory.read<uint64_t>(address + ThreadLayout::kArena).value_or(0);
-  if (arena != 0) return identify_arena(memory, arena).value_or(ArenaEnd{}).extent_map == roots.extent_map;
+  if (arena != 0) return identify_arena(memory, roots.build, arena).value_or(ArenaEnd{}).extent_map == roots.extent_map;
   // A thread that has not allocated yet has no arena, and is known only by its link.
   const uint64_t next = memory.read<RingLink>(address + roots.thread.link).value_or(RingLink{}).next;
   return next != 0 && memory.read<RingLink>(next + roots.thread.link).value_or(RingLink{}).previous == address;

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
-
 #include "logformat/support/error.h"
+#include "tracer/arch/arch.h"
 #include "tracer/inspect/interface/module_search.h"
 #include "tracer/inspect/mimalloc/mimalloc_reader.h"
 #include "tracer/inspect/mimalloc/structures.h"
@@ -18,13 +17,8 @@ constexpr std::string_view kKnownMimalloc = "2.0.9";
 std::string mimalloc_version(const ModuleSearch& search) {
   const uint64_t function = search.symbol("mi_version");
   const std::string bytes = function != 0 ? search.process().read_bytes(function, 16) : "";
-  std::string_view code = bytes;
-  for (const std::string_view prologue : {"\xf3\x0f\x1e\xfa", "\x55", "\x48\x89\xe5"}) {  // endbr64, and a frame
-    if (code.starts_with(prologue)) code.remove_prefix(prologue.size());
-  }
-  uint32_t number = 0;
-  if (!code.starts_with('\xb8') || code.size() <= sizeof number) return "";  // mov to eax
-  std::memcpy(&number, code.data() + 1, sizeof number);
+  const uint32_t number = constant_returned_by(bytes).value_or(0);
+  if (number == 0) return "";
   // Later versions have two digits for the last part, and then for the middle one too.
   if (number >= 10000) return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
   if (number >= 1000) return fmt::format("{}.{}.{}", number / 1000, number / 100 % 10, number % 100);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tracer/arch/arch.h"
 #include "tracer/inspect/mimalloc/heaps.h"
 
 namespace mprofiler::tracer::mimalloc {
@@ -35,8 +36,9 @@ absl::flat_hash_map<uint64_t, Owner> number_owners(const InspectedProcess& proce
   for (const Segment& segment : segments) owners.try_emplace(segment.header.thread);
   uint32_t last = 0;
   for (const InspectedThread& thread : process.threads()) {
-    const auto owner = owners.find(thread.thread_pointer);
-    if (thread.thread_pointer == 0 || owner == owners.end()) continue;
+    const uint64_t id = process.read<uint64_t>(thread_register_of(process, thread.thread_pointer)).value_or(0);
+    const auto owner = owners.find(id);
+    if (id == 0 || owner == owners.end()) continue;
     if (!owner->second.is_main) owner->second.arena = ++last;
     owner->second.tid = thread.tid;
     reading.set_arena_of_thread(thread.tid, owner->second.arena);

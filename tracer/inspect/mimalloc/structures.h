@@ -49,7 +49,7 @@ struct SegmentHeader {
   uint64_t slices, header_slices;
   uint32_t is_huge;  // it then has one page with one block
   uint64_t page_entries;
-  uint64_t thread;  // as pthread_self gives it; 0 once that has ended, or the segment is free
+  uint64_t thread;  // the word at its thread's register; 0 once that has ended, or the segment is free
 };
 static_assert(sizeof(SegmentHeader) == 264);
 
