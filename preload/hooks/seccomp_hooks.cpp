@@ -65,7 +65,8 @@ long intercept_confining(long number, uint32_t operation, uintptr_t second, uint
 
 // The C library declares both as variadic. Their arguments come in the same registers either way.
 MPROFILER_EXPORT int prctl_hook(int option, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d) asm("prctl");
-MPROFILER_EXPORT long syscall_hook(long number, long a, long b, long c, long d, long e) asm("syscall");
+MPROFILER_EXPORT long syscall_hook(long number, long a, long b, long c, long d,
+                                   long e MPROFILER_SEVENTH_ARGUMENT(long f)) asm("syscall");
 
 int prctl_hook(int option, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d) {
   start_shim();
@@ -73,15 +74,15 @@ int prctl_hook(int option, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d) {
       intercept_confining(SYS_prctl, option, a, b, [=] { return program.real.prctl(option, a, b, c, d); }));
 }
 
-long syscall_hook(long number, long a, long b, long c, long d, long e) {
+long syscall_hook(long number, long a, long b, long c, long d, long e MPROFILER_SEVENTH_ARGUMENT(long f)) {
   start_shim();
   if (number == SYS_seccomp || number == SYS_prctl || number == SYS_mlockall || number == SYS_execve ||
       number == SYS_execveat) {
     return intercept_system_call(number, a, b, c, d, e);
   }
-  // This must compile to a jump. A sixth argument then stays where it is on the stack, and clone finds no frame of
-  // the shim's to return through.
-  return program.real.syscall(number, a, b, c, d, e);
+  // This must compile to a jump, so that an argument on the stack stays where it is, and clone finds no frame of the
+  // shim's to return through.
+  return program.real.syscall(number, a, b, c, d, e MPROFILER_SEVENTH_ARGUMENT(f));
 }
 
 void redirect_confining_definitions() {

@@ -38,6 +38,8 @@ inline long raw_system_call(long number, long a = 0, long b = 0, long c = 0, lon
   return x0;
 }
 
+#define MPROFILER_SEVENTH_ARGUMENT(argument) , argument
+
 inline void pause_processor() { asm volatile("yield"); }
 
 inline uintptr_t thread_pointer() { return thread_storage_base() - machine.descriptor_bytes; }

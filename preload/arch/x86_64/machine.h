@@ -23,6 +23,10 @@ inline long raw_system_call(long number, long a = 0, long b = 0, long c = 0, lon
   return number;
 }
 
+// For a hook that passes on a variadic call. Here a seventh argument lies on the stack, and must be left alone, since
+// the caller may have given none.
+#define MPROFILER_SEVENTH_ARGUMENT(argument)
+
 // For a loop that waits without the kernel's help.
 inline void pause_processor() { __builtin_ia32_pause(); }
 
