@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <csignal>
+#include <utility>
 
 #include "logformat/support/units.h"
 #include "tracer/inspect/process/running_heap.h"
@@ -21,6 +22,12 @@ bool is_interrupted() {
   sigpending(&pending);
   return std::ranges::any_of(std::array{SIGINT, SIGTERM, SIGHUP, SIGQUIT},
                              [&](int signal) { return sigismember(&pending, signal) == 1; });
+}
+
+// The share was measured before the pause, so as not to prolong it. What has come or gone since is the process's own.
+void bring_up_to_date(logformat::ProcessShare& share, uint64_t rss_anon) {
+  const uint64_t before = std::exchange(share.rss_anon, rss_anon);
+  for (uint64_t* figure : {&share.anon, &share.private_bytes}) *figure = std::max(*figure + rss_anon, before) - before;
 }
 
 void inspect_process(pid_t pid, std::optional<MeteredProcess> metered, InspectionLog& log) {
@@ -42,6 +49,7 @@ void inspect_process(pid_t pid, std::optional<MeteredProcess> metered, Inspectio
       {.wants_references = settings.records_references, .while_still = take_sample, .is_cancelled = is_interrupted});
   if (!reading) throw Error("interrupted");
   if (!sample) throw Error("the kernel does not say which of its pages are resident");
+  if (metered) bring_up_to_date(metered->share, sample->rss_anon);
   std::optional<HeapReferences> references;
   ModuleCatalogue modules = module_catalogue_for(settings);
   if (settings.records_references) references = heap.take_references(*reading, modules);
