@@ -39,7 +39,9 @@ class WasteAuditor : public Observer {
 };
 
 RC_GTEST_PROP(Replay, AgreesWithANaiveModel, (uint64_t seed)) {
-  TraceBuilder trace;
+  logformat::RecordingStart start = TraceBuilder::usual_start();
+  start.page_size = *rc::gen::element<uint32_t>(4 * kKiB, 16 * kKiB, 64 * kKiB);
+  TraceBuilder trace(start);
   RandomProgram program(trace, seed);
   std::vector<Ledger> expected;
   for (int step = 1; step <= 256; ++step) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/render/leaks_output.h"
+#include "analyzer/render/reading_output.h"
 #include "analyzer/render/text.h"
 #include "analyzer/trace/names.h"
 #include "logformat/support/units.h"
@@ -84,8 +85,9 @@ std::string step_for(const FindingKind& kind, bool is_named, const Analysis& ana
   if (finding.cause == Cause::file_pages && finding.locked <= finding.bytes / 2) return "";
   if (finding.variety == Variety::runtime_heap) return fmt::format("look inside it with {}'s own tools", finding.name);
   if (finding.cause != Cause::not_purged && !has_line(finding, analysis)) {
-    return analysis.trace().quality().inspected ? "record it with `mprofiler --sample 512K -p PID` to find the lines"
-                                                : "see the causes below";
+    if (analysis.trace().quality().inspected)
+      return fmt::format("record it with `{}` to find the lines", sampling_command(analysis.trace()));
+    return finding.cause == Cause::live_data ? "see the live data below" : "see the causes below";
   }
   if (finding.is_of_objects && finding.cause == Cause::pins_pages) {
     return fmt::format("make the lasting objects of {} apart from the short-lived ones{}", site, saving);

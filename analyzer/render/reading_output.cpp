@@ -148,10 +148,15 @@ std::string inspection_heading(const Snapshot& snapshot, const Trace& trace) {
                      record.pause == 0 ? "" : "; it was paused for " + format_duration(record.pause));
 }
 
-std::string next_steps_text() {
+std::string sampling_command(const Trace& trace) {
+  const bool can_attach = trace.start().processor == "x86-64" && !trace.quality().is_of_core;
+  return can_attach ? "mprofiler --sample 512K -p PID" : "mprofiler --sample 512K COMMAND";
+}
+
+std::string next_steps_text(const Trace& trace) {
   Table table{"ll"};
   table.add({"which sizes grow", "inspect it again later, then manalyze diff BEFORE AFTER"});
-  table.add({"which lines allocate them", "mprofiler --sample 512K -p PID, while it does its work"});
+  table.add({"which lines allocate them", sampling_command(trace) + ", while it does its work"});
   return "\nTo find out\n" + table.text();
 }
 

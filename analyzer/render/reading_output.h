@@ -19,6 +19,8 @@ std::string whereabouts_text(const Finding& finding, const Snapshot& snapshot, c
 
 // For an inspection.
 std::string inspection_heading(const Snapshot& snapshot, const Trace& trace);
-std::string next_steps_text();
+std::string next_steps_text(const Trace& trace);
+// What records the lines of the program that was inspected.
+std::string sampling_command(const Trace& trace);
 
 }  // namespace mprofiler::analyzer

@@ -214,7 +214,7 @@ std::string summary_text(const Summary& summary, const Analysis& analysis, const
   text += findings_text(summary, analysis, is_full, parts.first_step.empty()) + parts.advice;
   if (snapshot != nullptr && !parts.is_checked) text += check_text(*snapshot, trace);
   if (trace.quality().traces_allocations) text += '\n' + totals_text(summary, analysis, is_full ? 3 : 0);
-  if (trace.quality().inspected && snapshot != nullptr) text += next_steps_text();
+  if (trace.quality().inspected && snapshot != nullptr) text += next_steps_text(trace);
   if (is_full) return text + counters_text(summary.counters) + further_commands_text(trace);
   return text + "`manalyze summary --full` adds evidence, top sites and counters.\n";
 }

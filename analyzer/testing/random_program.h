@@ -32,21 +32,21 @@ class RandomProgram {
   Ledger mark(const std::string& name) {
     std::vector<Range> resident;
     Ledger ledger;
-    for (uint64_t page = TraceBuilder::kHeap; page < break_; page += kSmallestPage) {
+    for (uint64_t page = TraceBuilder::kHeap; page < break_; page += page_size()) {
       uint64_t used = 0, requested = 0;
       for (const auto& [address, block] : live_) {
-        used += block.extent.within({page, page + kSmallestPage}).size();
-        requested += Range{address, address + block.size}.within({page, page + kSmallestPage}).size();
+        used += block.extent.within({page, page + page_size()}).size();
+        requested += Range{address, address + block.size}.within({page, page + page_size()}).size();
       }
       if (random_() % 4 == 0) {
         ledger.untouched += requested;
         continue;
       }
-      resident.push_back({page, page + kSmallestPage});
-      ledger.rss_anon += kSmallestPage;
+      resident.push_back({page, page + page_size()});
+      ledger.rss_anon += page_size();
       ledger.live += requested;
       ledger.overhead += used - requested;
-      (used == 0 ? ledger.retained : ledger.pinned) += kSmallestPage - used;
+      (used == 0 ? ledger.retained : ledger.pinned) += page_size() - used;
     }
     trace_->sample(resident);
     trace_->mark(name);
@@ -67,8 +67,8 @@ class RandomProgram {
       start = entry.second.extent.end;
     }
     if (start + chunk > break_)
-      trace_->brk(std::exchange(break_, page_ceil(start + chunk) + kSmallestPage),
-                  page_ceil(start + chunk) + kSmallestPage);
+      trace_->brk(std::exchange(break_, page_ceil(start + chunk) + page_size()),
+                  page_ceil(start + chunk) + page_size());
     const StackId stack = trace_->stack({"site" + std::to_string(random_() % 5), "main"});
     trace_->allocate(start + 8, size, stack);
     live_[start + 8] = {size, stack, {start, start + chunk}};

@@ -37,11 +37,13 @@ class TraceBuilder {
   explicit TraceBuilder(const logformat::RecordingStart& start = usual_start(),
                         const logformat::Process& process = usual_process())
       : folder_(make_folder()), log_(Descriptor(open(log_path().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600))) {
+    use_page_size(start.page_size);
     log_.add(start);
     log_.add(logformat::Module{.path = "/bin/program"});
     add_process(process);
   }
   ~TraceBuilder() {
+    use_page_size(kSmallestPage);
     log_.close();
     std::error_code ignored;
     std::filesystem::remove_all(folder_, ignored);
@@ -125,7 +127,7 @@ class TraceBuilder {
   void sample(const std::vector<Range>& resident, bool still = true) {
     logformat::Residency record{.process = process(), .time = time_ + tick_, .still = still};
     for (const Range range : resident) {
-      record.mappings.push_back({.start = range.start, .end = range.end, .runs = {0, range.size() / kSmallestPage}});
+      record.mappings.push_back({.start = range.start, .end = range.end, .runs = {0, range.size() / page_size()}});
       record.rss_anon += range.size();
     }
     add({.size = log_.add(record), .kind = EventKind::residency});

@@ -174,6 +174,7 @@ void Trace::load_readings(uint32_t since) {
     const ReadingInfo& reading = entry.second;
     readings_by_sample_[reading.sample] = entry.first;
     if (reading.has_blocks_in_use) has_whole_reading_[index_of(samples_[reading.sample].process)] = true;
+    quality_.is_of_core |= reading.source == logformat::Reading::Source::core;
     has_gaps_ |= quality_.inspected && !reading.problems.empty();
   }
   std::erase_if(readings_without_sample_, has_sample);

@@ -35,10 +35,12 @@ struct SampleInfo {
 struct ReadingInfo {
   static constexpr uint16_t kKind = logformat::Reading::kKind;
   uint32_t sample = 0;
+  logformat::Reading::Source source{};
   bool has_blocks_in_use = false;
   uint32_t first_part = 0, part_count = 0;
   std::vector<std::string> problems;
-  MPROFILER_FIELDS(1, self.sample, 6, self.has_blocks_in_use, 7, self.first_part, 8, self.part_count, 12, self.problems)
+  MPROFILER_FIELDS(1, self.sample, 2, self.source, 6, self.has_blocks_in_use, 7, self.first_part, 8, self.part_count,
+                   12, self.problems)
 };
 
 // In which ways a trace holds less than every call of the program's whole life.
@@ -50,7 +52,8 @@ struct Quality {
   bool sampled = false;
   bool attached_late = false;  // at least one process
   bool traces_allocations = true;
-  bool inspected = false;            // it holds one moment of each process, and no calls
+  bool inspected = false;  // it holds one moment of each process, and no calls
+  bool is_of_core = false;
   std::vector<std::string> labels;   // one sentence for each of the above that applies; show them with any result
   std::vector<std::string> notices;  // what the tracer had to say
 };

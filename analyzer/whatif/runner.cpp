@@ -29,6 +29,8 @@ std::string describe_setting(const Outcome& outcome) {
 }  // namespace
 
 std::optional<std::string> why_not_replayable(const Trace& trace, ProcessId process) {
+  if (trace.quality().inspected)
+    return "an inspection holds one moment and no calls; launch the program under mprofiler";
   if (trace.quality().complete || trace.why_no_replay(process)) return trace.why_no_replay(process);
   return trace.quality().cut_short ? "the trace was cut short" : "the trace is incomplete";
 }

@@ -1,6 +1,6 @@
 /* A probe plugin that counts the target's open descriptors, and how many of them are sockets.
  *
- *   cc -shared -fPIC open_files.c -o open_files.so
+ *   cc -shared -fPIC -I PREFIX/include open_files.c -o open_files.so
  *   mprofiler --probe-plugin ./open_files.so ./server
  */
 #include <dirent.h>

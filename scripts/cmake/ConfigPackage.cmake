@@ -6,6 +6,7 @@ set(package_build ${PROJECT_BINARY_DIR}/${package_dir})
 
 set(package_include_dir include)
 configure_file(${PROJECT_SOURCE_DIR}/preload/mprofiler.h ${PROJECT_BINARY_DIR}/include/mprofiler.h COPYONLY)
+configure_file(${PROJECT_SOURCE_DIR}/tracer/sources/probes/mprofiler_probe.h ${PROJECT_BINARY_DIR}/include COPYONLY)
 configure_file(${package_source}/mprofilerConfig.cmake.in ${package_build}/mprofilerConfig.cmake @ONLY)
 configure_file(${package_source}/mprofilerAddCheck.cmake ${package_build}/mprofilerAddCheck.cmake COPYONLY)
 configure_file(${package_source}/run-check ${package_build}/run-check COPYONLY)

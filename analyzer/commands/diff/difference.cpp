@@ -38,8 +38,16 @@ std::optional<uint64_t> worst_waste_of(const Side& side) {
   return side.analysis->overview().processes[index_of(largest)].worst_waste;
 }
 
+bool runs_at(const Side& side, const MomentSpec& moment) try {
+  if (side.view.pid) turn_to(side).resolve(moment, side.view.pid);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 MomentSpec moment_for_both(const Side& before, const Side& after, std::optional<Figure> figure) {
-  if (auto mark = last_shared_mark(after.analysis->trace(), before.analysis->trace())) return *mark;
+  const auto mark = last_shared_mark(after.analysis->trace(), before.analysis->trace());
+  if (mark && runs_at(before, *mark) && runs_at(after, *mark)) return *mark;
   const auto one = worst_waste_of(before), other = worst_waste_of(after);
   const bool is_about_waste =
       figure && is_of_moment(*figure) ? metric_of(*figure) == Metric::waste : std::max(one, other) >= kMiB;

@@ -29,6 +29,28 @@ class TwoRuns : public testing::Test {
   Analysis after_{record(second_, {{"grown", 900}, {"same", 50}})};
 };
 
+// One block, and 64 KiB that are resident.
+TEST(TwoMachines, AreEachMeasuredWithTheirOwnPages) {
+  const auto record = [](TraceBuilder& trace) {
+    const Range heap{TraceBuilder::kHeap, TraceBuilder::kHeap + 64 * kKiB};
+    trace.brk(heap.start, heap.end);
+    trace.allocate(heap.start + 16, 1000, trace.stack({"site", "main"}));
+    trace.mark("steady", {heap});
+    return trace.finish();
+  };
+  TraceBuilder small;
+  Analysis before(record(small));
+  logformat::RecordingStart start = TraceBuilder::usual_start();
+  start.page_size = 64 * kKiB;
+  TraceBuilder large(start);
+  Analysis after(record(large));
+
+  const Json ledger = Json::parse(difference_json(take_difference({&before}, {&after}, {}), SIZE_MAX))["ledger"];
+  EXPECT_EQ(ledger["rss_anon"], (Json{{"before", 64 * kKiB}, {"after", 64 * kKiB}, {"change", 0}}));
+  EXPECT_EQ(ledger["retained"]["before"], 60 * kKiB);
+  EXPECT_EQ(ledger["retained"]["after"], 0);
+}
+
 TEST_F(TwoRuns, AreComparedAtTheirLastSharedMark) {
   const Json json = Json::parse(difference_json(difference(std::nullopt), SIZE_MAX));
   EXPECT_EQ(json["metric"], "rss_anon");

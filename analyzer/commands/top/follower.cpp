@@ -186,13 +186,16 @@ std::vector<SiteRow> Follower::sites_of(ProcessId id, const Snapshot* snapshot) 
 
 Picture Follower::picture() {
   const Trace& trace = analysis_.trace();
+  // The processes have run on since the last sample of all of them.
+  std::optional<ServiceMemory> memory = memory_;
+  if (memory) memory->measured = state_ != RecordingState::under_way;
   Picture picture{.command = short_command(trace.start().command),
                   .state = state_,
                   .time = trace.duration(),
                   .events = trace.event_count(),
                   .notes = trace.quality().labels,
                   .mark = watch_->mark(),
-                  .memory_text = memory_text({.memory = memory_}, false),
+                  .memory_text = memory_text({.memory = std::move(memory)}, false),
                   .total_memory = {trend_.begin(), trend_.end()}};
   if (trace.end() && trace.end()->exit_status >= 0) picture.exit_status = trace.end()->exit_status;
   // The first label then only says that the trace has no end.
