@@ -83,12 +83,13 @@ static inline long proc_kib(const char* path, const char* key) {
 static inline void print_state(const char* label, size_t live, const char* more) {
   struct mallinfo2 m = mallinfo2(); /* meaningful under glibc malloc only */
   char line[400];
-  int n = snprintf(
-      line, sizeof line,
-      "%s live=%zu rss_anon_kib=%ld huge_kib=%ld lazy_kib=%ld "
-      "arena=%zu uordblks=%zu fordblks=%zu hblkhd=%zu keepcost=%zu%s\n",
-      label, live, proc_kib("/proc/self/status", "RssAnon:"), proc_kib("/proc/self/smaps_rollup", "AnonHugePages:"),
-      proc_kib("/proc/self/smaps_rollup", "LazyFree:"), m.arena, m.uordblks, m.fordblks, m.hblkhd, m.keepcost, more);
+  int n =
+      snprintf(line, sizeof line,
+               "%s live=%zu rss_anon_kib=%ld huge_kib=%ld lazy_kib=%ld "
+               "arena=%zu uordblks=%zu fordblks=%zu hblkhd=%zu keepcost=%zu%s\n",
+               label, live, proc_kib("/proc/self/smaps_rollup", "Anonymous:"),
+               proc_kib("/proc/self/smaps_rollup", "AnonHugePages:"), proc_kib("/proc/self/smaps_rollup", "LazyFree:"),
+               m.arena, m.uordblks, m.fordblks, m.hblkhd, m.keepcost, more);
   if (write(STDOUT_FILENO, line, (size_t)n) != n) abort();
 }
 

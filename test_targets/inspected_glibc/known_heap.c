@@ -92,7 +92,7 @@ static void mapped(void) {
     resize(note(memalign(alignment, 300 * KIB)), 9 * MIB);
   }
   /* As a guard below a stack. */
-  if (mprotect(blocks[take(MIB)] - 16 + PAGE, PAGE, PROT_NONE) != 0) abort();
+  if (mprotect((void*)(((uintptr_t)blocks[take(MIB)] / PAGE + 1) * PAGE), PAGE, PROT_NONE) != 0) abort();
 }
 
 /* Headers of mapped blocks: in a mapping of the program's own that lies among such blocks, and inside a block. */

@@ -71,8 +71,14 @@ void* hold_in_register(void*) {
   t_cache = take(3);
   wipe_stack();
   sem_post(&has_started);
+#ifdef __x86_64__
   long call = 34;  // pause
   asm volatile("1: mov $34, %%eax; syscall; jmp 1b" : "+a"(call) : "b"(block) : "rcx", "r11", "memory");
+#else
+  register void* held asm("x19") = block;
+  // ppoll for nothing
+  asm volatile("1: mov x0, 0; mov x1, 0; mov x2, 0; mov x3, 0; mov x8, 73; svc 0; b 1b" : : "r"(held) : "memory");
+#endif
   return nullptr;
 }
 

@@ -1,8 +1,13 @@
+import resource
+
 import pytest
 from fragmentation import WASTEFUL, steady, untraced
 from glibc_release import glibc_minor
-from harness import MIB, folded, leaf_total, manalyze, manalyze_json
+from harness import KIB, MIB, folded, leaf_total, manalyze, manalyze_json
 from pytest import approx
+
+# A hole of realloc_holes that is smaller than a page is pinned by the records beside it, and their fix comes first.
+HOLES_ARE_PINNED = resource.getpagesize() > 56 * KIB
 
 
 def saving(name):
@@ -10,6 +15,7 @@ def saving(name):
     state = "trimmed" if name == "worker_maps" else "steady"
     # many_arenas has two fixes, and this is the one at the blamed site.
     fix = "result_first" if name == "many_arenas" else "fixed"
+    fix = "records_first" if name == "realloc_holes" and HOLES_ARE_PINNED else fix
     # From glibc 2.43 on, the thread's cache would land on top of what the fix frees.
     also = ["early_cache"] * (glibc_minor() >= 43)
     return untraced(name)[state]["rss"] - untraced(name, fix, *also)[state]["rss"]
@@ -17,6 +23,8 @@ def saving(name):
 
 @pytest.mark.parametrize("name, culprit, cause", WASTEFUL)
 def test_the_culprit_is_first_with_what_its_fix_saves(trace, name, culprit, cause):
+    if name == "realloc_holes" and HOLES_ARE_PINNED:
+        culprit, cause = "add_record", "pins_pages"
     snapshot, _ = steady(trace, name)
     first = snapshot["blame"][0]
     assert culprit in first["function"] and first["cause"] == cause

@@ -36,7 +36,9 @@ def test_agrees_with_the_kernel_the_allocator_and_a_trace(tmp_path, name, alloca
     flags = ["trim"] if allocator == "glibc" else []
     with running(program(f"fragmentation/{name}"), "wait", *flags, allocator=allocator) as process:
         snapshot = inspected(tmp_path / "inspection", process.pid)
-        assert snapshot["ledger"]["rss_anon"] == approx(kernel_figure(process.pid, "RssAnon"), abs=MIB)
+        # The counter in `status` can lag by 64 pages.
+        anonymous = kernel_figure(process.pid, "Anonymous", "smaps_rollup")
+        assert snapshot["ledger"]["rss_anon"] == approx(anonymous, abs=MIB)
         if flags:
             assert snapshot["after_trim"] == approx(states(tell(process, "\n", "trimmed"))["trimmed"]["rss"], abs=MIB)
     reading = snapshot["reading"]

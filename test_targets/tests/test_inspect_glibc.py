@@ -1,6 +1,7 @@
 """Inspects heaps of glibc's whose blocks are known: unusual ones, and damaged ones."""
 
 import collections
+import resource
 
 import pytest
 from glibc_release import glibc_minor
@@ -100,8 +101,10 @@ def test_damage_costs_only_the_blocks_up_to_the_next_free_one(trace, step, cause
     reading = snapshot["reading"]
     assert len(reading["problems"]) == 1 and cause in reading["problems"][0]
     assert sizes_of(reading).keys() == held.keys() == {2008}
-    assert 0 < reading["unread"] < 60 * 2016
-    assert (held[2008] - reading["blocks"]) * 2016 == approx(reading["unread"], abs=8 * KIB)
+    # What is unread is rounded to whole pages at both ends.
+    rounding = 2 * resource.getpagesize()
+    assert 0 < reading["unread"] < 55 * 2016 + rounding
+    assert (held[2008] - reading["blocks"]) * 2016 == approx(reading["unread"], abs=rounding)
 
 
 @pytest.mark.parametrize("step, cause, lost", [
