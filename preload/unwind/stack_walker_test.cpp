@@ -119,11 +119,13 @@ void descend(int depth);
   });
 }
 
-[[gnu::noinline]] void clobbers_frame_pointer(int depth) {
 #ifdef __x86_64__
+[[gnu::noinline]] void clobbers_frame_pointer(int depth) {
   asm volatile("mov %0, %%rbp" : : "r"(uint64_t{bench->random()}) : "rbp");
 #else
-  asm volatile("mov x29, %0" : : "r"(uint64_t{bench->random()}) : "x29");
+// GCC saves x29 only as a frame pointer, and does not use that in a frame of fixed size.
+[[gnu::noinline, gnu::optimize("no-omit-frame-pointer")]] void clobbers_frame_pointer(int depth) {
+  asm volatile("mov x29, %0" : : "r"(uint64_t{bench->random()}));
 #endif
   descend(depth);
   keep(nullptr);
