@@ -4,7 +4,7 @@
 
 namespace mprofiler {
 
-uint64_t page_size_in_use = page_size_of_this_machine();
+uint64_t page_size_in_use = getpagesize();
 
 uint64_t page_size_of_this_machine() { return getpagesize(); }
 
