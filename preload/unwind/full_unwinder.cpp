@@ -32,7 +32,14 @@ bool FullUnwinder::recover(const RegisterRule& rule, uintptr_t cfa, uintptr_t& v
 }
 
 bool FullUnwinder::step() {
-  if (find_unwind_row(return_address() - 1, search_) != RowResult::found) return false;
+  const RowResult result = find_unwind_row(return_address() - 1, search_);
+  // AArch64's linker gives its stubs no table. Their return address is still in its register.
+  if (kReturnAddress != kProgramCounter && result == RowResult::no_row && is_interrupted_) {
+    registers_.values[kProgramCounter] = plain_return_address(registers_.values[kReturnAddress]);
+    is_interrupted_ = false;
+    return registers_.values[kProgramCounter] >= kSmallestPage;
+  }
+  if (result != RowResult::found) return false;
   const UnwindRow& row = search_.row;
 
   uintptr_t cfa = 0;
