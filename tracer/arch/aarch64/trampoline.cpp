@@ -1,6 +1,7 @@
 // Detours only. They change no register but x16 and x17, which any call may change on its way.
 #include "tracer/arch/aarch64/code.h"
 #include "tracer/arch/aarch64/encoding.h"
+#include "tracer/arch/common/code_buffer.h"
 
 namespace mprofiler::tracer {
 namespace {
@@ -11,17 +12,13 @@ using namespace std::string_view_literals;
 constexpr std::string_view kBackupMark = "mprofiler\0\0\0"sv;
 static_assert(kBackupMark.size() + kEntryJumpBytes == kBackupBytes);
 
-class Assembler {
+class Assembler : public CodeBuffer {
  public:
-  explicit Assembler(uint64_t start) : start_(start) {}
+  using CodeBuffer::add;
+  using CodeBuffer::CodeBuffer;
 
-  uint64_t here() const { return start_ + code_.size(); }
-  const std::string& code() const { return code_; }
-  bool is_in_reach() const { return is_in_reach_; }
-
-  void add_bytes(std::string_view bytes) { code_ += bytes; }
-  void add(uint32_t word) { code_.append(reinterpret_cast<const char*>(&word), sizeof word); }
-  void add_address(uint64_t address) { code_.append(reinterpret_cast<const char*>(&address), sizeof address); }
+  void add(uint32_t word) { add({reinterpret_cast<const char*>(&word), sizeof word}); }
+  void add_address(uint64_t address) { add({reinterpret_cast<const char*>(&address), sizeof address}); }
   void add_jump(uint64_t target) { add(fit(kJump, kFarDistance, static_cast<int64_t>(target - here()) / 4)); }
 
   // adrp, and add.
@@ -34,13 +31,9 @@ class Assembler {
 
  private:
   uint32_t fit(uint32_t word, Field field, int64_t value) {
-    is_in_reach_ &= field.of(field.with(word, value)) == value;
+    note_reach(field.of(field.with(word, value)) == value);
     return field.with(word, value);
   }
-
-  uint64_t start_;
-  std::string code_;
-  bool is_in_reach_ = true;
 };
 
 // Where branch protection is on, an indirect call must arrive at one of these: bti c, bti jc, paciasp or pacibsp.
@@ -99,7 +92,7 @@ std::optional<Trampoline> build_trampoline(const TrampolinePlan& plan, uint64_t 
     if (!add_moved(out, word_in(plan.code, at), plan.function + at)) return std::nullopt;
   }
   out.add_jump(plan.function + replaced);
-  out.add_bytes(kBackupMark);
+  out.add(kBackupMark);
   out.add(word_in(plan.code, replaced - kBytes));
   const uint64_t entry = out.here();
   add_detour(out, plan);

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "tracer/arch/common/code_buffer.h"
+
 namespace mprofiler::tracer {
 namespace {
 
@@ -12,20 +14,14 @@ constexpr std::string_view kJump = "\xe9", kCall = "\xe8";
 constexpr std::string_view kJumpThroughSlot = "\xff\x25", kCallThroughSlot = "\xff\x15";
 static_assert(kBackupMark.size() + kEntryJumpBytes == kBackupBytes);
 
-class Assembler {
+class Assembler : public CodeBuffer {
  public:
-  explicit Assembler(uint64_t start) : start_(start) {}
-
-  uint64_t here() const { return start_ + code_.size(); }
-  const std::string& code() const { return code_; }
-  bool is_in_reach() const { return is_in_reach_; }
-
-  void add(std::string_view bytes) { code_ += bytes; }
+  using CodeBuffer::CodeBuffer;
 
   // An instruction that is `head`, the distance to `target`, and `tail`.
   void add_relative(std::string_view head, uint64_t target, std::string_view tail = {}) {
     const auto distance = static_cast<int64_t>(target - (here() + head.size() + 4 + tail.size()));
-    is_in_reach_ &= distance == static_cast<int32_t>(distance);
+    note_reach(distance == static_cast<int32_t>(distance));
     add(head);
     add({reinterpret_cast<const char*>(&distance), 4});
     add(tail);
@@ -39,11 +35,6 @@ class Assembler {
     add("\x41\x5b\x59\x58");  // pop r11, rcx, rax
     return pc;
   }
-
- private:
-  uint64_t start_;
-  std::string code_;
-  bool is_in_reach_ = true;
 };
 
 bool lands_in_entry_jump(int64_t offset) { return offset > 0 && offset < static_cast<int64_t>(kEntryJumpBytes); }
