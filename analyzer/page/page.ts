@@ -9,6 +9,7 @@ import { findName, leaderAt } from "./data/locate";
 import { type Moment, NOTABLE, notableWaste } from "./data/moment";
 import { eventText, isName, readCoordinate } from "./data/moment_text";
 import type { Names } from "./data/names";
+import { Part } from "./data/part";
 import type { Profile } from "./data/profile";
 import { describeScope, keyOf, type Scope, scopesOf } from "./data/scope";
 import { Outdated, Replaced, type Source } from "./data/source";
@@ -62,6 +63,8 @@ export class Page {
   private selector: Selector;
   /** The view that is shown, or the one that is being loaded. */
   private wanted: View;
+  /** More of the history than its outline, for the zoom that is shown. */
+  private detail = new Part();
   private hasShown = false;
   private turn = 0;
   private pending = 0;
@@ -257,6 +260,7 @@ export class Page {
     const moment = scope || chose("at") || now.moment !== before.moment;
     const axis = scope || process || chose("from", "to", "axis");
     if (axis) this.setAxis();
+    if (axis || moment) this.refineHistory();
     const isSameHeap = now.process?.id === before.process?.id && now.opened?.position === before.opened?.position;
     if (isFirst || chose("at") || !isSameHeap) this.cursor = this.placeOfCursor();
     now.moment?.layout?.moveTo(this.cursor.position);
@@ -274,14 +278,23 @@ export class Page {
     return event || (opened ?? (chosen ? this.axis.placeOf(chosen) : { position: 0, time: 0 }));
   }
 
+  private get ends(): [Place, Place] {
+    return [
+      { position: 0, time: 0 },
+      { position: this.recording.events, time: this.recording.duration },
+    ];
+  }
+
+  private refineHistory(): void {
+    const [start, end] = this.ends;
+    this.history.refine(this.detail, this.moment?.point);
+    this.axis.calibrate([start, ...this.history.points, end]);
+  }
+
   private setAxis(): void {
     const { axis, view, recording, source, process, history } = this;
-    const [start, end] = [
-      { position: 0, time: 0 },
-      { position: recording.events, time: recording.duration },
-    ];
-    const calibrate = (): void => axis.calibrate([start, ...history.points, end]);
-    calibrate();
+    const [start, end] = this.ends;
+    axis.calibrate([start, ...history.outline, end]);
     const isShort = recording.duration < SHORT_RUN && !source.isUnderWay;
     axis.kind = recording.tracesAllocations && (view.axis ? view.axis === "events" : isShort) ? "position" : "time";
 
@@ -290,11 +303,13 @@ export class Page {
     const [from, to] = [view.from, view.to].map(readCoordinate);
     axis.from = from ? axis.placeOf(from) : isBrief ? life.start : start;
     axis.to = to ? axis.placeOf(to) : isBrief ? life.exit : end;
+    const awaited = (this.detail = new Part());
     if (!source.served || !process || !(from ?? to) || axis.to.position <= axis.from.position) return;
     this.run(async () => {
-      history.refine(await source.load(`history/${process.id}/${axis.from.position}/${axis.to.position}`));
-      if (history !== this.history) return;
-      calibrate();
+      const detail = await source.load(`history/${process.id}/${axis.from.position}/${axis.to.position}`);
+      if (this.detail !== awaited) return;
+      this.detail = detail;
+      this.refineHistory();
       this.announce("lanes");
     });
   }

@@ -76,7 +76,7 @@ export class Selector {
     );
     const history = process ? await this.historyOf(process) : NO_HISTORY;
     const usage = await this.usageOf(scope);
-    const moment = process && opened && (await this.momentOf(process, opened, history));
+    const moment = process && opened && (await this.momentOf(process, opened));
     return { view, source, scope, process, history, moment, opened, missed, usage, site: source.names.find(view.site) };
   }
 
@@ -90,12 +90,11 @@ export class Selector {
     return this.history.get(name, async () => new History(await source.load(name), isStored));
   };
 
-  private momentOf(process: Process, { position, time }: Place, history: History): Promise<Moment> {
+  private momentOf(process: Process, { position, time }: Place): Promise<Moment> {
     const { source } = this;
     const place = `${process.id}/${position}${source.served ? `/${time}` : ""}`;
     return this.moment.get(place, async () => {
       const facts = await source.load(`moment/${place}`);
-      history.refine(facts);
       return new Moment(facts, process.whyNoLayout ? new Part() : await source.loadIfThere(`map/${place}`));
     });
   }

@@ -214,6 +214,22 @@ def test_the_address_holds_the_view(browser, family, way):
     assert "in_parent" in page.text(".selected-site") and f"pid {family.parent}" in page.chosen("#process")
 
 
+@both
+def test_a_view_looks_the_same_however_it_was_reached(browser, shapes, way):
+    def timeline():
+        return page.script("return arguments[0].toDataURL()", page.find(LEDGER_LANE))
+
+    page = browser.open(shapes.reports[way], "#axis=events&at=peak")
+    before = hash(timeline())
+    # Each moment and each zoom loads points that the whole run's timeline lacks.
+    for share in (0.05, 0.2, 0.4, 0.6, 0.8):
+        page.point(LEDGER_LANE, share, 0.5, click=True)
+    page.point(LEDGER_LANE, 0.3, 0.5, drag_to=0.5)
+    page.click("#timeline button", "Zoom out")
+    go_to(page, "peak")
+    assert hash(timeline()) == before
+
+
 def test_an_address_that_does_not_fit_opens_the_default_view_and_says_why(browser, family):
     with browser.failing():
         page = browser.open(family.reports["file"], "#process=1&at=peak")

@@ -33,6 +33,8 @@ export interface Brk extends Place {
   needless: number;
 }
 
+const readBrks = (part: Part): Brk[] => part.rows("brk", ["position", "time", "old", "new", "site", "needless"]);
+
 /** A moment that the page offers; analyzer/render/report/page_data.h lists the roles. */
 export interface Bookmark extends Place {
   roles: string[];
@@ -45,20 +47,21 @@ function merged<T extends Place>(known: T[], more: T[]): T[] {
 }
 
 export class History {
-  points: Point[] = [];
-  brks: Brk[] = [];
+  points: Point[];
+  brks: Brk[];
   readonly brkCount: number;
   readonly marks: (Place & { name: string })[];
   readonly markCount: number;
   readonly bookmarks: Bookmark[];
   /** The most important. */
   readonly first: Bookmark | undefined;
-  /** The points without those that were added later, so that one address always opens the same moment. */
-  private readonly outline: Point[];
+  /** Of the whole run, without what `refine` adds, so that one address always opens the same moment. */
+  readonly outline: Point[];
+  private readonly outlineBrks: Brk[];
 
   constructor(part: Part, isStored: (position: number) => boolean) {
-    this.refine(part);
-    this.outline = this.points;
+    this.points = this.outline = merged([], readPoints(part));
+    this.brks = this.outlineBrks = merged([], readBrks(part));
     this.brkCount = part.number("brk.count");
     this.marks = part.rows("mark", ["position", "time"], ["name"]);
     this.markCount = part.number("mark.count");
@@ -80,10 +83,10 @@ export class History {
     return this.outline.filter((point) => point[axis] <= value).at(-1);
   }
 
-  /** Adds the points and brk events of another part. */
-  refine(part: Part): void {
-    this.points = merged(readPoints(part), this.points);
-    this.brks = merged(this.brks, part.rows("brk", ["position", "time", "old", "new", "site", "needless"]));
+  /** Adds a zoom's detail and a moment's point, in place of earlier ones: a view must not depend on the way there. */
+  refine(detail: Part, moment: Point | undefined): void {
+    this.points = merged([...(moment ? [moment] : []), ...readPoints(detail)], this.outline);
+    this.brks = merged(this.outlineBrks, readBrks(detail));
   }
 }
 
