@@ -68,6 +68,21 @@ TEST(Snapshot, ABlockFreedDuringASampleIsNotUntouched) {
   EXPECT_EQ(ledgers[1].untouched, 3 * kMiB);
 }
 
+TEST(Snapshot, ATrimDuringASampleDoesNotHideTheWasteBeforeIt) {
+  constexpr uint64_t kHeap = TraceBuilder::kHeap, kBlock = 64 * kKiB, kEnd = kHeap + 4 * kMiB;
+  TraceBuilder trace;
+  trace.brk(kHeap, kEnd + kSmallestPage);
+  for (uint64_t at = kHeap; at < kEnd; at += kBlock) trace.allocate(at + 16, kBlock - 8);
+  trace.sample({{kHeap, kEnd + kSmallestPage}});
+  for (uint64_t at = kHeap; at < kEnd; at += kBlock) {
+    if (at == kHeap + 2 * kMiB) trace.sample({{kHeap, kHeap + kSmallestPage}}, false);
+    trace.release(at + 16);
+  }
+  trace.brk(kEnd + kSmallestPage, kHeap + kSmallestPage);
+  Analysis analysis(trace.finish());
+  EXPECT_NEAR(analysis.overview().processes[0].worst_waste, 4 * kMiB, kBlock + kSmallestPage);
+}
+
 TEST(Snapshot, ASampleOfARunningProgramIsMeasuredIfItFitsTheCalls) {
   const Ledger ledger = ledgers_of_moving_samples({{{kFar, kFar + 4 * kMiB + kSmallestPage}}})[0];
   EXPECT_TRUE(ledger.measured);

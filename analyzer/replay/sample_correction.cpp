@@ -37,6 +37,17 @@ SampleDrift find_drift(const PageSample& sample, const ResidencyEstimate& pages,
   return drift;
 }
 
+// A trim that took the pages of live blocks came too early for the free pages beside them, too.
+RangeSet whole_lost_runs(const SampleDrift& drift, const PageSample& sample, const ResidencyEstimate& pages) {
+  RangeSet runs;
+  pages.resident().for_each(kAllAddresses, [&](Range run) {
+    for (const Range lost : missing_from(sample.resident, run)) {
+      if (drift.lost.bytes_in(lost) > 0) runs.add(lost);
+    }
+  });
+  return runs;
+}
+
 // A hundredth of RSS, but never so much that a measured ledger could be wrong by megabytes.
 uint64_t tolerated_drift(uint64_t rss_anon) { return std::clamp(rss_anon / 100, 256 * kKiB, kMiB); }
 
@@ -132,7 +143,7 @@ PageSample SampleCorrection::believed_part(const SampleInfo& info, const Residen
     });
   };
   doubt(drift.gained, &RangeSet::remove);
-  doubt(drift.lost, &RangeSet::add);
+  doubt(whole_lost_runs(drift, *last_, pages), &RangeSet::add);
   return believed;
 }
 
