@@ -49,6 +49,13 @@ def test_a_span_and_a_layout_can_be_chosen(late_write):
     assert "no series matches 'nope'" in manalyze("timeline", late_write, "-s", "nope", status=2).stderr
 
 
+def test_the_list_ends_with_the_same_ranking_as_the_plots(late_write):
+    plots, listed = (manalyze("timeline", late_write, "--correlate", "memory.resident_size", *options).stdout
+                     for options in ([], ["--list"]))
+    ranking = plots.split("\n\n")[-1]
+    assert "memory.resident_anon" in ranking and listed.endswith(ranking)
+
+
 def test_an_overlay_in_local_time_ranks_what_moves_with_it(late_write, tmp_path):
     info = dict(line.split(" : ", 1) for line in (late_write / "statinfo.txt").read_text().splitlines())
     start = datetime.datetime.fromisoformat(info["start"][:-1]) + datetime.timedelta(hours=2)

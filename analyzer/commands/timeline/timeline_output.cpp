@@ -222,7 +222,9 @@ std::string timeline_listing(const Timeline& timeline, const TimelineLayout& lay
     const Lane& lane = timeline.lanes[index];
     if (layout.views[index] != LaneView::hidden) table.add({lane.label(), figures_of(lane, timeline.span)});
   }
-  return table.text();
+  std::string text = table.text();
+  for (const Ranking& ranking : timeline.rankings) text += ranking_text(ranking, timeline, layout.top);
+  return text;
 }
 
 std::string timeline_json(const Timeline& timeline, const TimelineLayout& layout, const Quality& quality) {
