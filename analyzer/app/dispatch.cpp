@@ -60,8 +60,10 @@ std::string general_help(const std::vector<Command>& commands) {
   return fmt::format(
       "Usage: manalyze TRACE                      The summary, and TRACE/output/report.html\n"
       "       manalyze COMMAND [OPTION...] TRACE  See `manalyze COMMAND --help`\n{}"
+      "       manalyze --version\n"
       "\nExplains the memory of a program that mprofiler recorded. TRACE is a trace folder, its\n"
       "memory.profile, or a folder that contains traces, in which case the newest is used.\n"
+      "The first form takes the options of summary, and `manalyze --input --help` lists the flags.\n"
       "\nCommands:\n{}{}"
       "\nExit status: 0 done; 1 a check failed; 2 bad usage or no readable trace; 3 the trace cannot\n"
       "support the answer.\n",
@@ -98,6 +100,7 @@ void dispatch(const std::vector<std::string>& words) {
   if (const Command* command = find(words[0]); command != nullptr && command->name != kLegacyCommand) {
     return run_command(*command, {words.begin() + 1, words.end()});
   }
+  if (words == std::vector<std::string>{"--input", "--help"}) return run_command(*find(kLegacyCommand), {"--help"});
   if (holds("--input")) return run_command(*find(kLegacyCommand), words);
   if (words[0] == "help" && words.size() == 2 && find(words[1]) != nullptr)
     return run_command(*find(words[1]), {"--help"});

@@ -122,8 +122,8 @@ std::string OptionTable::help() const {
     if (option.section != section) text += '\n' + (section = option.section) + ":\n";
     const size_t comma = option.name.find(',');
     const std::string letter = comma == std::string::npos ? "" : '-' + option.name.substr(comma + 1) + ", ";
-    text +=
-        wrap_help(fmt::format("  {}--{} {}", letter, option.name.substr(0, comma), option.placeholder), option.help);
+    const std::string value = option.placeholder.empty() ? "" : ' ' + option.placeholder;
+    text += wrap_help(fmt::format("  {}--{}{}", letter, option.name.substr(0, comma), value), option.help);
   }
   return text;
 }

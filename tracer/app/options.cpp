@@ -20,7 +20,7 @@ struct PrintSwitch {
 constexpr PrintSwitch kPrintSwitches[] = {
     {"print-log", &Settings::prints_log, "Print each event as it is recorded (slow)"},
     {"print-stack", &Settings::prints_stack, "Print each event with its stack (slower)"},
-    {"print-save", &Settings::prints_save, "Say when the log is written"},
+    {"print-save", &Settings::prints_save, "Say when the trace is written"},
     {"print-stat", &Settings::prints_stat, "Print the status line and the totals (default)"},
     {"print-extra", &Settings::prints_extra, "Print the extras (default). Each of these has a --no-print-... form"},
 };
@@ -58,7 +58,7 @@ OptionTable make_option_table() {
       .flag("no-readings", "Do not read the allocator's own structures")
       .flag("references", "Also record which blocks point to which, for manalyze leaks")
       .value("duration", "TIME", "Stop recording after TIME; the target runs on")
-      .value("max-size", "SIZE", "Stop recording before the log grows past about SIZE");
+      .value("max-size", "SIZE", "Stop recording before the trace grows past about SIZE (at least 64K)");
   add_target_options(options);
   options.value("mark", "NAME", "With -p: set a mark in the recording of that process");
   add_inspection_options(options);

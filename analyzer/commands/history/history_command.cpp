@@ -28,7 +28,7 @@ void run_history(const Arguments& arguments) {
 
 Command history_command() {
   return {.name = "history",
-          .summary = "The ledger and the ratios over time, their peaks, and the calls that grew the brk heap",
+          .summary = "The ledger and ratios over time, their peaks, and the calls that grew brk",
           .examples = {"manalyze history tracedata/", "manalyze history tracedata/ --from 1s --to 2s --json"},
           .add_options = add_history_options,
           .run = run_history};

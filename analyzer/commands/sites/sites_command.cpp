@@ -31,7 +31,7 @@ Command sites_command() {
           .summary = "Allocation sites, ranked by a metric",
           .description =
               "Ranks allocation sites. A site is the innermost line outside the allocator, the C, C++ and "
-              "Rust standard libraries, and any --alloc-fn.",
+              "Rust standard libraries, wrappers such as xmalloc, and any --alloc-fn.",
           .examples = {"manalyze sites tracedata/ --metric peak --frames 5",
                        "manalyze sites tracedata/ --metric waste --at mark:steady",
                        "manalyze sites tracedata/ --metric unfreed --from mark:warm --to mark:done"},

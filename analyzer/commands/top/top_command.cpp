@@ -73,9 +73,9 @@ Command top_command() {
       .summary = "A recording that is under way, live in the terminal",
       .description =
           "Follows a trace while mprofiler writes it: the memory of all processes and its trend, and the ledger and "
-          "the sites of one. The keys l, g and w sort by live bytes, growth and waste. Enter shows a stack, p "
-          "chooses a process, Space pauses, m sets a mark, and q quits. If the output is no terminal, it prints "
-          "plain text at each change, until the recording ends.",
+          "the sites of one. The keys l, g, s and w sort by live bytes, growth, growth since the mark, and waste. "
+          "Enter shows a stack, p chooses a process, Space pauses, m sets a mark, and q quits. If the output is no "
+          "terminal, it prints plain text at each change, until the recording ends.",
       .examples = {"manalyze top tracedata/", "manalyze top tracedata/ --once --sort growth"},
       .add_options =
           [](OptionTable& options) {
