@@ -168,6 +168,12 @@ def test_holes_tell_resident_zeros_from_absent_pages(tmp_path):
     assert heap_of(tmp_path / "unpacked") == heap_of(tmp_path / "trace")
 
 
+def test_the_advice_is_not_to_attach_to_a_dead_process(sample, trace):
+    read_core(sample.core, trace)
+    advice = " ".join(manalyze("summary", trace).stdout.split())
+    assert "mprofiler --sample 512K COMMAND" in advice and "-p PID" not in advice
+
+
 def test_a_static_program(tmp_path):
     with dumping(tmp_path, command=program("cores/static_mixed_heap")) as process:
         inspect(tmp_path / "live", process.pid)

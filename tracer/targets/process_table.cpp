@@ -210,12 +210,8 @@ void ProcessTable::set_mark(pid_t pid, const std::string& name, Occasion occasio
 }
 
 void ProcessTable::sample_periodically() {
-  // This is 4%, which leaves room for compressing the samples.
-  constexpr uint64_t kTimePerBusy = 25;
-  // Time that was not used counts for this long, so that one slow sample does not hide the next peak.
-  constexpr uint64_t kLongestCredit = 1'000'000'000;
   const uint64_t start = recording_.now();
-  if (start < sampling_resumes_ || entries_.empty()) return;
+  if (!sampling_budget_.allows(start) || entries_.empty()) return;
   Entry& entry = std::min_element(entries_.begin(), entries_.end(), [](const auto& a, const auto& b) {
                    return a.second.next_sample < b.second.next_sample;
                  })->second;
@@ -232,8 +228,7 @@ void ProcessTable::sample_periodically() {
   service_.sample_around(*entry.image, Occasion::periodic, [&] {
     if (!is_unchanged) entry.sampler->sample(Occasion::periodic);
   });
-  const uint64_t cost = look_cost + thread_cpu_time() - work_start;
-  sampling_resumes_ = std::max(sampling_resumes_, start - std::min(start, kLongestCredit)) + cost * kTimePerBusy;
+  sampling_budget_.charge(start, look_cost + thread_cpu_time() - work_start);
 }
 
 void ProcessTable::read_periodically() {

@@ -9,6 +9,7 @@
 #include "tracer/sources/source.h"
 #include "tracer/targets/image_sampler.h"
 #include "tracer/targets/linked_allocators.h"
+#include "tracer/targets/sampling_budget.h"
 #include "tracer/targets/service_sampler.h"
 
 namespace mprofiler::tracer {
@@ -86,7 +87,8 @@ class ProcessTable {
   std::vector<uint64_t> heap_starts_;                           // by ProcessId, for children that may not be asked
   std::vector<std::shared_ptr<MemoryGuard::Family>> families_;  // likewise, for forked children
   AllocatorCatalogue catalogue_;
-  uint64_t sampling_resumes_ = 0, next_flush_at_mark_ = 0;
+  SamplingBudget sampling_budget_;
+  uint64_t next_flush_at_mark_ = 0;
   bool estimates_live_bytes_ = false;
 };
 

@@ -51,6 +51,21 @@ TEST(TwoMachines, AreEachMeasuredWithTheirOwnPages) {
   EXPECT_EQ(ledger["retained"]["after"], 0);
 }
 
+TEST(TwoWorkers, AreNotComparedAtAMarkThatOneDidNotLiveToSee) {
+  TraceBuilder trace;
+  trace.allocate(TraceBuilder::kHeap + 16, 1000);
+  trace.end_process();
+  trace.add_process(TraceBuilder::usual_process());
+  trace.allocate(TraceBuilder::kHeap + 16, 3000);
+  trace.mark("late");
+  Analysis analysis(trace.finish());
+  const Side first{&analysis, {.pid = TraceBuilder::kFirstPid}},
+      second{&analysis, {.pid = TraceBuilder::kFirstPid + 1}};
+  const Json json = Json::parse(difference_json(take_difference(first, second, {}), SIZE_MAX));
+  EXPECT_EQ(json["before"]["at"], "event:1");
+  EXPECT_EQ(json["ledger"]["live"]["change"], 2000);
+}
+
 TEST_F(TwoRuns, AreComparedAtTheirLastSharedMark) {
   const Json json = Json::parse(difference_json(difference(std::nullopt), SIZE_MAX));
   EXPECT_EQ(json["metric"], "rss_anon");

@@ -1,12 +1,13 @@
 #include "tracer/inspect/process/sleeping_thread.h"
-#include "tracer/arch/arch.h"
-#include "tracer/os/process_tree.h"
 
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <sstream>
+
+#include "tracer/arch/arch.h"
+#include "tracer/os/process_tree.h"
 
 namespace mprofiler::tracer {
 namespace {
