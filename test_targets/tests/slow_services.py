@@ -10,6 +10,7 @@ import os
 import signal
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,14 @@ def node(folder, tracer):
         yield process
 
 
+def is_idle(pid):
+    def ticks():
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[11:13]
+    before = ticks()
+    time.sleep(0.5)
+    return ticks() == before
+
+
 def java(folder, tracer):
     (folder / "Cache.java").write_text("""
         public class Cache {
@@ -94,6 +103,8 @@ def java(folder, tracer):
             }
         }""")
     with running(*tracer, "java", "-Xmx512m", folder / "Cache.java") as process:
+        # Its compilers go on for a while, and take and return megabytes.
+        wait_until(lambda: is_idle(family_of(process.pid)[-1]))
         yield process
 
 
