@@ -28,10 +28,12 @@ def churn(scratch: Path, allocations: int, live_blocks: int = 50000) -> Command:
 
 def interpret_with_heaptrack(stem: Path, workload: Command) -> Optional[Path]:
     """The file that heaptrack_print needs, unless heaptrack fails to make it."""
-    # On some programs, the interpreter of heaptrack 1.4 would take all memory. heaptrack hides its failure.
-    limited = Command(["sh", "-c", 'ulimit -v 3000000; exec "$@" 2>&1', "sh", *workload.under_heaptrack(stem).words],
-                      workload.environment)
-    return None if "std::bad_alloc" in measure(limited).output else heaptrack_file(stem)
+    # On some programs, the interpreter of heaptrack 1.4 would take all memory. When it fails, heaptrack may still
+    # succeed, or the program may die of SIGPIPE, which is status 141.
+    script = 'ulimit -v 3000000; "$@" 2>&1 || { [ $? = 141 ] && echo "its pipe broke"; }'
+    limited = Command(["sh", "-c", script, "sh", *workload.under_heaptrack(stem).words], workload.environment)
+    output = measure(limited).output
+    return None if "std::bad_alloc" in output or "its pipe broke" in output else heaptrack_file(stem)
 
 
 def compare_analysis(scratch: Path, workloads: dict[str, Command], timer: Timer) -> None:
