@@ -9,7 +9,7 @@ constexpr uint64_t kMillisecond = 1'000'000;
 
 uint64_t percent(uint64_t whole, uint64_t share) { return whole / 100 * share + whole % 100 * share / 100; }
 
-uint64_t length_of(States states) { return minus_or_zero(states.back().until, states.front().moment.time); }
+uint64_t length_of(States states) { return minus_or_zero(states.back().until, states.front().since); }
 
 // A state that lasts this long is no mere step on the way to another.
 uint64_t pause_in(States states) { return std::clamp(length_of(states) / 20, 100 * kMillisecond, 500 * kMillisecond); }
@@ -20,34 +20,34 @@ States without_teardown(States states, uint64_t pause) {
   const HeldState& last = states.back();
   // The sample at the exit takes a time of its own, which is no pause of the program.
   const uint64_t end = last.is_exit && states.size() > 1
-                           ? std::max(states[states.size() - 2].moment.time, minus_or_zero(last.moment.time, pause))
+                           ? std::max(states[states.size() - 2].since, minus_or_zero(last.since, pause))
                            : UINT64_MAX;
   size_t top = states.size() - 1;
   for (size_t index = states.size(); index-- > 0;) {
     const HeldState& state = states[index];
     const bool is_busy = last.allocated - state.allocated > minus_or_zero(state.live_bytes, last.live_bytes) ||
                          last.allocations - state.allocations > (last.moment.position - state.moment.position) / 4;
-    if (is_busy && std::min(last.moment.time, end) >= state.until + pause) break;
+    if (is_busy && std::min(last.since, end) >= state.until + pause) break;
     if (state.live_bytes > states[top].live_bytes) top = index;
-    if (std::min(states[top].until, end) >= state.moment.time + pause) break;
+    if (std::min(states[top].until, end) >= state.since + pause) break;
   }
   return states.first(top + 1);
 }
 
 // A start-up spike rises from the start without a pause, and is over for good in the first half of the work.
 States without_start_up(States states, uint64_t pause) {
-  const uint64_t start = states.front().moment.time;
+  const uint64_t start = states.front().since;
   size_t top = 0, level_start = 0, end = 0;
   uint64_t settled = UINT64_MAX;  // the first RSS that was held for a pause
   for (; end < states.size() && states[end].rss_anon + kMiB >= percent(states[top].rss_anon, 75); ++end) {
     if (states[end].rss_anon > states[top].rss_anon) top = end;
     if (states[end].rss_anon > percent(states[level_start].rss_anon, 110) + kMiB) level_start = end;
-    if (states[end].moment.time >= states[level_start].moment.time + pause)
+    if (states[end].since >= states[level_start].since + pause)
       settled = std::min(settled, std::max(states[level_start].rss_anon, states[level_start].live_bytes));
   }
   if (end == states.size() || settled < states[top].rss_anon / 2) return states;
   const States rest = states.subspan(end);
-  return length_of(rest) >= std::max(pause, minus_or_zero(rest.front().moment.time, start)) ? rest : states;
+  return length_of(rest) >= std::max(pause, minus_or_zero(rest.front().since, start)) ? rest : states;
 }
 
 // The largest RSS that was held for a twentieth of the time in all, or for half a second.
@@ -222,8 +222,13 @@ Course CourseRecorder::finish(const ReplayedProcess& replayed, const Moment& exi
   const Quality& quality = replayed.trace().quality();
   if (course_.states.empty()) course_.states.push_back({.moment = exit});
   std::vector<HeldState>& states = course_.states;
+  RangeSet stalled;
+  for (const logformat::Stall& stall : replayed.trace().stalls_of(replayed.id())) stalled.add({stall.start, stall.end});
+  uint64_t own_time = 0;
   for (size_t index = 0; index < states.size(); ++index) {
-    states[index].until = states[std::min(index + 1, states.size() - 1)].moment.time;
+    const Range held{states[index].moment.time, states[std::min(index + 1, states.size() - 1)].moment.time};
+    states[index].since = own_time;
+    states[index].until = own_time += held.size() - stalled.bytes_in(held);
   }
   course_.has_start_up = !quality.attached_late;
   course_.has_teardown = !replayed.trace().closes_recording(minus_or_zero(exit.position, 1));

@@ -14,7 +14,8 @@ struct HeldState {
   Moment moment;
   uint64_t rss_anon = 0, live_bytes = 0, waste = 0;
   uint64_t allocated = 0, allocations = 0;  // bytes and calls since the start
-  uint64_t until = 0;                       // the time of the next state
+  // When it began, and when the next did, on a clock that stands still while the process waits for the recorder.
+  uint64_t since = 0, until = 0;
   Kind kind = Kind::estimate;
   bool is_exit = false;  // it was sampled because the process ends
 };

@@ -13,7 +13,7 @@ struct Phase {
   Kind kind = Kind::estimate;
 };
 
-size_t sustained_phase(const std::vector<Phase>& phases) {
+Course course_of(const std::vector<Phase>& phases) {
   Course course;
   uint64_t time = 0;
   for (const Phase& phase : phases) {
@@ -23,11 +23,14 @@ size_t sustained_phase(const std::vector<Phase>& phases) {
                              .rss_anon = phase.rss * kMiB,
                              .live_bytes = phase.live * kMiB,
                              .waste = (phase.rss - phase.live) * kMiB,
+                             .since = moment.time,
                              .until = time,
                              .kind = phase.kind});
   }
-  return sustained_state(course).moment.position;
+  return course;
 }
+
+size_t sustained_phase(const std::vector<Phase>& phases) { return sustained_state(course_of(phases)).moment.position; }
 
 TEST(Sustained, LeavesOutTeardownHoweverSlow) {
   EXPECT_EQ(sustained_phase({{10, 1, 1}, {900, 100, 100}, {90, 100, 70}, {90, 100, 40}, {90, 100, 10}, {0, 100, 0}}),
@@ -36,6 +39,15 @@ TEST(Sustained, LeavesOutTeardownHoweverSlow) {
 
 TEST(Sustained, TakesAPauseBeforeTeardownForWork) {
   EXPECT_EQ(sustained_phase({{10, 1, 1}, {10, 100, 100}, {500, 100, 5}, {5, 100, 2}, {0, 100, 0}}), 2);
+}
+
+TEST(Sustained, TakesAnAllocationWithinTheLastDeclineForWorkUnlessThePeakWasHeld) {
+  for (const auto& [peak_length, expected] : {std::pair<uint64_t, size_t>{40, 4}, {400, 2}}) {
+    Course course = course_of(
+        {{90, 1, 1}, {400, 90, 90}, {peak_length, 180, 180}, {20, 180, 130}, {5, 180, 90}, {5, 90, 40}, {0, 9, 0}});
+    course.last_allocation = course.states[4];
+    EXPECT_EQ(sustained_state(course).moment.position, expected);
+  }
 }
 
 TEST(Sustained, LeavesOutASpikeOnlyAtTheStart) {

@@ -120,6 +120,11 @@ void Trace::load_processes(uint32_t since) {
   }
   samples_by_process_.resize(processes_.size());
   has_whole_reading_.resize(processes_.size());
+  stalls_.resize(processes_.size());
+  for (const logformat::Stall& stall : log_.load<logformat::Stall>(since)) {
+    if (index_of(stall.process) >= processes_.size()) throw logformat::FormatError("a stall has an unknown process");
+    stalls_[index_of(stall.process)].push_back(stall);
+  }
 }
 
 void Trace::find_end(uint32_t since) {

@@ -9,6 +9,7 @@
 
 #include "analyzer/trace/object_types.h"
 #include "logformat/log/runtime_records.h"
+#include "logformat/log/stall_record.h"
 #include "logformat/log/trace_folder.h"
 
 namespace mprofiler::analyzer {
@@ -110,6 +111,7 @@ class Trace {
   const std::vector<std::string>& labels() const { return labels_; }
   // In a trace that was cut short, the last marks' event_index may be past event_count().
   const std::vector<logformat::Mark>& marks() const { return marks_; }
+  const std::vector<logformat::Stall>& stalls_of(ProcessId process) const { return stalls_[index_of(process)]; }
   const std::vector<logformat::Series>& series() const { return series_; }
   // By the index of the Residency record.
   const std::vector<SampleInfo>& samples() const { return samples_; }
@@ -186,6 +188,7 @@ class Trace {
   std::vector<ThreadInfo> threads_;
   std::vector<std::string> labels_;
   std::vector<logformat::Mark> marks_;
+  std::vector<std::vector<logformat::Stall>> stalls_;  // by process
   std::vector<logformat::Series> series_;
   std::vector<SampleInfo> samples_;
   std::vector<std::vector<uint32_t>> samples_by_process_;

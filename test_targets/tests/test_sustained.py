@@ -1,7 +1,11 @@
 """The moment and the sites that a summary chooses without being told."""
 
+import signal
+import time
+
 import pytest
-from harness import MIB, manalyze, manalyze_json, program, record
+from harness import MIB, MPROFILER, PATIENCE, manalyze, manalyze_json, program, record
+from inspecting import running
 
 
 @pytest.mark.parametrize("phases, held", [
@@ -23,6 +27,16 @@ def test_it_is_never_the_teardown(tmp_path, options):
     assert summary["findings"][0]["function"] == "add_record" and summary["ledger"]["measured"]
     assert summary["ledger"]["live"] == pytest.approx(16384 * 200, rel=0.01)
     assert manalyze_json("summary", tmp_path, "--at", "exit")["ledger"]["live"] < MIB
+
+
+def test_waiting_for_the_recorder_is_no_pause(trace):
+    with running(MPROFILER, "-o", trace, program("advice/long_teardown")) as tracer:
+        tracer.send_signal(signal.SIGSTOP)
+        tracer.stdin.close()
+        time.sleep(0.8)
+        tracer.send_signal(signal.SIGCONT)
+        assert tracer.wait(PATIENCE) == 0
+    assert manalyze_json("summary", trace)["ledger"]["live"] == pytest.approx(600000 * 40, rel=0.05)
 
 
 @pytest.mark.parametrize("ending", ["idle", "drain"])

@@ -200,6 +200,7 @@ bool RingCollector::merge_guarded(std::optional<uint64_t> horizon, bool is_final
     give_up("it has overwritten mprofiler's event buffer");
   }
   for (RingReader& ring : rings_) has_given_up_ ? ring.discard() : ring.release_space();
+  context_.previous_round = context_.now;
   return is_complete;
 }
 
@@ -255,6 +256,7 @@ void RingCollector::serve_requests(const std::function<void(const RingRequest&)>
     catch_up();
     serve(request);
     rings_[index].answer_request();
+    context_.note_stall(request.since, context_.image.sink().recording().now());
   }
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "logformat/log/runtime_records.h"
+#include "logformat/log/stall_record.h"
 #include "tracer/python/objects/obstacles.h"
 #include "tracer/sources/rings/futex.h"
 
@@ -24,6 +25,13 @@ void expect_in_ring(bool condition) {
 }
 
 }  // namespace
+
+void RingContext::note_stall(uint64_t start, uint64_t end) const {
+  // A fifth of the shortest pause. Nearly all waits are far shorter.
+  constexpr uint64_t kShortestStall = 20'000'000;
+  if (end < start + kShortestStall) return;
+  image.sink().recording().log().add(logformat::Stall{.process = image.id(), .start = start, .end = end});
+}
 
 RingReader::RingReader(boost::interprocess::mapped_region memory, RingContext& context)
     : memory_(std::move(memory)),
@@ -47,11 +55,21 @@ uint32_t RingReader::refresh() {
 
 void RingReader::release_space() {
   if (released_ == position_) return;
+  const uint64_t now = context_.image.sink().recording().now();
   header_.tail.store(released_ = position_);
   if (header_.writer_waits.load() != 0) {
     header_.writer_waits = 0;
     wake_waiters(header_.tail);
+    wakes_.push_back(now);
   }
+}
+
+// A writer that was woken between two readings of its clock has waited since about the first.
+void RingReader::advance_time(uint64_t time) {
+  uint64_t last_wake = 0;
+  for (; !wakes_.empty() && wakes_.front() <= time; wakes_.pop_front()) last_wake = wakes_.front();
+  context_.note_stall(time_, last_wake);
+  time_ = time;
 }
 
 void RingReader::discard() {
@@ -127,7 +145,7 @@ void RingReader::read_unordered(uint64_t first) {
   switch (type) {
     case Type::time:
       expect_words(2);
-      time_ = std::min(recording.time_of(word(1)), context_.now);
+      advance_time(std::min(recording.time_of(word(1)), context_.now));
       break;
     case Type::call_failed:
       if (has_assumed_success_) recording.add_notice({"a realloc failed after it had been recorded as done", 1});
@@ -191,7 +209,11 @@ void RingReader::read_unordered(uint64_t first) {
     case Type::sync:
     case Type::mark:
     case Type::exit:
-      request_ = {type, text(1, length), std::exchange(modules_, {}), thread_};
+      request_ = {.type = type,
+                  .text = text(1, length),
+                  .modules = std::exchange(modules_, {}),
+                  .thread = thread_,
+                  .since = std::max(time_, context_.previous_round)};
       break;
     default:
       throw RingDamaged();

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <deque>
 #include <functional>
 
 #include "logformat/ring/shared_memory.h"
@@ -21,6 +22,7 @@ struct RingRequest {
   std::string text;
   std::vector<AnnouncedModule> modules;
   std::optional<logformat::ThreadId> thread;  // that waits for the answer
+  uint64_t since = 0;                         // the earliest time at which it can have begun to wait
 };
 
 // What the rings of one process have in common.
@@ -36,8 +38,12 @@ struct RingContext {
   std::vector<std::pair<uint64_t, logformat::Event>> breaks;  // with their orders; each depends on the one before
   bool is_sampled = false;
   uint64_t now = 0;  // of this round; no event is later
+  uint64_t previous_round = 0;
   uint64_t events = 0;
   uint64_t allocations = 0;
+
+  // Logs a long wait for the tracer, which the analysis would otherwise take for a pause of the program's own.
+  void note_stall(uint64_t start, uint64_t end) const;
 };
 
 class RingReader {
@@ -78,6 +84,7 @@ class RingReader {
   logformat::StackId stack_in(uint64_t slot) const;
 
   void read_unordered(uint64_t first);
+  void advance_time(uint64_t time);
   void read_frames(uint32_t length);
   bool is_decided(uint32_t length, bool assumes_success, bool& has_failed);
   bool read_rare_event(uint64_t first, uint64_t order, bool assumes_success);
@@ -99,6 +106,7 @@ class RingReader {
 
   std::optional<logformat::ThreadId> thread_;
   uint64_t time_ = 0;
+  std::deque<uint64_t> wakes_;  // when the writer got the room that it waited for, beyond what has been read
   uint32_t pool_ = UINT32_MAX;
   StackPath path_;                                                    // the stack being built
   std::vector<logformat::StackId> stacks_{logformat::StackId::none};  // by slot
