@@ -8,8 +8,12 @@ FIGURES = {"total": "Pss", "anon": "Pss_Anon", "shared": "Pss_Shmem", "file": "P
 
 
 def family_of(pid):
-    children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
-                for child in (task / "children").read_text().split()]
+    try:
+        children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
+                    for child in (task / "children").read_text().split()]
+    except (FileNotFoundError, ProcessLookupError):
+        # It, or one of its threads, has ended meanwhile.
+        return family_of(pid) if Path(f"/proc/{pid}").exists() else []
     return [pid, *(descendant for child in children for descendant in family_of(child))]
 
 
