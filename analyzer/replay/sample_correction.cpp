@@ -10,6 +10,8 @@ namespace {
 struct SampleDrift {
   RangeSet gained;  // newly resident, though no block, stack, file or mapping of the program lies there
   RangeSet lost;    // no longer resident, though a live block lies there
+  // Those with the free pages beside them, which the same trim took too early.
+  RangeSet lost_runs;
 };
 
 SampleDrift find_drift(const PageSample& sample, const ResidencyEstimate& pages, const LiveBlocks& live) {
@@ -32,20 +34,10 @@ SampleDrift find_drift(const PageSample& sample, const ResidencyEstimate& pages,
       for (const BlockMap* owners : {&live.heap(), &live.mappings()}) {
         for_each_extent(*owners, lost, [&](const Block&, Range part) { drift.lost.add(part.touched_pages()); });
       }
+      if (drift.lost.bytes_in(lost) > 0) drift.lost_runs.add(lost);
     }
   });
   return drift;
-}
-
-// A trim that took the pages of live blocks came too early for the free pages beside them, too.
-RangeSet whole_lost_runs(const SampleDrift& drift, const PageSample& sample, const ResidencyEstimate& pages) {
-  RangeSet runs;
-  pages.resident().for_each(kAllAddresses, [&](Range run) {
-    for (const Range lost : missing_from(sample.resident, run)) {
-      if (drift.lost.bytes_in(lost) > 0) runs.add(lost);
-    }
-  });
-  return runs;
 }
 
 // A hundredth of RSS, but never so much that a measured ledger could be wrong by megabytes.
@@ -127,7 +119,7 @@ PageSample SampleCorrection::believed_part(const SampleInfo& info, const Residen
     const auto keep = [&](Range run) { drift.gained.remove(run); };
     pages.space().for_each(kAllAddresses, keep);
     (next_ ? *next_ : believed).resident.for_each(kAllAddresses, keep);
-    drift.lost = {};
+    drift.lost = drift.lost_runs = {};
   }
   // The kernel's total is read after the pages, and also counts a mapping that is being torn down.
   const uint64_t unseen = is_periodic ? minus_or_zero(believed.rss_anon, believed.resident.bytes()) : 0;
@@ -143,7 +135,7 @@ PageSample SampleCorrection::believed_part(const SampleInfo& info, const Residen
     });
   };
   doubt(drift.gained, &RangeSet::remove);
-  doubt(whole_lost_runs(drift, *last_, pages), &RangeSet::add);
+  doubt(drift.lost_runs, &RangeSet::add);
   return believed;
 }
 
