@@ -1,8 +1,12 @@
 #include "analyzer/replay/stack_estimate.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
 #include <map>
+#include <optional>
+
+#include "analyzer/trace/python_sites.h"
 
 namespace mprofiler::analyzer {
 namespace {
@@ -13,8 +17,8 @@ using logformat::size_class_of;
 constexpr size_t kLendersPerGroup = 64;
 // By chance, samples can stand for too few blocks, but hardly ever by more than this factor.
 constexpr double kMostShortfall = 4;
-// Without a live sample, blocks go to a site that made nearly all the freed samples of their size. A handful of blocks
-// could be anyone's, and a handful of samples shows nothing.
+// Blocks that no live sample stands for go to a site that made nearly all the freed samples of their size. A handful
+// of blocks could be anyone's, and a handful of samples shows nothing.
 constexpr double kNearlyAll = 0.95;
 constexpr uint64_t kHandful = 16;
 
@@ -55,6 +59,7 @@ class LenderGroup {
   }
 
   uint64_t end() const { return served_.end; }
+  uint64_t served_count() const { return to_count(density_ * static_cast<double>(served_.size())); }
 
   // Null if the block with this rank is not served. Ranks must ascend.
   const Block* lender_for(uint64_t rank) {
@@ -80,8 +85,9 @@ struct Stratum {
   bool has_samples = false;
   std::vector<Lender> lenders;  // ascending
   uint64_t unnamed = 0;
-  std::vector<LenderGroup> groups;  // ascending
-  uint64_t next_rank = 0;
+  std::vector<LenderGroup> groups;   // ascending
+  std::optional<LenderGroup> freed;  // for the blocks that the groups leave, which it ranks among themselves
+  uint64_t next_rank = 0, next_left_rank = 0;
   size_t next_group = 0;
 
   // Each lender serves at most `scale` times its weight.
@@ -99,7 +105,8 @@ struct Stratum {
   const Block* next_lender() {
     const uint64_t rank = next_rank++;
     while (next_group < groups.size() && groups[next_group].end() <= rank) ++next_group;
-    return next_group < groups.size() ? groups[next_group].lender_for(rank) : nullptr;
+    const Block* lender = next_group < groups.size() ? groups[next_group].lender_for(rank) : nullptr;
+    return lender == nullptr && freed ? freed->lender_for(next_left_rank++) : lender;
   }
 
   static double weight_of(std::span<const Lender> some) {
@@ -195,37 +202,48 @@ class StackEstimate {
     return 1 / std::expm1(by_size + clues_->extra_rate_at(block.time));
   }
 
-  void form_groups(SizeStrata& size, uint64_t earlier_blocks) const {
+  void form_groups(SizeStrata& size, uint64_t earlier_blocks) {
     const double correction = earlier_blocks == 0 ? kMostShortfall : size.correction(earlier_blocks);
     for (Stratum& stratum : size.strata) {
       const uint64_t new_blocks = minus_or_zero(stratum.unnamed, earlier_blocks);
-      if (stratum.has_samples) {
-        const double total = Stratum::weight_of(stratum.lenders);
-        if (total <= 0) continue;
+      if (const double total = Stratum::weight_of(stratum.lenders); total > 0) {
         stratum.form_groups(std::min(std::max(correction, static_cast<double>(new_blocks) / total), kMostShortfall));
-      } else if (new_blocks >= kHandful) {
-        keep_if_of_one_site(size);
-        if (size.freed.empty()) continue;
-        stratum.groups.emplace_back(size.freed, Range{0, stratum.unnamed}, static_cast<double>(new_blocks));
       }
+      uint64_t served = 0;
+      for (const LenderGroup& group : stratum.groups) served += group.served_count();
+      if (new_blocks < served + kHandful) continue;
+      // The stratum's own samples say most about its blocks.
+      const std::vector<Lender> freed =
+          freed_of_one_site(size, stratum.has_samples ? std::span(&stratum, 1) : std::span<Stratum>(size.strata));
+      if (freed.empty()) continue;
+      stratum.freed.emplace(freed, Range{0, stratum.unnamed - served}, static_cast<double>(new_blocks - served));
     }
   }
 
-  // Empties `size.freed` unless one line made nearly all of them, and all live samples of their size too.
-  void keep_if_of_one_site(SizeStrata& size) const {
-    const auto caller_of = [&](const Lender& lender) { return trace_->stacks().expand(lender.block.stack).front(); };
+  // Empty unless one line made nearly all the freed samples of the size, and all the live ones of the `witnesses`.
+  std::vector<Lender> freed_of_one_site(const SizeStrata& size, std::span<const Stratum> witnesses) {
     std::map<LocationId, size_t> counts;
-    for (const Lender& lender : size.freed) ++counts[caller_of(lender)];
+    for (const Lender& lender : size.freed) ++counts[line_of(lender)];
     const auto usual = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
     if (size.freed.size() < kHandful ||
         static_cast<double>(usual->second) < kNearlyAll * static_cast<double>(size.freed.size())) {
-      return size.freed.clear();
+      return {};
     }
-    const auto is_other = [&](const Lender& lender) { return caller_of(lender) != usual->first; };
-    std::erase_if(size.freed, is_other);
-    for (const Stratum& stratum : size.strata) {
-      if (std::ranges::any_of(stratum.lenders, is_other)) size.freed.clear();
+    const auto is_other = [&](const Lender& lender) { return line_of(lender) != usual->first; };
+    for (const Stratum& stratum : witnesses) {
+      if (std::ranges::any_of(stratum.lenders, is_other)) return {};
     }
+    std::vector<Lender> freed = size.freed;
+    std::erase_if(freed, is_other);
+    return freed;
+  }
+
+  // The interpreter allocates in several places for one line of Python.
+  LocationId line_of(const Lender& lender) {
+    const Stacks& stacks = trace_->stacks();
+    const auto [entry, is_new] = lines_.try_emplace(lender.block.stack);
+    if (is_new) entry->second = without_interpreter(stacks.expand(entry->first), stacks).front();
+    return entry->second;
   }
 
   // The size stays, so that the ledger does not depend on chance.
@@ -242,6 +260,7 @@ class StackEstimate {
   const StackClues* clues_;
   const Trace* trace_;
   absl::node_hash_map<uint64_t, SizeStrata> sizes_;
+  absl::flat_hash_map<StackId, LocationId> lines_;
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 //
 //     recorded    A     A  B    A   |   C      C     C
 //     the rest   a aaba  aa  baa ba | cc cccccc ccccc ccc ???????      ? is more than the samples can stand for
+//
+// Those that are left go to the site that made nearly all the freed samples of their size, if there is one.
 #pragma once
 
 #include "analyzer/replay/stack_clues.h"

@@ -102,6 +102,43 @@ TEST_F(StackEstimateTest, WithoutALiveSampleNeitherOfTwoSitesIsNamed) {
   EXPECT_EQ(blocks_by_stack(), (Counts{{stand_in_, kPages}}));
 }
 
+TEST_F(StackEstimateTest, ALiveSampleOfTheOnlySiteNamesNoLessThanNone) {
+  take(address_of(1000), one_);
+  take_and_free(500, one_);
+  read();
+  EXPECT_EQ(blocks_by_stack(), (Counts{{one_, kPages}}));
+}
+
+TEST_F(StackEstimateTest, ADenseTableDoesNotOutvoteTheSamplesAmongSurvivors) {
+  for (uint64_t page = 0; page < 100; ++page) take(address_of(page), other_);
+  take(address_of(1000), one_);
+  take_and_free(500, one_);
+  read(100);
+  EXPECT_EQ(blocks_by_stack(), (Counts{{other_, 6400}, {one_, kPages - 100}}));
+}
+
+TEST_F(StackEstimateTest, ALiveSampleOfAnotherSiteKeepsTheRestUnnamed) {
+  take(address_of(1000), other_);
+  take_and_free(500, one_);
+  read();
+  Counts counts = blocks_by_stack();
+  EXPECT_EQ(counts[one_], 0);
+  EXPECT_GT(counts[stand_in_], kPages * 3 / 4);
+}
+
+TEST_F(StackEstimateTest, ALineOfPythonIsOneSiteHoweverTheInterpreterAllocates) {
+  trace_.log().add(logformat::Module{.path = "/usr/bin/python3"});
+  trace_.frame("line", logformat::Frame::Type::python);
+  for (const char* function : {"format", "resize"})
+    trace_.frame(function, logformat::Frame::Type::code, logformat::ModuleId{1});
+  const StackId formatting = trace_.stack({"format", "line"}), resizing = trace_.stack({"resize", "line"});
+  take_and_free(250, formatting);
+  take_and_free(250, resizing);
+  read();
+  Counts counts = blocks_by_stack();
+  EXPECT_EQ(counts[formatting] + counts[resizing], kPages);
+}
+
 TEST_F(StackEstimateTest, AChildsSamplesNameNoMoreThanTheyStandFor) {
   trace_.fork();
   take(address_of(1000), one_);

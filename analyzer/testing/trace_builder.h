@@ -74,18 +74,24 @@ class TraceBuilder {
   void switch_to(ThreadId thread) { thread_ = thread; }
   ProcessId process() const { return processes_[index_of(thread_)]; }
 
-  // Leaf first. Each function is at line 1 of FUNCTION.c.
+  // Each function is at line 1 of FUNCTION.c. Its first use decides on the type and the module.
+  FrameId frame(const std::string& function, logformat::Frame::Type type = {}, logformat::ModuleId module = {}) {
+    const auto [entry, is_new] = frames_.try_emplace(function, static_cast<FrameId>(frames_.size()));
+    if (is_new) {
+      log_.add(logformat::Frame{.type = type, .module = module, .address = frames_.size()});
+      log_.add(logformat::Symbol{entry->second, {{function, function + ".c", 1}}});
+    }
+    return entry->second;
+  }
+
+  // Leaf first.
   StackId stack(std::vector<std::string> functions) {
     std::ranges::reverse(functions);
     uint32_t caller = 0;
     for (const std::string& name : functions) {
-      const auto [frame, is_new] = frames_.try_emplace(name, static_cast<FrameId>(frames_.size()));
-      if (is_new) {
-        log_.add(logformat::Frame{.address = frames_.size()});
-        log_.add(logformat::Symbol{frame->second, {{name, name + ".c", 1}}});
-      }
-      const auto [node, added] = nodes_.try_emplace({caller, frame->second}, nodes_.size() + 1);
-      if (added) log_.add(logformat::StackNode{node->second - caller, frame->second});
+      const FrameId id = frame(name);
+      const auto [node, added] = nodes_.try_emplace({caller, id}, nodes_.size() + 1);
+      if (added) log_.add(logformat::StackNode{node->second - caller, id});
       caller = node->second;
     }
     return StackId{caller};
