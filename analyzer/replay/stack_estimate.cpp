@@ -17,6 +17,8 @@ using logformat::size_class_of;
 constexpr size_t kLendersPerGroup = 64;
 // By chance, samples can stand for too few blocks, but hardly ever by more than this factor.
 constexpr double kMostShortfall = 4;
+// A stretch without a sample is hardly ever longer than this many times the most that one can stand for.
+constexpr double kLongestGap = 10;
 // Blocks that no live sample stands for go to a site that made nearly all the freed samples of their size. A handful
 // of blocks could be anyone's, and a handful of samples shows nothing.
 constexpr double kNearlyAll = 0.95;
@@ -41,11 +43,14 @@ struct Lender {
 // Some lenders, and the blocks that they serve.
 class LenderGroup {
  public:
-  // They serve at most `most` of the blocks with the `ranks`: those that lie among them, and then the nearest.
-  LenderGroup(std::span<const Lender> lenders, Range ranks, double most)
+  // They serve at most `most` of the blocks with the `ranks`: those that lie among them, and then the nearest. An end
+  // of the ranks counts as among them if it is within `reach`.
+  LenderGroup(std::span<const Lender> lenders, Range ranks, double most, uint64_t reach = 0)
       : lenders_(lenders.begin(), lenders.end()), served_(ranks) {
     if (most < static_cast<double>(ranks.size())) {
-      const Range among{lenders.front().rank, lenders.back().rank};
+      const uint64_t first = lenders.front().rank, last = lenders.back().rank;
+      const Range among{first - ranks.start <= reach ? ranks.start : first,
+                        ranks.end - last <= reach ? ranks.end : last};
       const uint64_t count = std::max(among.size(), to_count(most));
       const uint64_t start = minus_or_zero(among.start, (count - among.size()) / 2);
       served_.start = std::clamp(start, ranks.start, ranks.end - count);
@@ -91,14 +96,14 @@ struct Stratum {
   size_t next_group = 0;
 
   // Each lender serves at most `scale` times its weight.
-  void form_groups(double scale) {
+  void form_groups(double scale, uint64_t reach) {
     const size_t count = std::max<size_t>(lenders.size() / kLendersPerGroup, 1);
     Range ranks;
     for (size_t group = 0; group < count; ++group) {
       const size_t first = lenders.size() * group / count, end = lenders.size() * (group + 1) / count;
       ranks = {ranks.end, end == lenders.size() ? unnamed : (lenders[end - 1].rank + lenders[end].rank) / 2};
       const std::span<const Lender> members(&lenders[first], end - first);
-      groups.emplace_back(members, ranks, scale * weight_of(members));
+      groups.emplace_back(members, ranks, scale * weight_of(members), reach);
     }
   }
 
@@ -155,7 +160,8 @@ class StackEstimate {
     for_each_live([&](const Block& block, SizeStrata& size, Fullness fullness) {
       Stratum& stratum = size.of(fullness);
       if (has_call(block)) {
-        stratum.lenders.push_back({.block = block, .weight = weight_of(block), .rank = stratum.unnamed});
+        stratum.lenders.push_back(
+            {.block = block, .weight = weight_of(block.size(), block.time), .rank = stratum.unnamed});
       } else {
         ++stratum.unnamed;
       }
@@ -195,11 +201,11 @@ class StackEstimate {
     });
   }
 
-  // The odds against the block's being recorded, as a sample or an extra sample.
-  double weight_of(const Block& block) const {
-    const uint64_t size = std::max<uint64_t>(block.size(), 1);
-    const double by_size = static_cast<double>(size) / static_cast<double>(trace_->start().sample_bytes);
-    return 1 / std::expm1(by_size + clues_->extra_rate_at(block.time));
+  // The odds against a block's being recorded at that time, as a sample or an extra sample. They only grow.
+  double weight_of(uint64_t size, uint64_t time) const {
+    const double by_size =
+        static_cast<double>(std::max<uint64_t>(size, 1)) / static_cast<double>(trace_->start().sample_bytes);
+    return 1 / std::expm1(by_size + clues_->extra_rate_at(time));
   }
 
   void form_groups(SizeStrata& size, uint64_t earlier_blocks) {
@@ -207,7 +213,9 @@ class StackEstimate {
     for (Stratum& stratum : size.strata) {
       const uint64_t new_blocks = minus_or_zero(stratum.unnamed, earlier_blocks);
       if (const double total = Stratum::weight_of(stratum.lenders); total > 0) {
-        stratum.form_groups(std::min(std::max(correction, static_cast<double>(new_blocks) / total), kMostShortfall));
+        const double scale = std::min(std::max(correction, static_cast<double>(new_blocks) / total), kMostShortfall);
+        const double heaviest = weight_of(stratum.lenders.front().block.size(), UINT64_MAX);
+        stratum.form_groups(scale, to_count(kLongestGap * heaviest));
       }
       uint64_t served = 0;
       for (const LenderGroup& group : stratum.groups) served += group.served_count();

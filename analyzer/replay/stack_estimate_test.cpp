@@ -56,13 +56,13 @@ class StackEstimateTest : public testing::Test {
     location_ = trace_.finish();
   }
 
-  Counts blocks_by_stack(const AnalysisOptions& options = {}) {
+  Counts blocks_by_stack(const AnalysisOptions& options = {}, Range range = kAllAddresses) {
     Analysis analysis(location_, options);
     analysis.overview();
     const Moment moment = analysis.resolve(MomentSpec::parse("mark:read"));
     const auto replay = analysis.seek(moment);
     Counts counts;
-    replay->process(moment.process)->layout().blocks.for_each_live(kAllAddresses, [&](const Block& block) {
+    replay->process(moment.process)->layout().blocks.for_each_live(range, [&](const Block& block) {
       ++counts[block.stack];
     });
     return counts;
@@ -146,6 +146,15 @@ TEST_F(StackEstimateTest, AChildsSamplesNameNoMoreThanTheyStandFor) {
   take_and_free(500, one_);
   read();
   EXPECT_NEAR(blocks_by_stack()[one_], 2 << kSpacing, 2);
+}
+
+TEST_F(StackEstimateTest, SamplesReachToAnEndThatTheyCanHaveMissedByChance) {
+  trace_.fork();
+  for (uint64_t page = 1024; page <= kPages - 256; page += 128) take(address_of(page), one_);
+  read();
+  EXPECT_EQ(blocks_by_stack({}, {address_of(0), address_of(1024)})[one_], 0);
+  // Seven samples stand for 444 more blocks, among 1,017.
+  EXPECT_NEAR(blocks_by_stack({}, {address_of(kPages - 255), address_of(kPages)})[one_], 255 * 444 / 1017.0, 2);
 }
 
 }  // namespace
