@@ -49,6 +49,20 @@ void add_nonsense_service_sample(std::mt19937_64& random, TraceBuilder& trace, c
                        {.anon = random() >> 20, .shared = random() >> 20, .file = random(), .rss_anon = random()});
 }
 
+TEST(Replay, AThreadHeapAtAddressZeroMakesNoCycleOfHeaps) {
+  TraceBuilder trace;
+  const auto allocate = [&](uint64_t heap, uint64_t offset, Placement placement = Placement::thread_arena) {
+    trace.allocate(heap * ThreadHeaps::kUsualHeapSize + offset, 100, StackId::none, placement);
+  };
+  // Two arenas, of which the second has three heaps. Mapped blocks then take the place of all but its middle one.
+  for (const uint64_t heap : {0, 1, 2, 3}) allocate(heap, heap < 2 ? kSmallestPage : 64);
+  for (const uint64_t heap : {1, 3, 0}) allocate(heap, 2 * kSmallestPage + 16, Placement::mapped);
+  for (const uint64_t heap : {2, 4}) allocate(heap, 512);
+  Analysis analysis(trace.finish());
+  const std::vector<Region> regions = analysis.heap_at(analysis.overview().processes.front().exit).regions;
+  EXPECT_EQ(std::ranges::count(regions, Region::Kind::thread_heap, &Region::kind), 2);
+}
+
 RC_GTEST_PROP(Replay, SurvivesNonsense, (uint64_t seed)) {
   std::mt19937_64 random(seed);
   logformat::Process first = TraceBuilder::usual_process();

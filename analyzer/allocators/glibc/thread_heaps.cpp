@@ -25,6 +25,8 @@ uint64_t heap_size_for(const std::vector<Region>& heaps, uint64_t assumed) {
 
 void ThreadHeaps::on_allocate(const Block& block, uint64_t index, uint64_t& thread_heap, ResidencyEstimate& pages) {
   const uint64_t start = start_of(block.address);
+  // Only a damaged trace has a heap there, and in the links 0 means none.
+  if (start == 0) return;
   const auto [entry, added] = heaps_.try_emplace(start, Heap{.end = start});
   Heap& heap = entry->second;
   if (added) {
@@ -130,7 +132,8 @@ void ThreadHeaps::adopt(const PageSample& sample, const BlockMap& blocks, Reside
 
 void ThreadHeaps::adopt(const Reading& reading, const BlockMap& blocks, ResidencyEstimate& pages) {
   std::vector<Region> regions = reading.regions;
-  std::erase_if(regions, [](const Region& region) { return region.kind != Region::Kind::thread_heap; });
+  std::erase_if(regions,
+                [](const Region& region) { return region.kind != Region::Kind::thread_heap || region.range.empty(); });
   const uint64_t heap_size = heap_size_for(regions, heap_size_);
   if (heap_size == 0 || !pages.try_spend(heaps_.size() + regions.size())) return;
 
