@@ -68,12 +68,19 @@ def test_usual_candidates_come_best_first_with_their_settings(arenas):
     assert all(size < later + 64 * KIB for size, later in zip(sizes, sizes[1:]))
     assert names["glibc:pool=add_result"]["rss_anon"] < 4 * MIB
     assert names["glibc:pool=add_result"]["peak_rss_anon"] == about(13 * MIB)
-    assert f"Lowest peak: {min(names, key=lambda name: names[name]['peak_rss_anon'])}," in result["verdict"]
     assert names["glibc:arena_max=1"]["setting"] == "GLIBC_TUNABLES=glibc.malloc.arena_max=1"
     assert [name for name in names if names[name]["baseline"]] == ["glibc"]
     assert {name for name in names if names[name]["depends_on_timers"]} == {"jemalloc", "mimalloc"}
     assert result["error"]["at_moment"] == names["glibc"]["rss_anon"] - result["recorded"]["rss_anon"] == about(0)
     assert all(len(one["curve"]) == len(result["curve_times"]) and one["allocator_ns"] > 0 for one in names.values())
+
+
+def test_the_lowest_peak_is_named_if_the_best_candidate_does_not_have_it(arenas):
+    """Without the periodic trim, whose peak depends on how fast the program ran."""
+    late_trim, one_arena = ("-c", "glibc:malloc_trim=once"), ("-c", "glibc:arena_max=1")
+    verdict = whatif(arenas, *late_trim, *one_arena)["verdict"]
+    assert verdict.startswith("Best: glibc:malloc_trim=once ") and "Lowest peak: glibc:arena_max=1, with 12." in verdict
+    assert "Lowest peak" not in whatif(arenas, *one_arena)["verdict"]
 
 
 def test_text_names_the_best_candidate_and_the_error(arenas):
