@@ -49,7 +49,8 @@ Recording::Recording(Settings settings, const std::vector<std::string>& command,
                   [this](const std::string& problem) { add_notice({.text = problem}); }),
       stacks_(log_, symbolizer_) {
   log_.add(start_);
-  log_.flush();
+  // Once the target runs, the trace must open.
+  log_.flush_and_wait();
 }
 
 void Recording::add_notice(const logformat::Notice& notice) {
