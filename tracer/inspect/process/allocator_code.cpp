@@ -17,6 +17,8 @@ bool changes_mappings(long call) {
 
 // Any other wait, such as that of an allocator's background thread for its next turn, may be a long one.
 bool waits_for_lock(const SystemCallState& place) {
+  // After a stop, a wait with a timeout, such as tcmalloc's, resumes under this number with the same arguments.
+  if (place.number == SYS_restart_syscall) return place.arguments[1] == FUTEX_WAIT_PRIVATE;
   return place.number == SYS_futex && (place.arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT;
 }
 
